@@ -1,0 +1,1 @@
+"""Which fits a cohort gets, and their record."""

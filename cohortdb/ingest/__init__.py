@@ -1,0 +1,1 @@
+"""Finding files, measuring or decoding them, and writing what they hold."""

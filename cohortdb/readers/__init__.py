@@ -1,0 +1,1 @@
+"""Files to frozen records, or to named text columns."""

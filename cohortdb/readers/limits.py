@@ -1,0 +1,23 @@
+"""The largest inputs that are read. Each is far above any real file."""
+
+from cohortdb.errors import InputError
+
+MEGABYTE = 1_000_000
+MAX_STRUCTURE_SET_BYTES = 250 * MEGABYTE
+MAX_POINTS = 5_000_000
+MAX_CONTOURS = 200_000
+MAX_COORDINATE_MM = 100_000
+MAX_TABLE_BYTES = 50_000 * MEGABYTE
+MAX_WORKBOOK_BYTES = 1_000 * MEGABYTE
+MAX_SMALL_TABLE_BYTES = 100 * MEGABYTE
+MAX_EXPANSION = 500
+"""How many times its packed size a compressed file of over 10 MB may be."""
+
+
+def too_large(subject: str, limit_bytes: int) -> InputError:
+    return InputError(f"{subject} is larger than the limit of {limit_bytes // MEGABYTE:,} MB")
+
+
+def check_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
+    if unpacked_bytes > max(10 * MEGABYTE, MAX_EXPANSION * packed_bytes):
+        raise InputError(f"it unpacks to more than the limit of {MAX_EXPANSION} times its packed size")

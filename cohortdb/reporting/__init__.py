@@ -1,0 +1,1 @@
+"""Sections and figures from stored results."""

@@ -1,0 +1,1 @@
+"""Size distributions and growth: arrays in, frozen results out."""

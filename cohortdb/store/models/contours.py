@@ -1,0 +1,108 @@
+"""Patients, their structure sets and what was measured on them."""
+
+from datetime import date, datetime
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from cohortdb.store.models.base import Base
+
+
+class Patient(Base):
+    """A person or animal within one dataset."""
+
+    __tablename__ = "patients"
+    pseudonym: Mapped[str] = mapped_column(primary_key=True)
+    dataset: Mapped[str]
+    patient_id: Mapped[str]
+
+
+class StructureSet(Base):
+    """One revision of an RTSTRUCT. Revisions share their patient and SOP Instance UID."""
+
+    __tablename__ = "structure_sets"
+    structure_set_id: Mapped[str] = mapped_column(primary_key=True)
+    pseudonym: Mapped[str] = mapped_column(ForeignKey("patients.pseudonym"))
+    sop_instance_uid: Mapped[str | None]
+    study_date: Mapped[date | None]
+    edited_at: Mapped[datetime | None]
+    created_at: Mapped[datetime | None]
+    approval_status: Mapped[str | None]
+    modality: Mapped[str | None]
+    species: Mapped[str | None]
+    geometry_version: Mapped[int]
+
+
+class Structure(Base):
+    """A region of interest."""
+
+    __tablename__ = "structures"
+    structure_id: Mapped[str] = mapped_column(primary_key=True)
+    structure_set_id: Mapped[str] = mapped_column(ForeignKey("structure_sets.structure_set_id"))
+    roi_number: Mapped[int]
+    roi_name: Mapped[str]
+    interpreted_type: Mapped[str | None]
+    role: Mapped[str]
+    stated_volume_cm3: Mapped[float | None]
+    contour_hash: Mapped[str | None]
+
+
+class Contours(Base):
+    """The outlines of a structure, packed by `geometry.Stack.pack`. A body outline is never stored."""
+
+    __tablename__ = "contours"
+    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"), primary_key=True)
+    packed: Mapped[bytes]
+
+
+class GeometryMetrics(Base):
+    """What is measured on every structure."""
+
+    __tablename__ = "geometry_metrics"
+    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"), primary_key=True)
+    n_slices: Mapped[int]
+    slice_spacing_mm: Mapped[float | None]
+    spacing_source: Mapped[str | None]
+    volume_cm3: Mapped[float | None]
+    max_diameter_mm: Mapped[float | None]
+    flags: Mapped[list[str]]
+
+
+class EllipsoidFit(Base):
+    """The fitted ellipsoid, with the other measures of shape that only GTVs get."""
+
+    __tablename__ = "ellipsoid_fits"
+    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"), primary_key=True)
+    n_pieces: Mapped[int | None]
+    max_in_plane_diameter_mm: Mapped[float | None]
+    diameters_mm: Mapped[list[float] | None]
+    centre_mm: Mapped[list[float] | None]
+    axes: Mapped[list[float] | None]
+    """The three unit axes, one after another, in the order of the diameters."""
+    flags: Mapped[list[str]]
+
+
+class NameRule(Base):
+    """A site's own pattern for what is, or is not, a GTV. Later rules win."""
+
+    __tablename__ = "name_rules"
+    rule_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    dataset: Mapped[str]
+    pattern: Mapped[str]
+    is_gtv: Mapped[bool]
+
+
+class Review(Base):
+    """A decision on one contour: accept, exclude, choose or clear. The latest counts."""
+
+    __tablename__ = "reviews"
+    review_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    file_id: Mapped[int | None] = mapped_column(ForeignKey("sightings.file_id"))
+    pseudonym: Mapped[str]
+    """No foreign key: a decision outlasts the undoing of an import, and applies again after a new one."""
+    contour_hash: Mapped[str]
+    roi_name: Mapped[str | None]
+    decision: Mapped[str]
+    category: Mapped[str | None]
+    note: Mapped[str | None]
+    decided_at: Mapped[datetime]

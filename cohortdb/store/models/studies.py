@@ -1,0 +1,82 @@
+"""Cohorts, their fits and their reports. Columns described as JSON hold it as text."""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger, ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from cohortdb.store.models.base import Base
+
+
+class StoredCohort(Base):
+    """A definition (JSON) and the hash of what it now selects. A frozen cohort is named NAME@LABEL."""
+
+    __tablename__ = "cohorts"
+    cohort: Mapped[str] = mapped_column(primary_key=True)
+    definition: Mapped[str]
+    members_hash: Mapped[str]
+    n_members: Mapped[int] = mapped_column(BigInteger)
+    frozen_at: Mapped[datetime | None]
+
+
+class FrozenRow(Base):
+    """A patient, or a group of registry cases, with its values and rule outcomes (JSON) when it was frozen."""
+
+    __tablename__ = "frozen_rows"
+    __mapper_args__ = {"primary_key": ["cohort", "position"]}  # noqa: RUF012
+    cohort: Mapped[str] = mapped_column(ForeignKey("cohorts.cohort"))
+    position: Mapped[int]
+    pseudonym: Mapped[str | None]
+    row_values: Mapped[str]
+
+
+class FitRun(Base):
+    """One analysis of one cohort, with all that is needed to repeat it."""
+
+    __tablename__ = "fit_runs"
+    run_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    cohort: Mapped[str] = mapped_column(ForeignKey("cohorts.cohort"))
+    kind: Mapped[str]
+    """sizes or growth."""
+    definition: Mapped[str]
+    members_hash: Mapped[str]
+    m_cohort: Mapped[str | None]
+    """The contour cohort that supplied m. The run is stale when either cohort changes."""
+    m_members_hash: Mapped[str | None]
+    options: Mapped[str]
+    seed: Mapped[int] = mapped_column(BigInteger)
+    versions: Mapped[str]
+    details: Mapped[str]
+    """JSON: what is not a parameter, such as histograms, notes and failed fits. It names no patient."""
+    created_at: Mapped[datetime]
+
+
+class FitParameter(Base):
+    """One estimate of a run."""
+
+    __tablename__ = "fit_parameters"
+    run_id: Mapped[int] = mapped_column(ForeignKey("fit_runs.run_id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    quantity: Mapped[str]
+    source: Mapped[str]
+    model: Mapped[str]
+    method: Mapped[str]
+    variant: Mapped[str | None]
+    parameter: Mapped[str]
+    value: Mapped[float | None]
+    """NULL where the data give only a bound."""
+    std_error: Mapped[float | None]
+    ci_low: Mapped[float | None]
+    ci_high: Mapped[float | None]
+    unit: Mapped[str | None]
+    n: Mapped[int] = mapped_column(BigInteger)
+    aic: Mapped[float | None]
+
+
+class WrittenReport(Base):
+    """A report on disk, and who is in it."""
+
+    __tablename__ = "written_reports"
+    path: Mapped[str] = mapped_column(primary_key=True)
+    pseudonyms: Mapped[list[str]]
+    fingerprint: Mapped[str]

@@ -1,0 +1,21 @@
+"""The cascading delete that DuckDB lacks, derived from the models' foreign keys."""
+
+from collections.abc import Iterator
+
+from cohortdb.store.connection import Connection
+from cohortdb.store.models import Base
+
+
+def orphan_clauses() -> Iterator[str]:
+    """For each foreign key, parents first, the FROM and WHERE that find rows whose parent is gone."""
+    for table in Base.metadata.sorted_tables:
+        for key in table.foreign_keys:
+            child, parent = key.parent.name, key.column
+            parents = f"SELECT {parent.name} FROM {parent.table.name}"
+            yield f"FROM {table.name} WHERE {child} IS NOT NULL AND {child} NOT IN ({parents})"
+
+
+def delete_orphans(connection: Connection) -> None:
+    """Deletes everything that hung from a deleted row."""
+    for clause in orphan_clauses():
+        connection.execute(f"DELETE {clause}")

@@ -1,0 +1,25 @@
+-- The newest estimate of each parameter of each fit.
+SELECT
+    runs.cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
+    quantity, --: diameter, volume, volume_law, minor_axes or growth.
+    source, --: The data fitted: contour, ellipsoid, registry or simulation.
+    model, --: weibull, lognormal, gamma, exponential, detection_limited or power_law.
+    method, --: likelihood (the default), histogram (the paper's), derived, log, linear or monte_carlo.
+    variant, --: NULL for the headline fit; otherwise a label such as free_prefactor or unfiltered.
+    parameter, --: k, lambda, m, mean, v_c, r, or one of the model's own.
+    run_id, --: The run that gave the value.
+    value, --: The estimate; NULL where the data give only a bound.
+    std_error, --: Its standard error.
+    ci_low, --: The lower end of its 95% interval.
+    ci_high, --: The upper end of its 95% interval.
+    unit, --: Its unit, built from cm and years; NULL for a pure number.
+    n, --: The number of tumours fitted.
+    aic, --: Akaike's criterion. Among likelihood fits of the same data, lower is better.
+    runs.members_hash <> own.members_hash
+        OR runs.m_members_hash IS DISTINCT FROM lender.members_hash AS stale --: Whether the cohort, or the one that supplied m, has changed since.
+FROM fit_parameters
+JOIN fit_runs AS runs USING (run_id)
+JOIN cohorts AS own ON own.cohort = runs.cohort
+LEFT JOIN cohorts AS lender ON lender.cohort = runs.m_cohort
+QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, quantity, source, model, method, variant, parameter)
+ORDER BY runs.cohort, run_id, position

@@ -1,0 +1,26 @@
+-- One row per registry tumour, or per table cell of n_cases tumours.
+SELECT
+    dataset, --: The label that the file was ingested under.
+    file_id, --: Tells apart the files that the cases came from.
+    patient_id, --: The registry's patient ID, if exported. It changes between releases.
+    record_number, --: Numbers the tumours of one patient.
+    sex, --: female or male.
+    age_low, --: The lowest age at diagnosis, in years, that the record allows.
+    age_high, --: The highest such age; NULL for an open band such as 85+.
+    if(year_low = year_high, year_low, NULL) AS year, --: The year of diagnosis; NULL for a span of years.
+    year_low, --: The first year of diagnosis that the record allows.
+    year_high, --: The last such year.
+    site, --: The ICD-O-3 site, such as C341.
+    histology, --: The ICD-O-3 histology, such as 8140.
+    behaviour, --: 0 benign, 1 borderline, 2 in situ, 3 malignant.
+    cancer, --: breast, nsclc, meningioma, nasopharynx or liver, if the case meets that cohort's definition.
+    possible_cancer, --: The cancer that missing values leave undecided, or any if the site itself is unknown.
+    size_item, --: The variable that the size came from: eod, cs, summary, over_time or table.
+    size_code, --: The size as the file codes it. Never read it as millimetres.
+    size_status, --: exact, interval or at_least for a size; otherwise why there is none, such as unknown.
+    size_mm, --: The recorded size, where it is exact.
+    size_low_mm, --: The continuous lower bound of the size.
+    size_high_mm, --: The continuous upper bound; NULL if there is none.
+    size_limit_mm, --: The largest size that the over-time recode keeps for this subsite.
+    n_cases --: The number of tumours in this row. Count cases with sum(n_cases).
+FROM registry_records

@@ -1,0 +1,1 @@
+"""Invented exports for the demo, the tests and the benchmarks."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real files, which never enter the repository."""
+    folder = os.environ.get("COHORTDB_TEST_DATA")
+    if not folder:
+        pytest.skip("COHORTDB_TEST_DATA is not set")
+    return Path(folder).resolve()
