@@ -4,9 +4,13 @@ import html
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Number
+from numbers import Number
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Progress = Callable[[str, float, float | None], None]
 """Told what is being done, how much of it is done, and the total where known."""
@@ -34,12 +38,17 @@ class Table:
         lines = [list(map(cell_text, row)) for row in (self.columns, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
-        pads = [str.rjust if self._is_numeric(i) else str.ljust for i in range(len(widths))]
+        pads = [str.rjust if self.is_numeric(i) else str.ljust for i in range(len(widths))]
         body = (
             "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip()
             for line in lines
         )
         return "\n".join([self.title, *body] if self.title else body)
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(list(self.rows), columns=list(self.columns))
 
     def html(self) -> str:
         def line(tag: str, cells: Iterable[object]) -> str:
@@ -48,7 +57,7 @@ class Table:
         body = "".join(line("td", row) for row in self.rows)
         return f"<table><caption>{html.escape(self.title)}</caption>{line('th', self.columns)}{body}</table>"
 
-    def _is_numeric(self, column: int) -> bool:
+    def is_numeric(self, column: int) -> bool:
         return any(isinstance(r[column], Number) and not isinstance(r[column], bool) for r in self.rows)
 
 
@@ -57,6 +66,11 @@ Block = str | Note | Table
 
 class Result(ABC):
     """What a verb returns. Subclasses are frozen dataclasses with `repr=False`."""
+
+    @property
+    def ok(self) -> bool:
+        """False if part of the work failed; the command line then exits with 1."""
+        return True
 
     @abstractmethod
     def blocks(self) -> Iterable[Block]:
@@ -72,6 +86,34 @@ class Result(ABC):
             else f'<p style="white-space: pre-wrap">{html.escape(block)}</p>'
             for block in self.blocks()
         )
+
+
+@dataclass(frozen=True, repr=False)
+class Listing(Result):
+    """A result that is one table."""
+
+    table: Table
+    if_empty: str = ""
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        return self.table.frame()
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.table if self.table.rows or not self.if_empty else self.if_empty
+
+
+@dataclass(frozen=True, repr=False)
+class Message(Result):
+    """A result that is a sentence, and perhaps the next step."""
+
+    text: str
+    next_step: str = ""
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.text
+        if self.next_step:
+            yield Note(self.next_step)
 
 
 def printable(text: str) -> str:
@@ -90,6 +132,13 @@ def cell_text(value: object) -> str:
     return str(value).replace("\n", " ")
 
 
-def counted(n: int | Integral, noun: str, plural: str = "") -> str:
+def counted(n: int, noun: str, plural: str = "") -> str:
     """Such as "1 file" or "1,200 files"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], at_most: int = 20) -> str:
+    """The first of many names, and how many more there are."""
+    return ", ".join(names[:at_most]) + (
+        f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
+    )

@@ -37,3 +37,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean '{by_folded[close[0]]}'?"
     return f"Choose from: {', '.join(by_folded.values())}." if by_folded else ""
+
+
+def check_choice(option: str, value: str | None, choices: Iterable[str]) -> None:
+    """Raises `UsageError` unless the value is absent or one of the choices."""
+    if value is not None and value not in choices:
+        raise UsageError(f"{option} cannot be '{value}'. {suggest(value, choices)}")

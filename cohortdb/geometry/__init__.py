@@ -12,7 +12,6 @@ from cohortdb.geometry.size import Size, measure_frame
 from cohortdb.geometry.stack import Stack
 
 __all__ = [
-    "VERSION",
     "Ellipsoid",
     "Outline",
     "Shape",
@@ -25,9 +24,6 @@ __all__ = [
     "measure_frame",
     "measure_shape",
 ]
-
-VERSION = 1
-"""Raise this when a result changes: files measured by an older version are measured again at their next ingest."""
 
 
 def measure(contours: Sequence[ArrayLike], *, spacing_mm: float | None = None) -> Size:

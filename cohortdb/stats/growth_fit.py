@@ -39,10 +39,10 @@ class GrowthFit:
 
 def fitted_range(diameters_cm: Sample) -> Sample:
     """The sample cut at `LARGEST_CM`, or lower where a bin straddles that."""
-    is_bounded = np.isfinite(diameters_cm.high) & (diameters_cm.high < diameters_cm.cut_high)
-    straddles = (diameters_cm.low < LARGEST_CM) & (diameters_cm.high > LARGEST_CM) & is_bounded
-    top = diameters_cm.low[straddles].min(initial=LARGEST_CM)
-    kept = diameters_cm.select(diameters_cm.high <= top)
+    kept = diameters_cm.select(diameters_cm.high <= LARGEST_CM)
+    # A code such as "over 50 mm" overlaps other sizes: it is left out, but moves no cut.
+    is_next_bin = (diameters_cm.high > LARGEST_CM) & (diameters_cm.low >= kept.high.max(initial=0) - 1e-9)
+    top = diameters_cm.low[is_next_bin].min(initial=LARGEST_CM)
     if len(np.unique(kept.middles)) < 4:
         raise FitError(f"it takes at least four different sizes under {LARGEST_CM} cm")
     return replace(kept, cut_high=np.minimum(kept.cut_high, top))

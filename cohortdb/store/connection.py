@@ -3,15 +3,16 @@
 import hmac
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from cohortdb.display import Table
+
 if TYPE_CHECKING:
     import pandas as pd
-
-    from cohortdb.store.models import Base
 
 
 def identifier(name: str) -> str:
@@ -22,6 +23,11 @@ def identifier(name: str) -> str:
 def literal(text: str) -> str:
     """A string, quoted for the places where SQL takes no parameter, such as a view."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def now() -> datetime:
+    """The time in UTC, as it is stored."""
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 class Connection:
@@ -43,26 +49,32 @@ class Connection:
         """The first cell, or None if there is no row."""
         return next(iter(self.column(sql, *parameters)), None)
 
-    def records(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+    def table(self, sql: str, *parameters: object) -> Table:
         rows = self.rows(sql, *parameters)
-        names = [column[0] for column in self.driver.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return Table([column[0] for column in self.driver.description], rows)
+
+    def records(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+        table = self.table(sql, *parameters)
+        return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
 
     def frame(self, sql: str, *parameters: object) -> "pd.DataFrame":
         return self.driver.execute(sql, parameters).df()
 
-    def insert(self, model: "type[Base]", rows: Sequence[Mapping[str, object]]) -> None:
+    def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
         """Adds rows, which all have the same keys, in one statement."""
-        import pyarrow as pa
+        self.update(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows", rows)
 
+    def update(self, sql: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Runs a statement that reads these rows from `new_rows`, unless there are none."""
         if rows:
-            with self.staged("new_rows", pa.Table.from_pylist(rows)):
-                self.execute(f"INSERT INTO {model.__tablename__} BY NAME SELECT * FROM new_rows")
+            import pyarrow as pa
 
-    def next_id(self, model: "type[Base]") -> int:
+            with self.staged("new_rows", pa.Table.from_pylist(rows)):
+                self.execute(sql)
+
+    def next_id(self, table: str, key: str) -> int:
         """The next free integer key. The file lock admits one writer, so nobody else can take it."""
-        (key,) = model.__mapper__.primary_key
-        return int(self.value(f"SELECT coalesce(max({key.name}), 0) + 1 FROM {model.__tablename__}"))
+        return int(self.value(f"SELECT coalesce(max({key}), 0) + 1 FROM {table}"))
 
     @contextmanager
     def staged(self, name: str, table: object) -> Iterator[None]:

@@ -128,6 +128,7 @@ def upgrade() -> None:
         sa.Column("file_id", sa.Integer(), nullable=False),
         sa.Column("dataset", sa.String(), nullable=False),
         sa.Column("patient_id", sa.String(), nullable=False),
+        sa.Column("pseudonym", sa.String(), nullable=True),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("sql_type", sa.String(), nullable=False),
@@ -189,6 +190,7 @@ def upgrade() -> None:
         sa.Column("year_low", sa.SmallInteger(), nullable=True),
         sa.Column("year_high", sa.SmallInteger(), nullable=True),
         sa.Column("site", sa.String(), nullable=True),
+        sa.Column("site_group", sa.String(), nullable=True),
         sa.Column("histology", sa.SmallInteger(), nullable=True),
         sa.Column("behaviour", sa.SmallInteger(), nullable=True),
         sa.Column("cancer", sa.String(), nullable=True),
@@ -201,6 +203,7 @@ def upgrade() -> None:
         sa.Column("size_high_mm", sa.Double(), nullable=True),
         sa.Column("size_limit_mm", sa.Double(), nullable=True),
         sa.Column("n_cases", sa.BigInteger(), nullable=False),
+        sa.Column("replaced_by", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(
             ["file_id"],
             ["sightings.file_id"],

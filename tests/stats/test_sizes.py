@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from cohortdb import stats
 from cohortdb.errors import FitError
 from cohortdb.stats import Cut, Estimate, Sample, VolumeLaw, Weibull
+from cohortdb.stats.joint import admitted_share
 
 D = np.array([1.2, 1.9, 2.3, 2.8, 3.1, 3.6, 4.2, 5.0, 6.1, 8.4])
 V = np.array([0.7, 2.6, 2.9, 6.0, 5.5, 10.4, 10.9, 21.0, 24.5, 66.0])
@@ -181,13 +182,29 @@ def simulate_pairs(n, seed):
 
 
 def test_the_joint_fit_undoes_cuts_on_both_sizes():
-    diameters, volumes = simulate_pairs(20_000, 1)
+    diameters, volumes = simulate_pairs(200_000, 1)
     kept = (volumes > 1) & (volumes < 18) & (diameters < 4.8)
-    model = stats.JointModel(Weibull, diameters[kept], volumes[kept], Cut(1, 18), Cut(0, 4.8))
-    sizes, derived = model.profile()
-    assert (*values(sizes, "lambda", "k"), model.best_line().m) == pytest.approx((4, 2.2, 2.4), rel=0.03)
-    assert derived["lambda"].ci_low < np.pi / 6 * 4**2.4 < derived["lambda"].ci_high
-    assert model.fit().admitted_share == pytest.approx(kept.mean(), rel=0.04)
+    cuts = Cut(1, 18), Cut(0, 4.8)
+    assert admitted_share(Weibull(4, 2.2), VolumeLaw(2.4, 0.35), *cuts) == pytest.approx(
+        kept.mean(), abs=0.003
+    )
+    found = stats.fit_joint(Weibull, diameters[kept], volumes[kept], *cuts)
+    assert (found.sizes.law.scale, found.sizes.law.shape, found.line.m) == pytest.approx(
+        (4, 2.2, 2.4), rel=0.03
+    )
+
+
+def test_profile_intervals_approach_those_from_the_curvature_in_a_large_sample():
+    diameters, volumes = simulate_pairs(5000, 1)
+    model = stats.JointModel(Weibull, diameters[volumes < 50], volumes[volumes < 50], Cut(0, 50))
+    curved = model.fit()
+    for profiled, expected in [
+        (model.profile()[0]["lambda"], curved.sizes.estimates["lambda"]),
+        (model.best_line().estimates["m"], curved.line.estimates["m"]),
+    ]:
+        assert profiled.ci_high - profiled.ci_low == pytest.approx(
+            expected.ci_high - expected.ci_low, rel=0.02
+        )
 
 
 def test_a_deep_cut_gives_only_a_lower_bound():

@@ -21,6 +21,7 @@ class RegistryRecord(Base):
     year_low: Mapped[int | None] = mapped_column(SmallInteger)
     year_high: Mapped[int | None] = mapped_column(SmallInteger)
     site: Mapped[str | None]
+    site_group: Mapped[str | None]
     histology: Mapped[int | None] = mapped_column(SmallInteger)
     behaviour: Mapped[int | None] = mapped_column(SmallInteger)
     cancer: Mapped[str | None]
@@ -33,6 +34,8 @@ class RegistryRecord(Base):
     size_high_mm: Mapped[float | None]
     size_limit_mm: Mapped[float | None]
     n_cases: Mapped[int] = mapped_column(BigInteger)
+    replaced_by: Mapped[int | None]
+    """The file that took this case's place. The case is kept, out of sight, so that the import can be undone."""
 
 
 class ReferenceVolume(Base):
@@ -58,6 +61,7 @@ class ClinicalValue(Base):
     file_id: Mapped[int] = mapped_column(ForeignKey("sightings.file_id"))
     dataset: Mapped[str]
     patient_id: Mapped[str]
+    pseudonym: Mapped[str | None]
     position: Mapped[int]
     name: Mapped[str]
     sql_type: Mapped[str]

@@ -24,3 +24,4 @@ SELECT
     size_limit_mm, --: The largest size that the over-time recode keeps for this subsite.
     n_cases --: The number of tumours in this row. Count cases with sum(n_cases).
 FROM registry_records
+WHERE replaced_by IS NULL

@@ -1,0 +1,3 @@
+from cohortdb.cli import main
+
+main()

@@ -1,0 +1,62 @@
+"""The `review` commands."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cohortdb.cli.shared import Dataset, Db, Patient, open_db, show
+
+Reason = Annotated[
+    str | None,
+    Option(
+        metavar="TEXT",
+        help="contour_error, wrong_structure, several_tumours, not_a_tumour, after_treatment, duplicate_patient, "
+        "checked or other. Your own words are kept as a note.",
+    ),
+]
+Remark = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
+
+
+def accept(
+    patient: Patient, reason: Reason = None, note: Remark = None, dataset: Dataset = None, db: Db = None
+) -> None:
+    """Mark a patient's tumour as checked. This overrides no rule.
+
+    Example: cohortdb review accept LUNG1-001
+    """
+    show(open_db(db).review("accept", patient, reason=reason, note=note, dataset=dataset))
+
+
+def exclude(
+    patient: Patient, reason: Reason = None, note: Remark = None, dataset: Dataset = None, db: Db = None
+) -> None:
+    """Leave a patient's tumour out of every cohort, until its contour changes.
+
+    Example: cohortdb review exclude LUNG1-002 --reason contour_error
+    """
+    show(open_db(db).review("exclude", patient, reason=reason, note=note, dataset=dataset))
+
+
+def choose(
+    patient: Patient,
+    structure: Annotated[str, Argument(metavar="STRUCTURE", help="Its name, or its structure_id.")],
+    reason: Reason = None,
+    note: Remark = None,
+    dataset: Dataset = None,
+    db: Db = None,
+) -> None:
+    """Name the structure that is a patient's tumour.
+
+    Example: cohortdb review choose LUNG1-003 GTV-1 --reason wrong_structure
+    """
+    show(
+        open_db(db).review("choose", patient, structure=structure, reason=reason, note=note, dataset=dataset)
+    )
+
+
+def clear(patient: Patient, dataset: Dataset = None, db: Db = None) -> None:
+    """Withdraw all decisions on a patient.
+
+    Example: cohortdb review clear LUNG1-002
+    """
+    show(open_db(db).review("clear", patient, dataset=dataset))

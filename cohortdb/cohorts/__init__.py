@@ -1,0 +1,1 @@
+"""Cohorts: a definition, its rules as SQL, and who passes them."""

@@ -1,0 +1,132 @@
+"""Cells as people write them. Where a column can be read in two ways, it is refused rather than guessed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime
+
+from cohortdb.errors import InputError
+
+_MISSING = {
+    "",
+    ".",
+    "-",
+    "–",
+    "?",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "<na>",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#num!",
+}
+_NUMBER = {
+    ".": re.compile(r"[+-]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"),
+    ",": re.compile(r"[+-]?([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?([eE][+-]?\d{1,2})?"),
+}
+_DATE_FORMATS = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+)
+
+
+def clean(text: str) -> str:
+    """Without padding, and with composed accents and plain spaces and digits."""
+    return unicodedata.normalize("NFKC", text).replace("\0", "").strip().strip('"').strip()
+
+
+def key(name: str) -> str:
+    """A column name reduced to its letters and digits, which is all that survives R, Excel and pandas."""
+    return re.sub(r"[\W_]", "", clean(name).casefold())
+
+
+def is_missing(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
+def numbers(texts: Sequence[str], column: str, delimiter: str) -> list[float | None] | None:
+    """The column as numbers, or None if it holds other text. Its own values tell a decimal point from a comma."""
+    readings = [
+        [
+            None if is_missing(text) else float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
+            for text in texts
+        ]
+        for mark, pattern in _NUMBER.items()
+        if all(is_missing(text) or pattern.fullmatch(text) for text in texts)
+    ]
+    if len(readings) == 2 and readings[0] != readings[1]:
+        example = next(text for text, one, other in zip(texts, *readings, strict=True) if one != other)
+        if "," in example or delimiter != ",":  # where commas separate the cells, a point is a decimal point
+            raise InputError(
+                f"in the column '{column}', {example} could have decimals or thousands. "
+                "Save the column without thousands separators and with other than three decimals"
+            )
+    return readings[0] if readings else None
+
+
+def is_number(text: str) -> bool:
+    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
+
+
+def whole_number(text: str) -> int:
+    """A count or a code, also as 12.0, 1.2e1, 1,200 or 1 200. Raises `ValueError` for anything else."""
+    if re.fullmatch(r"[1-9]\d{0,2}([,. '’]\d{3})+", text):
+        return int(re.sub(r"\D", "", text))
+    if (
+        not re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d)?|[\d.,]+[eE]\+0\d", text)
+        or not (value := float(text.replace(",", "."))).is_integer()
+    ):
+        raise ValueError(text)
+    return int(value)
+
+
+def dates(texts: Sequence[str], column: str) -> list[date | None] | None:
+    """The column as dates, or None if no one spelling fits all of it."""
+    readings = []
+    for spelling in _DATE_FORMATS:
+        with suppress(ValueError):
+            days = (None if is_missing(text) else re.sub(r"[ T]00:00(:00)?$", "", text) for text in texts)
+            readings.append([day and datetime.strptime(day, spelling).date() or None for day in days])
+    if any(reading != readings[0] for reading in readings):
+        raise InputError(
+            f"the dates in the column '{column}' could be day first or month first. Save them as YYYY-MM-DD"
+        )
+    return readings[0] if readings else None
+
+
+def patient_id(text: str) -> str:
+    """An ID as text. A spreadsheet may have written 12 as 12.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
+
+
+PATIENT_COLUMNS = (
+    "patientid",
+    "patid",
+    "mrn",
+    "subjectid",
+    "caseid",
+    "pid",
+    "patientnumber",
+    "patient",
+    "id",
+    "subject",
+)
+
+
+def position_of(header: Sequence[str], keys: Sequence[str]) -> int | None:
+    """The column with the first of these names that the header has."""
+    have = [key(name) for name in header]
+    return next((have.index(each) for each in keys if each in have), None)

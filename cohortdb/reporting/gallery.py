@@ -1,0 +1,102 @@
+"""The review cards: each tumour's facts, and its outline small enough to embed."""
+
+import base64
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cohortdb import geometry
+from cohortdb.cohorts.rules import Rule
+from cohortdb.flags import FLAGS
+from cohortdb.reporting.parts import Json, Subject
+from cohortdb.reporting.plots import numbers
+from cohortdb.store import Connection
+
+POINTS_PER_TUMOUR = 900
+_FEWEST_POINTS = 10
+_VALUES = {
+    "volume": "volume_cm3",
+    "diameter": "max_diameter_mm",
+    "mismatch": "ellipsoid_mismatch",
+    "slices": "n_slices",
+}
+_IDENTIFYING = {"id": "patient_id", "structure": "roi_name", "date": "study_date", "path": "source_path"}
+
+
+def cards(connection: Connection, subject: Subject) -> list[Json]:
+    """Every patient with a tumour, member or not, the most suspicious first."""
+    cohort, identified = subject.cohort, subject.disclosure.identified
+    rows = cohort.candidates.astype(object).where(cohort.candidates.notna(), None).to_dict("records")
+    drawn = [(row, rule) for row, rule in zip(rows, cohort.stopped_by, strict=True) if row["structure_id"]]
+    drawings = dict(_drawings(connection, [row["structure_id"] for row, _ in drawn]))
+    made = [
+        _card(row, rule, identified) | {"drawing": drawings.get(row["structure_id"])} for row, rule in drawn
+    ]
+    return sorted(made, key=lambda card: (bool(card["review"]), -card["concern"], card["pseudonym"]))
+
+
+def _card(row: Mapping[Hashable, Any], stopped_by: Rule | None, identified: bool) -> Json:
+    flags = list(row["flags"])
+    card = {
+        "pseudonym": row["pseudonym"],
+        "contour": row["contour_hash"],
+        **{name: row[column] and numbers([row[column]])[0] for name, column in _VALUES.items()},
+        "flags": flags,
+        "concern": sum(FLAGS[flag].concern for flag in flags) + 8 * min(row["ellipsoid_mismatch"] or 0, 1),
+        "leftOut": stopped_by and stopped_by.shown(identified=identified),
+        "isUnknown": bool(stopped_by and row[stopped_by.column] is None),
+        "review": row["review"],
+        "category": row["review_category"],
+    }
+    if identified:
+        texts = {name: row[column] for name, column in _IDENTIFYING.items()}
+        card |= {
+            name: str(text.date()) if isinstance(text, pd.Timestamp) else text for name, text in texts.items()
+        }
+    return card
+
+
+def _drawings(connection: Connection, structure_ids: list[str]) -> Iterator[tuple[str, Json]]:
+    query = "SELECT structure_id, packed, centre_mm, diameters_mm, axes FROM contours JOIN ellipsoid_fits USING (structure_id)"
+    cursor = connection.driver.execute(
+        f"{query} SEMI JOIN (SELECT unnest(?::VARCHAR[]) AS structure_id) USING (structure_id)",
+        [structure_ids],
+    )
+    while rows := cursor.fetchmany(100):
+        yield from (
+            (key, _drawing(geometry.Stack.unpack(packed), *ellipsoid)) for key, packed, *ellipsoid in rows
+        )
+
+
+def _drawing(
+    stack: geometry.Stack, centre: list[float] | None, diameters: list[float], axes: list[float]
+) -> Json:
+    """In the frame of the slices, about the tumour's own middle: nothing tells where in the patient it lay."""
+    outline = stack.outline
+    columns = stack.basis @ outline.columns_mm
+    middle = (columns.min(axis=1) + columns.max(axis=1)) / 2
+    centred = columns.T - middle
+    step_mm = np.abs(centred).max() / 127
+    share = POINTS_PER_TUMOUR / len(centred)
+    counts = np.minimum(outline.counts, np.clip(outline.counts * share, _FEWEST_POINTS, 100)).astype(int)
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    kept = np.repeat(outline.starts, counts) + (within * np.repeat(outline.counts / counts, counts)).astype(
+        int
+    )
+    drawing = {
+        "points": base64.b64encode(np.rint(centred[kept] / step_mm).astype(np.int8).tobytes()).decode(),
+        "counts": counts.tolist(),
+        "step": numbers([step_mm])[0],
+        "thickness": numbers([np.nan_to_num(stack.slabs.thickness_mm.min(), nan=1)])[0],
+        "chord": geometry.longest_chord(centred)[1].round(1).tolist(),
+        "isAxial": bool(stack.basis[2, 2] > 0.9),
+    }
+    if centre:
+        semi_axes = np.reshape(axes, (3, 3)) @ stack.basis.T * np.array(diameters)[:, None] / 2
+        drawing |= {
+            "centre": (stack.basis @ centre - middle).round(1).tolist(),
+            "semiAxes": semi_axes.round(1).tolist(),
+        }
+    return drawing

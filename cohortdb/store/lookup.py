@@ -1,0 +1,54 @@
+"""Finding the dataset or patient that a user names."""
+
+import base64
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cohortdb.errors import CohortDBError, NotFoundError, UsageError
+from cohortdb.store.connection import Connection
+
+PATIENTS = "SELECT dataset, patient_id, pseudonym FROM patients"
+
+
+class Patient(NamedTuple):
+    dataset: str
+    patient_id: str
+    pseudonym: str
+
+
+def pseudonym(connection: Connection, dataset: str, patient_id: str) -> str:
+    """Random to anyone without the database, and the same whenever the patient is ingested into it."""
+    return "P-" + base64.b32encode(connection.digest("pseudonym", dataset, patient_id)).decode()[:8]
+
+
+def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
+    """The datasets named, or the only one with tumours if none is."""
+    known = connection.column(
+        "SELECT DISTINCT dataset FROM sightings JOIN imports USING (import_id) "
+        "WHERE kind IN ('contours', 'registry') ORDER BY 1"
+    )
+    advice = "The database holds no contours or registry cases yet: `cohortdb ingest PATH` adds some."
+    for name in named:
+        if name not in known:
+            raise NotFoundError("dataset", name, known, advice)
+    if not known:
+        raise CohortDBError(advice)
+    if not named and len(known) > 1:
+        raise UsageError(f"Say which dataset with --dataset: {', '.join(known)}.")
+    return tuple(sorted(set(named or known)))
+
+
+def patient(connection: Connection, name: str, among: Sequence[str] = (), query: str = PATIENTS) -> Patient:
+    """The one patient with this ID or pseudonym, in the given datasets if any are."""
+    everyone = [Patient(*row) for row in connection.rows(query) if not among or row[0] in among]
+    found = sorted({each for each in everyone if name == each.patient_id or name.upper() == each.pseudonym})
+    if not found:
+        place = f" in {' or '.join(among)}" if among else ""
+        raise CohortDBError(
+            f"There is no patient '{name}'{place}. Give an ID or pseudonym as structure_metrics has it."
+        )
+    if len(found) > 1:
+        raise UsageError(
+            f"'{name}' is in {' and '.join(each.dataset for each in found)}. Say which with --dataset."
+        )
+    return found[0]

@@ -1,0 +1,1 @@
+"""A study file, parsed into a plan."""
