@@ -23,10 +23,7 @@ def estimate(n, cut_cm3, seed):
     volumes = LAW.volume_cm3(diameters) * np.exp(LAW.sigma * random.normal(size=3 * n))
     diameters, volumes = (each[volumes < cut_cm3][:n] for each in (diameters, volumes))
     if np.isinf(cut_cm3):
-        fit, law = (
-            stats.fit(stats.Weibull, stats.Sample.exact(diameters)),
-            stats.fit_volume_law(diameters, volumes),
-        )
+        fit, law = (stats.fit(stats.Weibull, stats.Sample.exact(diameters)), stats.fit_volume_law(diameters, volumes))
         sizes, derived = fit.estimates, stats.derive_volumes(fit, law)
     else:
         pairs = (stats.Weibull, diameters, volumes, stats.Cut(0, cut_cm3))
@@ -42,9 +39,7 @@ def covered(n, cut_cm3, seed):
     except FitError:
         return [np.nan] * len(TRUTH)
     return [
-        np.nan
-        if found[name] is None
-        else (found[name].ci_low or 0) <= truth <= (found[name].ci_high or np.inf)
+        np.nan if found[name] is None else (found[name].ci_low or 0) <= truth <= (found[name].ci_high or np.inf)
         for name, truth in TRUTH.items()
     ]
 
@@ -55,16 +50,10 @@ def main(replicates):
         for share in (0, 0.03, 0.3):
             cut_cm3 = float(LAW.volumes(DIAMETERS).quantile(1 - share)) if share else np.inf
             hits = np.array(
-                list(
-                    pool.map(
-                        covered, [n] * replicates, [cut_cm3] * replicates, range(replicates), chunksize=20
-                    )
-                )
+                list(pool.map(covered, [n] * replicates, [cut_cm3] * replicates, range(replicates), chunksize=20))
             )
             missing = np.isnan(hits).sum(axis=0)
-            rows.append(
-                [n, f"{share:.0%}", *(100 * np.nanmean(hits, axis=0)).round(1), missing[0], missing[-1]]
-            )
+            rows.append([n, f"{share:.0%}", *(100 * np.nanmean(hits, axis=0)).round(1), missing[0], missing[-1]])
     print(Table(["N", "cut", *TRUTH, "no fit", "no λ_V"], rows, f"Coverage in % of {replicates} replicates"))
 
 

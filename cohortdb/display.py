@@ -81,9 +81,7 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return "".join(
-            block.html()
-            if isinstance(block, Table)
-            else f'<p style="white-space: pre-wrap">{html.escape(block)}</p>'
+            block.html() if isinstance(block, Table) else f'<p style="white-space: pre-wrap">{html.escape(block)}</p>'
             for block in self.blocks()
         )
 
@@ -139,6 +137,4 @@ def counted(n: int, noun: str, plural: str = "") -> str:
 
 def listed(names: Sequence[str], at_most: int = 20) -> str:
     """The first of many names, and how many more there are."""
-    return ", ".join(names[:at_most]) + (
-        f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
-    )
+    return ", ".join(names[:at_most]) + (f" and {len(names) - at_most:,} more" if len(names) > at_most else "")

@@ -17,6 +17,4 @@ COMMON = (*_SPELLINGS, UNKNOWN)
 def species_name(text: str) -> str:
     """Such as "canine" for "Dog" or "Canis lupus familiaris". Any other species keeps its own words."""
     words = " ".join(re.sub(r"\(.*\)|\bspecies\b", "", text.casefold()).split())
-    return next(
-        (name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, words)), words or UNKNOWN
-    )
+    return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, words)), words or UNKNOWN)

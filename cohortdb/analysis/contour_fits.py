@@ -30,16 +30,12 @@ _AGREEMENTS = {
 def fit_contours(recorder: Recorder, cohort: Cohort, given_law: stats.VolumeLaw | None, seed: int) -> None:
     for source in SOURCES:
         with recorder.attempt(Key("diameter", source)):
-            _SourceFits(recorder, Pairs.of(cohort.members, cohort.definition, source), source, seed).run(
-                given_law
-            )
+            _SourceFits(recorder, Pairs.of(cohort.members, cohort.definition, source), source, seed).run(given_law)
         _fit_across_thresholds(recorder, cohort, source)
     with recorder.attempt(Key("volume_law", "contour", "power_law", "log", "in_plane")) as key:
         pairs = Pairs.of(cohort.members, cohort.definition, "in_plane")
         recorder.add(key, pairs.volume_law().estimates, pairs.n)
-    compared = {
-        name: cohort.members[columns].dropna().to_numpy(float).T for name, columns in _AGREEMENTS.items()
-    }
+    compared = {name: cohort.members[columns].dropna().to_numpy(float).T for name, columns in _AGREEMENTS.items()}
     recorder.details["agreement"] = {
         name: asdict(stats.agreement(*pair)) for name, pair in compared.items() if len(pair[0]) > 2
     }
@@ -82,10 +78,7 @@ class _SourceFits:
                     return None
             joint = model.fit()
             self.recorder.add(
-                key,
-                {**joint.sizes.estimates, **(sizes if is_profiled else {})},
-                self.pairs.n,
-                joint.sizes.aic,
+                key, {**joint.sizes.estimates, **(sizes if is_profiled else {})}, self.pairs.n, joint.sizes.aic
             )
             picture.densities[family.name] = partial(
                 admitted_density, joint.sizes.law, joint.line, model.y_cut, model.x_cut
@@ -123,13 +116,9 @@ class _SourceFits:
                 )
         return law
 
-    def _derive(
-        self, diameters: stats.Fit | None, law: stats.VolumeLaw | None, given: stats.VolumeLaw | None
-    ) -> None:
+    def _derive(self, diameters: stats.Fit | None, law: stats.VolumeLaw | None, given: stats.VolumeLaw | None) -> None:
         key = self.volume.but(method="derived")
-        if (
-            diameters and law and self.pairs.volume_cut.is_open
-        ):  # under a volume cut the joint fit has derived them
+        if diameters and law and self.pairs.volume_cut.is_open:  # under a volume cut the joint fit has derived them
             add_derived(self.recorder, key, diameters, law)
         if diameters and given:
             self.recorder.add(key.but(variant="given_m"), stats.derive_volumes(diameters, given), diameters.n)
@@ -137,26 +126,20 @@ class _SourceFits:
             add_papers_derived(self.recorder, key, linear.estimates["m"])
         derived = self.recorder.fitted[key].estimates if key in self.recorder.fitted else {}
         if "lambda" in derived and self.pairs.diameter_cut.is_open:
-            self.pictures[self.volume].add_law(
-                "derived", stats.Weibull(derived["lambda"].value, derived["k"].value)
-            )
+            self.pictures[self.volume].add_law("derived", stats.Weibull(derived["lambda"].value, derived["k"].value))
 
 
 def _fit_across_thresholds(recorder: Recorder, cohort: Cohort, source: str) -> None:
     """k, λ and m had the mismatch limit been another, or absent."""
     everyone = cohort.without("mismatch")
-    groups = {
-        f"mismatch_{limit:g}": everyone[everyone["ellipsoid_mismatch"] <= limit] for limit in THRESHOLDS
-    }
+    groups = {f"mismatch_{limit:g}": everyone[everyone["ellipsoid_mismatch"] <= limit] for limit in THRESHOLDS}
     for variant, rows in (groups | {"unfiltered": everyone}).items():
         with suppress(FitError):  # a threshold that leaves too few is no fault of the cohort's
             pairs = Pairs.of(rows, cohort.definition, source)
             model = pairs.joint(stats.Weibull, "diameter")
             fit = model.fit().sizes if model else stats.fit(stats.Weibull, pairs.sample("diameter"))
             recorder.add(
-                Key("diameter", source, variant=variant),
-                {p: fit.estimates[p] for p in ("lambda", "k")},
-                pairs.n,
+                Key("diameter", source, variant=variant), {p: fit.estimates[p] for p in ("lambda", "k")}, pairs.n
             )
             m = pairs.volume_law(profile=False).estimates["m"]
             recorder.add(Key("volume_law", source, "power_law", "log", variant), {"m": m}, pairs.n)

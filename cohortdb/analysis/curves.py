@@ -34,9 +34,7 @@ class Picture:
                 estimates = stats.fit_histogram(FAMILIES[key.model], self.histogram, weighted=not variant)
                 recorder.add(own, estimates, self.sample.n)
                 if not variant:
-                    self.densities["histogram"] = FAMILIES[key.model](
-                        *(each.value for each in estimates.values())
-                    ).pdf
+                    self.densities["histogram"] = FAMILIES[key.model](*(each.value for each in estimates.values())).pdf
 
     def store(self, recorder: Recorder, key: Key) -> None:
         edges, cut = self.histogram.edges, self.sample.cut
@@ -44,12 +42,8 @@ class Picture:
         shares = (np.arange(n := min(self.sample.n, _N_QUANTILES)) + 0.5) / n
         picture: Details = {"edges": edges.tolist(), "counts": self.histogram.counts.tolist(), "x": _short(x)}
         picture["curves"] = {label: _short(density(x)) for label, density in self.densities.items()}
-        is_exact = (
-            self.sample.low == self.sample.high
-        ).all()  # binned sizes have only their histogram to go by
-        picture["observed"] = (
-            _short(np.quantile(self.sample.low, shares, method="hazen")) if is_exact else None
-        )
+        is_exact = (self.sample.low == self.sample.high).all()  # binned sizes have only their histogram to go by
+        picture["observed"] = _short(np.quantile(self.sample.low, shares, method="hazen")) if is_exact else None
         picture["shares"] = shares.tolist()
         compared = ("weibull", "lognormal", "gamma")
         picture["quantiles"] = {

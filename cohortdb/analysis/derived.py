@@ -12,9 +12,7 @@ from cohortdb.stats.volume import SPHERE
 
 def add_derived(recorder: Recorder, key: Key, diameters: stats.Fit, law: stats.VolumeLaw) -> None:
     """The headline carries the scatter about Eq. 6; `no_scatter` is the bare Eq. 11 and 12."""
-    bare = replace(
-        law, sigma=0.0, estimates={name: each for name, each in law.estimates.items() if name == "m"}
-    )
+    bare = replace(law, sigma=0.0, estimates={name: each for name, each in law.estimates.items() if name == "m"})
     recorder.add(key, stats.derive_volumes(diameters, law), diameters.n)
     recorder.add(key.but(variant="no_scatter"), stats.derive_volumes(diameters, bare), diameters.n)
     # The journal version of the paper takes m = k, which makes the volumes exponential.

@@ -8,7 +8,7 @@ from cohortdb.analysis.samples import FEWEST_TO_FIT
 from cohortdb.analysis.wording import MODELS, fit_name, number, text
 from cohortdb.cohorts.cohort import Cohort
 
-CLEAR_AIC_GAP = 2.0
+CLEAR_AIC_GAP = 4.0
 
 
 def source_of(cohort: Cohort) -> str:
@@ -28,12 +28,12 @@ def verdict(run: Run, quantity: str, source: str) -> str:
     """Stands wherever the Weibull is shown."""
     if better := better_model(run, quantity, source):
         return (
-            f"The {MODELS[better[0]]} describes these {quantity}s better than the Weibull does "
+            f"The {MODELS[better[0]]} law describes these {quantity}s better than the Weibull does "
             f"(its AIC is lower by {better[1]:,.0f}), so read k and λ as a summary, not as the true law."
         )
     p_value = run.get(Key(quantity, source), "p_value")
     if p_value and p_value.value is not None and p_value.value < 0.05:
-        return f"These {quantity}s depart from the Weibull law (goodness of fit p < 0.05), although no other model does better."
+        return f"These {quantity}s depart from the Weibull law (goodness of fit p < 0.05), although no other model does clearly better."
     return ""
 
 
@@ -53,12 +53,8 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
         yield f"Volume grows as diameter to the power m = {text(m)}: a tumour twice as long has {2**m.value:.1f} times the volume, where a sphere would have 8."
     predicted = run.get(derived, "mean")
     if not cohort.is_registry and cohort.n_members:
-        measured = (
-            f"The members' measured mean volume is {number(cohort.members['volume_cm3'].mean(), 3)} cm³"
-        )
-        is_cut = cohort.n_members < cohort.count(
-            cohort.without("min_size", "max_size", "min_volume", "max_volume")
-        )
+        measured = f"The members' measured mean volume is {number(cohort.members['volume_cm3'].mean(), 3)} cm³"
+        is_cut = cohort.n_members < cohort.count(cohort.without("min_size", "max_size", "min_volume", "max_volume"))
         subject = (
             "For all tumours before the size cut, the diameters and m predict"
             if is_cut
@@ -68,9 +64,7 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
     elif predicted:
         law = run.details["laws"]["contour"]
         origin = (
-            f" and scatter σ = {law['sigma']:.2f} from cohort {run.options['m_from']}"
-            if run.options["m_from"]
-            else ""
+            f" and scatter σ = {law['sigma']:.2f} from cohort {run.options['m_from']}" if run.options["m_from"] else ""
         )
         yield (
             f"With m = {law['m']:.3g}{origin}, the mean volume is {text(predicted)} cm³ "
@@ -106,18 +100,14 @@ def growth_findings(run: Run) -> Iterator[str]:
 
 def growth_cautions(run: Run) -> Iterator[str]:
     others = (
-        run.get(EXACT.but(variant=variant), "r")
-        for variant in run.details["sensitivity"]
-        if "alpha" not in variant
+        run.get(EXACT.but(variant=variant), "r") for variant in run.details["sensitivity"] if "alpha" not in variant
     )
     if rates := [each.value for each in others if each and each.value]:
         yield (
             f"r is a parameter of this model, not a measured growth rate: other plausible values of m and c move it "
-            f"from {number(min(rates), 2)} to {number(max(rates), 2)}, which its interval does not include."
+            f"from {number(min(rates), 2)} to {number(max(rates), 2)}, and its interval does not allow for that."
         )
-    deviance, freedom = (
-        run.fitted[EXACT].estimates[name].value or 1 for name in ("deviance", "degrees_of_freedom")
-    )
+    deviance, freedom = (run.fitted[EXACT].estimates[name].value or 1 for name in ("deviance", "degrees_of_freedom"))
     if deviance > 2 * freedom:
         yield f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {freedom:g} degrees of freedom); its intervals are widened for that."
     ratios = [predicted / observed for _, predicted, observed in run.details["by_age"]]

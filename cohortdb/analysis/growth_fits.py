@@ -24,17 +24,11 @@ WIDEST_AGE_SPAN_Y = 5
 _FEWEST_PER_AGE = 30
 
 
-def fit_growth(
-    recorder: Recorder, cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None
-) -> None:
+def fit_growth(recorder: Recorder, cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None) -> None:
     model, assumptions = _model(cohort, options, law)
     check_enough(cohort.n_members)
     sample = registry_sample(cohort)
-    recorder.details |= {
-        "model": asdict(model),
-        "assumptions": assumptions,
-        "r_units": {"headline": _r_unit(model)},
-    }
+    recorder.details |= {"model": asdict(model), "assumptions": assumptions, "r_units": {"headline": _r_unit(model)}}
     exact = _fit_both(recorder, model, sample, options, None)
     spread = law and law.estimates.get("sigma_m")
     if sigma_m := options.sigma_m or (spread.value if spread else None):
@@ -45,7 +39,8 @@ def fit_growth(
     for variant, (label, other) in _alternatives(model).items():
         recorder.details["sensitivity"][variant], recorder.details["r_units"][variant] = label, _r_unit(other)
         with recorder.attempt(EXACT.but(variant=variant)) as key:
-            _add(recorder, key, stats.fit_growth(other, sample))
+            fit = stats.fit_growth(other, sample)  # a what-if, whose intervals would only distract
+            _add(recorder, key, replace(fit, r=Estimate(fit.r.value), v_c=Estimate(fit.v_c.value)))
     recorder.details["by_age"] = _by_age(cohort, model, exact)
     _describe_simulation(recorder, model, exact, fitted_range(sample), options)
 
@@ -69,11 +64,7 @@ def _fit_both(
 
 
 def _add(recorder: Recorder, key: Key, fit: stats.GrowthFit) -> None:
-    extras = {
-        "latency": fit.latency_y,
-        "deviance": fit.deviance,
-        "degrees_of_freedom": fit.degrees_of_freedom,
-    }
+    extras = {"latency": fit.latency_y, "deviance": fit.deviance, "degrees_of_freedom": fit.degrees_of_freedom}
     recorder.add(key, {"r": fit.r, "v_c": fit.v_c} | {name: Estimate(x) for name, x in extras.items()}, fit.n)
 
 
@@ -82,32 +73,22 @@ def _r_unit(model: GrowthModel) -> str:
     return {0: "1/year", 1: "cm/year"}.get(power, f"cm^{power:g}/year")  # type: ignore[call-overload,no-any-return]
 
 
-def _model(
-    cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None
-) -> tuple[GrowthModel, list[str]]:
+def _model(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None) -> tuple[GrowthModel, list[str]]:
     cancer, assumptions = cohort.definition.cancer, []
     default = DEFAULT_INCIDENCE.get(cancer or "nsclc")
     if options.b and options.c:
         incidence = Incidence(options.b, options.c)
     elif default is None:
-        raise UsageError(
-            f"There is no default incidence curve for {cancer}. Give its parameters with --b and --c."
-        )
+        raise UsageError(f"There is no default incidence curve for {cancer}. Give its parameters with --b and --c.")
     else:
         incidence = Incidence(options.b or default.b, options.c or default.c)
         assumptions.append(
             "The default incidence parameters b and c are cohortdb's own fit to SEER counts, not Shuryak's table."
         )
-        assumptions += (
-            [] if cancer else ["The cohort names no cancer, so it gets the values for lung cancer."]
-        )
+        assumptions += [] if cancer else ["The cohort names no cancer, so it gets the values for lung cancer."]
     if law is None and cancer not in (None, "nsclc"):
-        raise UsageError(
-            f"There is no published m for {cancer}. Give one with --m, or a contour cohort with --m-from."
-        )
-    assumptions += (
-        [] if law else ["m is 2.2, from the value published for NSCLC; --m or --m-from sets another."]
-    )
+        raise UsageError(f"There is no published m for {cancer}. Give one with --m, or a contour cohort with --m-from.")
+    assumptions += [] if law else ["m is 2.2, from the value published for NSCLC; --m or --m-from sets another."]
     m = float(law.m) if law else GrowthModel.m
     if not M_RANGE[0] <= m <= M_RANGE[1]:
         raise UsageError(f"The growth model needs an m from 1 to 3, and this one is {m:.3g}.")
@@ -137,16 +118,11 @@ def _age_y(cohort: Cohort, given: float | None) -> float:
 def _alternatives(model: GrowthModel) -> dict[str, tuple[str, GrowthModel]]:
     b, c = model.incidence.b, model.incidence.c
     alphas = (
-        (0.6, 0.75)
-        if model.alpha == GrowthModel.alpha
-        else (max(model.alpha - 0.07, 0), min(model.alpha + 0.07, 1))
+        (0.6, 0.75) if model.alpha == GrowthModel.alpha else (max(model.alpha - 0.07, 0), min(model.alpha + 0.07, 1))
     )
     ms = (model.m - 0.25, model.m + 0.25)
     return {
-        **{
-            f"m_{side}": (f"m = {m:.2f}", replace(model, m=m))
-            for side, m in zip(("lower", "higher"), ms, strict=True)
-        },
+        **{f"m_{side}": (f"m = {m:.2f}", replace(model, m=m)) for side, m in zip(("lower", "higher"), ms, strict=True)},
         **{
             f"alpha_{side}": (f"α = {a:.2f}", replace(model, alpha=a))
             for side, a in zip(("lower", "higher"), alphas, strict=True)
@@ -170,20 +146,14 @@ def _by_age(cohort: Cohort, model: GrowthModel, fit: stats.GrowthFit) -> list[li
 
 def _at_age(cohort: Cohort, group: pd.DataFrame, model: GrowthModel, fit: stats.GrowthFit) -> list[float]:
     sample = fitted_range(registry_sample(cohort, group))
-    age_y = float(
-        np.average((group["age_low"] + group["age_high"]).to_numpy(float) / 2, weights=group["n_cases"])
-    )
+    age_y = float(np.average((group["age_low"] + group["age_high"]).to_numpy(float) / 2, weights=group["n_cases"]))
     with np.errstate(invalid="ignore"):
         predicted = mean_diameter_cm(replace(model, age_y=age_y), *fit.point, fit.latency_y, sample.cut)
     return [round(age_y), predicted, sample.mean()]
 
 
 def _describe_simulation(
-    recorder: Recorder,
-    model: GrowthModel,
-    exact: stats.GrowthFit,
-    observed: stats.Sample,
-    options: GrowthOptions,
+    recorder: Recorder, model: GrowthModel, exact: stats.GrowthFit, observed: stats.Sample, options: GrowthOptions
 ) -> None:
     """The paper's Figure 9: tumours simulated at the fitted values, with Weibull fits to them and to the data."""
     tumours = stats.Draws.seeded(model, options.tumours, options.seed).tumours(*exact.point, exact.latency_y)
@@ -194,9 +164,7 @@ def _describe_simulation(
         check_enough(len(diameters))
         volumes = stats.Sample.exact(law.volume_cm3(diameters), stats.Cut(*law.volume_cm3(np.array(cut))))
         pictures = {
-            Key("diameter", "registry", variant="growth_range"): Picture(
-                observed, stats.Histogram.of(observed, edges)
-            ),
+            Key("diameter", "registry", variant="growth_range"): Picture(observed, stats.Histogram.of(observed, edges)),
             Key("diameter", "simulation"): Picture(
                 s := stats.Sample.exact(diameters, cut), stats.Histogram.of(s, edges)
             ),

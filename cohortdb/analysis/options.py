@@ -40,7 +40,5 @@ class GrowthOptions(SizeOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         limits = {"age": (1, 120), "sigma_m": (0, 1), "alpha": (0, 1), "b": (1e-4, 10), "c": (1e-6, 1)}
-        for name, (low, high) in (
-            limits | {"lag": (0, 60), "v0": (1e-15, 0.01), "tumours": (1000, 2_000_000)}
-        ).items():
+        for name, (low, high) in (limits | {"lag": (0, 60), "v0": (1e-15, 0.01), "tumours": (1000, 2_000_000)}).items():
             self._check(name, low, high)

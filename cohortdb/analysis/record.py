@@ -79,19 +79,11 @@ class Recorder:
             self.details["failures"].append([*key, str(error)])
 
     def save(
-        self,
-        connection: Connection,
-        cohort: Cohort,
-        kind: str,
-        options: Details,
-        seed: int,
-        lender: Cohort | None,
+        self, connection: Connection, cohort: Cohort, kind: str, options: Details, seed: int, lender: Cohort | None
     ) -> Run:
         run_id = connection.next_id("fit_runs", "run_id")
         versions = {"cohortdb": __version__, "python": platform.python_version()}
-        versions |= {
-            name: version(name) for name in ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")
-        }
+        versions |= {name: version(name) for name in ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")}
         run = {
             "run_id": run_id,
             "cohort": cohort.name,
@@ -108,9 +100,7 @@ class Recorder:
         }
         connection.insert("fit_runs", [run])
         rows = parameter_rows(self.fitted, self.details)
-        connection.insert(
-            "fit_parameters", [row | {"run_id": run_id, "position": n} for n, row in enumerate(rows)]
-        )
+        connection.insert("fit_parameters", [row | {"run_id": run_id, "position": n} for n, row in enumerate(rows)])
         return _read(connection, run | {"is_stale": False})
 
 
@@ -156,6 +146,4 @@ def _unit(key: Key, parameter: str, details: Details) -> str | None:
     if parameter == "r":
         return str(details["r_units"].get(key.variant, details["r_units"]["headline"]))
     sized: Sequence[str] = FAMILIES[key.model].sized if key.model in FAMILIES else ()
-    return (
-        _SIZE_UNITS[key.quantity] if parameter in (*sized, "mean", "median") else _OTHER_UNITS.get(parameter)
-    )
+    return _SIZE_UNITS[key.quantity] if parameter in (*sized, "mean", "median") else _OTHER_UNITS.get(parameter)

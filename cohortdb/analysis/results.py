@@ -52,9 +52,7 @@ class Analysis(_Fits):
         """One estimate, by default from the headline fit: `estimate("diameter", "k")`, `estimate("volume_law", "m")`."""
         is_law = quantity in ("volume_law", "minor_axes")
         source = source or ("ellipsoid" if quantity == "minor_axes" else findings.source_of(self.cohort))
-        usual = (
-            "log" if is_law else "derived" if (quantity, source) == ("volume", "registry") else "likelihood"
-        )
+        usual = "log" if is_law else "derived" if (quantity, source) == ("volume", "registry") else "likelihood"
         key = Key(quantity, source, model or ("power_law" if is_law else "weibull"), method or usual, variant)
         return self._estimate(key, parameter)
 
@@ -65,11 +63,7 @@ class Analysis(_Fits):
         law = FAMILIES[model](
             *(self.estimate("volume", each, model=model).value for each in FAMILIES[model].parameters)
         )
-        return (
-            stats.Scattered(law, self.run.details["laws"]["contour"]["sigma"])
-            if self.cohort.is_registry
-            else law
-        )
+        return stats.Scattered(law, self.run.details["laws"]["contour"]["sigma"]) if self.cohort.is_registry else law
 
     def tcp(
         self,
@@ -103,15 +97,8 @@ class Analysis(_Fits):
         run, name = self.run, self.cohort.name
         legend = " Brackets hold 95% intervals." if run.fitted else ""
         yield f"Cohort {name}: {counted(self.cohort.n_members, 'tumour')}.{legend}"
-        every = [
-            each(run, quantity)
-            for quantity in ("diameter", "volume")
-            for each in (tables.weibull, tables.models)
-        ]
-        every += [
-            each(run)
-            for each in (tables.exponentials, tables.volume_law, tables.agreement, tables.thresholds)
-        ]
+        every = [each(run, quantity) for quantity in ("diameter", "volume") for each in (tables.weibull, tables.models)]
+        every += [each(run) for each in (tables.exponentials, tables.volume_law, tables.agreement, tables.thresholds)]
         yield from (table for table in every if table.rows)
         yield from filter(None, map("\n".join, (findings.failures(run), self.findings, self.cautions)))
         if not run.fitted:

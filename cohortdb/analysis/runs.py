@@ -19,9 +19,7 @@ from cohortdb.store import Connection
 
 def analyze(connection: Connection, cohort: Cohort, options: SizeOptions) -> Analysis:
     recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, options)
-    recorder.details["laws"] = {
-        name: {"m": float(law.m), "sigma": float(law.sigma)} for name, law in laws.items()
-    }
+    recorder.details["laws"] = {name: {"m": float(law.m), "sigma": float(law.sigma)} for name, law in laws.items()}
     with np.errstate(all="ignore"):  # a value that overflows is not finite, and is never stored
         if cohort.n_members >= FEWEST_TO_FIT and cohort.is_registry:
             fit_registry(recorder, cohort, laws)
@@ -57,9 +55,7 @@ def current_analysis(connection: Connection, cohort: Cohort, options: SizeOption
     return analyze(connection, cohort, options or SizeOptions())
 
 
-def current_growth(
-    connection: Connection, cohort: Cohort, options: GrowthOptions | None = None
-) -> Growth | None:
+def current_growth(connection: Connection, cohort: Cohort, options: GrowthOptions | None = None) -> Growth | None:
     """Like `current_analysis`, but None for a cohort whose growth was never asked for."""
     run = record.latest(connection, cohort.name, "growth")
     if run and not run.is_stale and (options is None or asdict(options) == run.options):
@@ -68,9 +64,7 @@ def current_growth(
     return growth(connection, cohort, options) if options else None
 
 
-def _volume_laws(
-    connection: Connection, options: SizeOptions
-) -> tuple[Cohort | None, dict[str, stats.VolumeLaw]]:
+def _volume_laws(connection: Connection, options: SizeOptions) -> tuple[Cohort | None, dict[str, stats.VolumeLaw]]:
     if options.m_from is None:
         return None, {} if options.m is None else {"contour": stats.VolumeLaw(options.m)}
     lender = Cohort.load(connection, options.m_from)
@@ -78,8 +72,7 @@ def _volume_laws(
         raise UsageError(f"--m-from takes a contour cohort, and {lender.name} is a registry cohort.")
     try:
         return lender, {
-            each: Pairs.of(lender.members, lender.definition, each).volume_law()
-            for each in ("contour", "in_plane")
+            each: Pairs.of(lender.members, lender.definition, each).volume_law() for each in ("contour", "in_plane")
         }
     except FitError as error:
         raise FitError(f"m cannot be fitted to cohort {lender.name}: {error}.") from None

@@ -66,9 +66,7 @@ class Pairs:
         self, family: type[stats.distributions.Family], quantity: str, *, free_prefactor: bool = True
     ) -> stats.JointModel | None:
         """The model to fit if the cohort was cut by the other size; None if it was not."""
-        own, other = (
-            self.sample(each) for each in (quantity, "volume" if quantity == "diameter" else "diameter")
-        )
+        own, other = (self.sample(each) for each in (quantity, "volume" if quantity == "diameter" else "diameter"))
         return (
             None
             if other.cut.is_open
@@ -86,27 +84,19 @@ def registry_sample(cohort: Cohort, rows: pd.DataFrame | None = None) -> Sample:
     """Diameters in cm. Each row's cut moves inward to the edge of any bin of its kind that straddles the limit."""
     low_mm, high_mm = size_bounds_mm(cohort.definition)
     bins = cohort.without("age", *SIZE_RULES).fillna({"size_high_mm": np.inf})
-    cells = (cohort.members if rows is None else rows).fillna(
-        {"size_high_mm": np.inf, "size_limit_mm": np.inf}
-    )
+    cells = (cohort.members if rows is None else rows).fillna({"size_high_mm": np.inf, "size_limit_mm": np.inf})
     keys = ["binning", "size_low_mm", "size_high_mm", "size_limit_mm"]
     cells = cells.groupby(keys, as_index=False)[["n_cases"]].sum()
     left_out = bins[~bins.index.isin(cohort.without("age").index)]
 
     def edge(limit: float, column: str, extreme: str) -> Floats:
         straddling = left_out[(left_out["size_low_mm"] < limit) & (left_out["size_high_mm"] > limit)]
-        return (
-            cells["binning"]
-            .map(straddling.groupby("binning")[column].agg(extreme))
-            .fillna(limit)
-            .to_numpy(float)
-        )
+        edges = straddling.groupby("binning")[column].agg(extreme).reindex(cells["binning"])
+        return edges.fillna(limit).to_numpy(float)
 
     low, high, limit = cells[keys[1:]].to_numpy(dtype=float).T
     cut_low = np.minimum(edge(low_mm, "size_high_mm", "max"), low)
     cut_high = np.maximum(
         np.minimum(edge(high_mm, "size_low_mm", "min"), limit + 0.5), np.where(np.isinf(high), low + 1, high)
     )
-    return Sample.binned(
-        low / 10, high / 10, cells["n_cases"].to_numpy(float), Cut(cut_low / 10, cut_high / 10)
-    )
+    return Sample.binned(low / 10, high / 10, cells["n_cases"].to_numpy(float), Cut(cut_low / 10, cut_high / 10))

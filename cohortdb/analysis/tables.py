@@ -12,27 +12,15 @@ _UNITS = {"diameter": "cm", "volume": "cm³"}
 _SOURCES = {"contour": "Contours", "ellipsoid": "Ellipsoids", "registry": "Registry"}
 
 
-def _rows(
-    run: Run, keys: Iterable[tuple[Sequence[str], Key]], parameters: Sequence[str]
-) -> list[list[object]]:
-    return [
-        [*labels, *(text(run.get(key, each)) for each in parameters)]
-        for labels, key in keys
-        if key in run.fitted
-    ]
+def _rows(run: Run, keys: Iterable[tuple[Sequence[str], Key]], parameters: Sequence[str]) -> list[list[object]]:
+    return [[*labels, *(text(run.get(key, each)) for each in parameters)] for labels, key in keys if key in run.fitted]
 
 
 def _by_source(run: Run, title: str, columns: Mapping[str, str], fits: Mapping[str, Key]) -> Table:
     """A row for each fit of each source that the run has. `columns` maps parameters to headings."""
-    sources = [
-        source for source in _SOURCES if any(key.but(source=source) in run.fitted for key in fits.values())
-    ]
+    sources = [source for source in _SOURCES if any(key.but(source=source) in run.fitted for key in fits.values())]
     is_named = sources != ["registry"]
-    keys = [
-        ([_SOURCES[s]] * is_named + [label], key.but(source=s))
-        for s in sources
-        for label, key in fits.items()
-    ]
+    keys = [([_SOURCES[s]] * is_named + [label], key.but(source=s)) for s in sources for label, key in fits.items()]
     return Table(["Data"] * is_named + ["Fit", *columns.values()], _rows(run, keys, list(columns)), title)
 
 
@@ -52,36 +40,23 @@ def weibull(run: Run, quantity: str) -> Table:
     columns = {"k": f"k{index}", "lambda": f"λ{index} ({unit})", "mean": f"Mean ({unit})"}
     has_median = any(run.get(derived.but(source=source), "median") for source in _SOURCES)
     return _by_source(
-        run,
-        f"Weibull law of {quantity}s",
-        columns | ({"median": f"Median ({unit})"} if has_median else {}),
-        fits,
+        run, f"Weibull law of {quantity}s", columns | ({"median": f"Median ({unit})"} if has_median else {}), fits
     )
 
 
 def models(run: Run, quantity: str) -> Table:
     rows = []
     for source, name in _SOURCES.items():
-        fits = {
-            model: run.fitted[key]
-            for model in FAMILIES
-            if (key := Key(quantity, source, model)) in run.fitted
-        }
+        fits = {model: run.fitted[key] for model in FAMILIES if (key := Key(quantity, source, model)) in run.fitted}
         best = min((fit.aic for fit in fits.values() if fit.aic is not None), default=0)
         for model, fit in fits.items():
             values = {SYMBOLS.get(p, p): fit.estimates[p].value for p in FAMILIES[model].parameters}
-            parameters = ", ".join(
-                f"{p} = {number(value)}" for p, value in values.items() if value is not None
-            )
-            excess = None if fit.aic is None else round(fit.aic - best, 1)
+            parameters = ", ".join(f"{p} = {number(value)}" for p, value in values.items() if value is not None)
+            excess = "" if fit.aic is None else f"{fit.aic - best:,.1f}"
             rows.append([name, MODELS[model], parameters, excess, p_text(fit.estimates.get("p_value"))])
     columns = ["Data", "Model", f"Parameters ({_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
-    shown = slice(
-        int(all(row[0] == "Registry" for row in rows)), None if any(row[-1] for row in rows) else -1
-    )
-    return Table(
-        columns[shown], [row[shown] for row in rows], f"Models of {quantity} compared (lower AIC is better)"
-    )
+    shown = slice(int(all(row[0] == "Registry" for row in rows)), None if any(row[-1] for row in rows) else -1)
+    return Table(columns[shown], [row[shown] for row in rows], f"Models of {quantity} compared (lower AIC is better)")
 
 
 def volume_law(run: Run) -> Table:
@@ -132,24 +107,15 @@ def agreement(run: Run) -> Table:
 
 def threshold_keys(run: Run, source: str) -> dict[str, Key]:
     """The diameter fits at other mismatch limits, by label."""
-    keys = (
-        key
-        for key in run.fitted
-        if key[:2] == ("diameter", source) and key.method == "likelihood" and key.variant
-    )
-    return {
-        "none" if k.variant == "unfiltered" else f"{float(str(k.variant).partition('_')[2]):.0%}": k
-        for k in keys
-    }
+    keys = (key for key in run.fitted if key[:2] == ("diameter", source) and key.method == "likelihood" and key.variant)
+    return {"none" if k.variant == "unfiltered" else f"{float(str(k.variant).partition('_')[2]):.0%}": k for k in keys}
 
 
 def thresholds(run: Run) -> Table:
     rows = []
     for label, key in threshold_keys(run, "contour").items():
         m = run.get(Key("volume_law", "contour", "power_law", "log", key.variant), "m")
-        rows.append(
-            [label, run.fitted[key].n, text(run.get(key, "k")), text(run.get(key, "lambda")), text(m)]
-        )
+        rows.append([label, run.fitted[key].n, text(run.get(key, "k")), text(run.get(key, "lambda")), text(m)])
     return Table(["Mismatch limit", "N", "k", "λ (cm)", "m"], rows, "What the mismatch filter does")
 
 
@@ -168,18 +134,11 @@ def growth(run: Run) -> Table:
 def growth_sensitivity(run: Run) -> Table:
     units = run.details["r_units"]
     labels = {None: "as fitted", **run.details["sensitivity"]}
-    keys = [
-        ([label, units[variant or "headline"]], EXACT.but(variant=variant))
-        for variant, label in labels.items()
-    ]
+    keys = [([label, units[variant or "headline"]], EXACT.but(variant=variant)) for variant, label in labels.items()]
     rows = [[label, r, unit, *rest] for label, unit, r, *rest in _rows(run, keys, ["r", "v_c", "deviance"])]
-    return Table(
-        ["Assumption", "r", "Unit of r", "V_C (cm³)", "Deviance"], rows, "How r depends on the assumptions"
-    )
+    return Table(["Assumption", "r", "Unit of r", "V_C (cm³)", "Deviance"], rows, "How r depends on the assumptions")
 
 
 def growth_by_age(run: Run) -> Table:
-    rows = [
-        [age, number(predicted, 3), number(observed, 3)] for age, predicted, observed in run.details["by_age"]
-    ]
+    rows = [[age, number(predicted, 3), number(observed, 3)] for age, predicted, observed in run.details["by_age"]]
     return Table(["Age", "Predicted (cm)", "Observed (cm)"], rows, "Mean diameter by age")

@@ -52,8 +52,6 @@ def p_text(estimate: Estimate | None) -> str:
 
 def fit_name(key: Key) -> str:
     """Such as "the gamma fit of ellipsoid volume (histogram)"."""
-    how = ", ".join(
-        each.replace("_", " ") for each in (key.method, key.variant) if each and each != "likelihood"
-    )
+    how = ", ".join(each.replace("_", " ") for each in (key.method, key.variant) if each and each != "likelihood")
     subject = f"{key.source} {key.quantity}".replace("_", " ").removeprefix("registry ")
     return f"{MODELS[key.model]} fit of {subject}" + (f" ({how})" if how else "")

@@ -31,14 +31,7 @@ def run_plan(plan: Plan, progress: Progress) -> StudyResult:
             for dataset, rules in plan.name_rules.items()
         ]
         ingests = [
-            ingest(
-                connection,
-                plan.database,
-                partial(changing, connection, options.dataset),
-                paths,
-                options,
-                progress,
-            )
+            ingest(connection, plan.database, partial(changing, connection, options.dataset), paths, options, progress)
             for paths, options in plan.sources
         ]
         steps, errors, broken = _steps(connection, plan), [], set[str]()
@@ -55,9 +48,7 @@ def run_plan(plan: Plan, progress: Progress) -> StudyResult:
             progress("Running the study", number, len(steps))
     of_reports = (outcome for kind, _, outcome in outcomes if kind == "report")
     written = [
-        each.output
-        for each, said in zip(plan.reports, of_reports, strict=True)
-        if said in ("done", "unchanged")
+        each.output for each, said in zip(plan.reports, of_reports, strict=True) if said in ("done", "unchanged")
     ]
     return StudyResult(ingests, outcomes, errors, written)
 
@@ -88,8 +79,7 @@ def _steps(connection: Connection, plan: Plan) -> list[Step]:
             for name, each in planned.items()
         ]
     return steps + [
-        ("report", each.output.name, set(each.cohorts), partial(_report, connection, each))
-        for each in plan.reports
+        ("report", each.output.name, set(each.cohorts), partial(_report, connection, each)) for each in plan.reports
     ]
 
 
@@ -120,10 +110,5 @@ def _fit(connection: Connection, name: str, options: SizeOptions) -> bool:
 
 def _report(connection: Connection, report: PlannedReport) -> bool:
     return document.write(
-        connection,
-        report.cohorts,
-        report.output,
-        report.title,
-        identified=report.identified,
-        only_if_changed=True,
+        connection, report.cohorts, report.output, report.title, identified=report.identified, only_if_changed=True
     )

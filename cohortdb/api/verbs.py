@@ -42,9 +42,7 @@ class CohortDB:
     progress: Progress
 
     def __init__(self, path: PathLike | None = None, *, progress: Progress = no_progress) -> None:
-        object.__setattr__(
-            self, "path", Path(path or os.environ.get("COHORTDB_DB") or "cohort.duckdb").expanduser()
-        )
+        object.__setattr__(self, "path", Path(path or os.environ.get("COHORTDB_DB") or "cohort.duckdb").expanduser())
         object.__setattr__(self, "progress", progress)
 
     def __repr__(self) -> str:
@@ -70,25 +68,12 @@ class CohortDB:
         from cohortdb.ingest.survey import check_exists
 
         options = IngestOptions(
-            dataset,
-            read_as,
-            species,
-            cancer,
-            id_from,
-            replace,
-            append,
-            several(keep_columns),
-            jobs,
-            scheduler,
+            dataset, read_as, species, cancer, id_from, replace, append, several(keep_columns), jobs, scheduler
         )
-        named = [
-            each for group in paths for each in ([group] if isinstance(group, str | os.PathLike) else group)
-        ]
+        named = [each for group in paths for each in ([group] if isinstance(group, str | os.PathLike) else group)]
         roots = [check_exists(Path(each).expanduser().resolve()) for each in named]
         with session(self.path, write=True, create=True) as connection:
-            return ingest(
-                connection, self.path, partial(changing, connection, dataset), roots, options, self.progress
-            )
+            return ingest(connection, self.path, partial(changing, connection, dataset), roots, options, self.progress)
 
     def imports(self) -> Listing:
         """Every ingest that found something new."""
@@ -118,15 +103,11 @@ class CohortDB:
         """Structure names with their roles, after storing any rules given. `reset` first drops the earlier rules."""
         rules = [*((each, True) for each in several(gtv)), *((each, False) for each in several(not_gtv))]
         with session(self.path, write=bool(rules or reset)) as connection:
-            datasets = (
-                lookup.datasets(connection, several(dataset or ())) if dataset or rules or reset else ()
-            )
+            datasets = lookup.datasets(connection, several(dataset or ())) if dataset or rules or reset else ()
             if rules or reset:
                 with changing(connection, datasets[0]):
                     names.set_rules(
-                        connection,
-                        datasets[0],
-                        [*([] if reset else names.rules_of(connection, datasets[0])), *rules],
+                        connection, datasets[0], [*([] if reset else names.rules_of(connection, datasets[0])), *rules]
                     )
             return names.list_names(connection, datasets)
 
@@ -195,9 +176,7 @@ class CohortDB:
         with session(self.path) as connection:
             return explain.diff(connection, name, label)
 
-    def analyze(
-        self, cohort: str, *, m: float | None = None, m_from: str | None = None, seed: int = 0
-    ) -> Analysis:
+    def analyze(self, cohort: str, *, m: float | None = None, m_from: str | None = None, seed: int = 0) -> Analysis:
         """Runs and stores every size analysis that applies. An m turns a registry's diameters into volumes."""
         from cohortdb.analysis import runs
         from cohortdb.cohorts.cohort import Cohort
@@ -216,11 +195,7 @@ class CohortDB:
             return runs.growth(connection, Cohort.load(connection, cohort), checked)
 
     def report(
-        self,
-        *cohorts: str,
-        output: PathLike = "report.html",
-        identified: bool = False,
-        title: str | None = None,
+        self, *cohorts: str, output: PathLike = "report.html", identified: bool = False, title: str | None = None
     ) -> Path:
         """Writes one offline HTML file, by default of all live cohorts, after analysing whatever is missing or stale."""
         from cohortdb.reporting import document
@@ -283,16 +258,10 @@ class CohortDB:
 
     @classmethod
     def demo(
-        cls,
-        folder: PathLike = "cohortdb-demo",
-        *,
-        database: PathLike | None = None,
-        progress: Progress = no_progress,
+        cls, folder: PathLike = "cohortdb-demo", *, database: PathLike | None = None, progress: Progress = no_progress
     ) -> StudyResult:
         """Writes synthetic exports and a study file into a new folder, and runs the study."""
         from cohortdb.synthetic.demo import write_demo
 
         study = write_demo(Path(folder).expanduser(), progress)
-        return (cls(database, progress=progress) if database else cls.of_study(study, progress=progress)).run(
-            study
-        )
+        return (cls(database, progress=progress) if database else cls.of_study(study, progress=progress)).run(study)

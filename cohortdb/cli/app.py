@@ -34,28 +34,27 @@ app = _group(
     "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo",
     {command.__name__: command for command in _COMMANDS},
 )
+_COHORT: dict[str, Callable[..., None]] = {
+    "define": cohort.define,
+    "list": cohort.list_cohorts,
+    "show": cohort.show_cohort,
+    "why": cohort.why,
+    "freeze": cohort.freeze,
+    "diff": cohort.diff,
+    "drop": cohort.drop,
+}
+_REVIEW: dict[str, Callable[..., None]] = {
+    "accept": review.accept,
+    "exclude": review.exclude,
+    "choose": review.choose,
+    "clear": review.clear,
+}
+_IMPORTS: dict[str, Callable[..., None]] = {"list": data.list_imports, "undo": data.undo}
+app.add_typer(_group("Define, inspect and freeze cohorts.\n\nExample: cohortdb cohort list", _COHORT), name="cohort")
 app.add_typer(
-    _group(
-        "Define, inspect and freeze cohorts.\n\nExample: cohortdb cohort define paper --single-gtv",
-        {"define": cohort.define, "list": cohort.list_cohorts, "show": cohort.show_cohort, "why": cohort.why}
-        | {"freeze": cohort.freeze, "diff": cohort.diff, "drop": cohort.drop},
-    ),
-    name="cohort",
+    _group("Judge or choose a patient's tumour.\n\nExample: cohortdb review accept P1", _REVIEW), name="review"
 )
-app.add_typer(
-    _group(
-        "Accept, exclude or choose a patient's tumour.\n\nExample: cohortdb review accept LUNG1-001",
-        {"accept": review.accept, "exclude": review.exclude, "choose": review.choose, "clear": review.clear},
-    ),
-    name="review",
-)
-app.add_typer(
-    _group(
-        "List ingests, and take one back.\n\nExample: cohortdb imports list",
-        {"list": data.list_imports, "undo": data.undo},
-    ),
-    name="imports",
-)
+app.add_typer(_group("List ingests, and take one back.\n\nExample: cohortdb imports list", _IMPORTS), name="imports")
 
 
 def _print_version(is_asked: bool) -> None:

@@ -18,12 +18,10 @@ def define(
         bool, Option("--single-gtv", help="One GTV, and no union of several.", rich_help_panel=_CONTOURS)
     ] = False,
     one_piece: Annotated[
-        bool | None,
-        Option("--one-piece/--any-pieces", help="In one piece, by default.", rich_help_panel=_CONTOURS),
+        bool | None, Option("--one-piece/--any-pieces", help="In one piece, by default.", rich_help_panel=_CONTOURS)
     ] = None,
     max_mismatch: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="Ellipsoid mismatch at most this.", rich_help_panel=_CONTOURS),
+        float | None, Option(metavar="SHARE", help="Ellipsoid mismatch at most this.", rich_help_panel=_CONTOURS)
     ] = None,
     min_volume: Annotated[
         float | None, Option(metavar="CM3", help="Volume at least this.", rich_help_panel=_CONTOURS)
@@ -37,23 +35,15 @@ def define(
     volume: Annotated[
         str | None,
         Option(
-            metavar="contour|reference",
-            help="Whose volumes: ours or the planning system's.",
-            rich_help_panel=_CONTOURS,
+            metavar="contour|reference", help="Whose volumes: ours or the planning system's.", rich_help_panel=_CONTOURS
         ),
     ] = None,
     cancer: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="breast, nsclc, meningioma, nasopharynx or liver.", rich_help_panel=_REGISTRY
-        ),
+        Option(metavar="NAME", help="breast, nsclc, meningioma, nasopharynx or liver.", rich_help_panel=_REGISTRY),
     ] = None,
-    age: Annotated[
-        str | None, Option(metavar="YEARS", help="Such as 70, or 68-72.", rich_help_panel=_REGISTRY)
-    ] = None,
-    sex: Annotated[
-        str | None, Option(metavar="female|male", help="Only this sex.", rich_help_panel=_REGISTRY)
-    ] = None,
+    age: Annotated[str | None, Option(metavar="YEARS", help="Such as 70, or 68-72.", rich_help_panel=_REGISTRY)] = None,
+    sex: Annotated[str | None, Option(metavar="female|male", help="Only this sex.", rich_help_panel=_REGISTRY)] = None,
     min_size: Annotated[float | None, Option(metavar="MM", help="Largest diameter at least this.")] = None,
     max_size: Annotated[float | None, Option(metavar="MM", help="Largest diameter at most this.")] = None,
     years: Annotated[

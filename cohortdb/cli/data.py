@@ -12,36 +12,24 @@ from cohortdb.errors import UsageError
 
 
 def ingest(
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Files, folders and zips.", readable=False)
-    ],
-    dataset: Annotated[
-        str, Option(metavar="NAME", help="A label for this source, such as lung1.")
-    ] = "default",
-    read_as: Annotated[
-        str | None, Option("--as", metavar="clinical|volumes", help="Read tables as this kind.")
-    ] = None,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders and zips.", readable=False)],
+    dataset: Annotated[str, Option(metavar="NAME", help="A label for this source, such as lung1.")] = "default",
+    read_as: Annotated[str | None, Option("--as", metavar="clinical|volumes", help="Read tables as this kind.")] = None,
     species: Annotated[
         str | None, Option(metavar="NAME", help="The patients' species, such as human or canine.")
     ] = None,
     cancer: Annotated[
         str | None, Option(metavar="NAME", help="The cancer that a registry export's query fixed.")
     ] = None,
-    id_from: Annotated[
-        str, Option(metavar="dicom|folder", help="Where a patient's ID comes from.")
-    ] = "dicom",
-    replace: Annotated[
-        bool, Option("--replace", help="Replace registry cases of the same sites and years.")
-    ] = False,
+    id_from: Annotated[str, Option(metavar="dicom|folder", help="Where a patient's ID comes from.")] = "dicom",
+    replace: Annotated[bool, Option("--replace", help="Replace registry cases of the same sites and years.")] = False,
     append: Annotated[
         bool, Option("--append", help="Add registry cases beside those of the same sites and years.")
     ] = False,
     keep_column: Annotated[
         list[str] | None, Option(metavar="NAME", help="Import a clinical column that looks identifying.")
     ] = None,
-    jobs: Annotated[
-        int | None, Option(metavar="N", help="Processes to measure with; all cores by default.")
-    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Processes to measure with; all cores by default.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
     db: Db = None,
 ) -> None:
@@ -76,9 +64,7 @@ def list_imports(db: Db = None) -> None:
     show(open_db(db).imports())
 
 
-def undo(
-    import_id: Annotated[int, Argument(metavar="ID", help="From `imports list`.")], db: Db = None
-) -> None:
+def undo(import_id: Annotated[int, Argument(metavar="ID", help="From `imports list`.")], db: Db = None) -> None:
     """Take a mistaken ingest back.
 
     Example: cohortdb imports undo 3
@@ -96,12 +82,8 @@ def status(db: Db = None) -> None:
 
 def names(
     dataset: Dataset = None,
-    gtv: Annotated[
-        list[str] | None, Option(metavar="REGEX", help="Count names that start like this as GTVs.")
-    ] = None,
-    not_gtv: Annotated[
-        list[str] | None, Option(metavar="REGEX", help="Never count names that contain this.")
-    ] = None,
+    gtv: Annotated[list[str] | None, Option(metavar="REGEX", help="Count names that start like this as GTVs.")] = None,
+    not_gtv: Annotated[list[str] | None, Option(metavar="REGEX", help="Never count names that contain this.")] = None,
     reset: Annotated[bool, Option("--reset", help="Drop the dataset's earlier rules.")] = False,
     db: Db = None,
 ) -> None:
@@ -119,9 +101,7 @@ def sql(
     format: Annotated[
         str | None, Option(metavar="table|csv|json|parquet|xlsx", help="By default, as FILE ends.")
     ] = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
     db: Db = None,
 ) -> None:
     """Run a read-only query.

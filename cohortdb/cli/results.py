@@ -16,9 +16,7 @@ Seed = Annotated[int, Option(metavar="N", help="For the random numbers.")]
 
 def demo(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A new folder.")] = Path("cohortdb-demo"),
-    db: Annotated[
-        Path | None, Option(metavar="PATH", help="The database; a new one in DIR by default.")
-    ] = None,
+    db: Annotated[Path | None, Option(metavar="PATH", help="The database; a new one in DIR by default.")] = None,
 ) -> None:
     """Repeat the paper's study on synthetic exports, and print the report's path.
 
@@ -59,17 +57,11 @@ def analyze(cohort: Cohort, m: M = None, m_from: MFrom = None, seed: Seed = 0, d
 
 def growth(
     cohort: Cohort,
-    age: Annotated[
-        float | None, Option(metavar="YEARS", help="The cases' age, where the cohort does not say.")
-    ] = None,
+    age: Annotated[float | None, Option(metavar="YEARS", help="The cases' age, where the cohort does not say.")] = None,
     m: M = None,
     m_from: MFrom = None,
-    sigma_m: Annotated[
-        float | None, Option(metavar="SD", help="Also fit with m normal, of this spread.")
-    ] = None,
-    alpha: Annotated[
-        float, Option(metavar="A", help="The exponent of dV/dt = r V^α.", show_default="2/3")
-    ] = 2 / 3,
+    sigma_m: Annotated[float | None, Option(metavar="SD", help="Also fit with m normal, of this spread.")] = None,
+    alpha: Annotated[float, Option(metavar="A", help="The exponent of dV/dt = r V^α.", show_default="2/3")] = 2 / 3,
     b: Annotated[float | None, Option("--b", metavar="B", help="The incidence curve's b, per year.")] = None,
     c: Annotated[float | None, Option("--c", metavar="C", help="The incidence curve's c, per year².")] = None,
     lag: Annotated[float, Option(metavar="YEARS", help="The incidence curve's own lag.")] = 10.0,
@@ -87,15 +79,9 @@ def growth(
 
 
 def report(
-    cohorts: Annotated[
-        list[str] | None, Argument(metavar="[COHORT]...", help="All live cohorts by default.")
-    ] = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path(
-        "report.html"
-    ),
-    identified: Annotated[
-        bool, Option("--identified", help="Show IDs, names of structures, dates and paths.")
-    ] = False,
+    cohorts: Annotated[list[str] | None, Argument(metavar="[COHORT]...", help="All live cohorts by default.")] = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")] = Path("report.html"),
+    identified: Annotated[bool, Option("--identified", help="Show IDs, names of structures, dates and paths.")] = False,
     title: Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")] = None,
     db: Db = None,
 ) -> None:

@@ -49,9 +49,7 @@ def choose(
 
     Example: cohortdb review choose LUNG1-003 GTV-1 --reason wrong_structure
     """
-    show(
-        open_db(db).review("choose", patient, structure=structure, reason=reason, note=note, dataset=dataset)
-    )
+    show(open_db(db).review("choose", patient, structure=structure, reason=reason, note=note, dataset=dataset))
 
 
 def clear(patient: Patient, dataset: Dataset = None, db: Db = None) -> None:

@@ -16,13 +16,9 @@ if TYPE_CHECKING:
 
 Db = Annotated[
     Path | None,
-    typer.Option(
-        "--db", envvar="COHORTDB_DB", metavar="PATH", help="The database; cohort.duckdb by default."
-    ),
+    typer.Option("--db", envvar="COHORTDB_DB", metavar="PATH", help="The database; cohort.duckdb by default."),
 ]
-Dataset = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The dataset, if the choice is not obvious.")
-]
+Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="The dataset, if the choice is not obvious.")]
 Patient = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient's ID or pseudonym.")]
 Cohort = Annotated[str, typer.Argument(metavar="COHORT", help="A cohort, or NAME@LABEL for a frozen one.")]
 
@@ -32,23 +28,18 @@ class Bars:
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
-        self._task, self._next_time = "", time.monotonic() + 0.3
+        self._task, self._next_time = "", 0.0
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
-        if done == total:
+        if task != self._task or done == total:  # a task that ends soon is never shown
             self.close()
+            self._task, self._next_time = task, time.monotonic() + (0.2 if sys.stderr.isatty() else 2)
         elif time.monotonic() > self._next_time:
-            is_terminal = sys.stderr.isatty()
-            self._next_time = time.monotonic() + (0.05 if is_terminal else 3)
-            if is_terminal:
+            self._next_time = time.monotonic() + (0.05 if sys.stderr.isatty() else 3)
+            if sys.stderr.isatty():
                 self._draw(printable(task), done, total)
             else:
-                print(
-                    printable(task),
-                    f"{done / total:.0%}" if total else f"{done:,}",
-                    sep=": ",
-                    file=sys.stderr,
-                )
+                print(printable(task), f"{done / total:.0%}" if total else f"{done:,}", sep=": ", file=sys.stderr)
 
     def close(self) -> None:
         if self._bar:
@@ -58,19 +49,12 @@ class Bars:
     def _draw(self, task: str, done: float, total: float | None) -> None:
         from rich import console, progress
 
-        if not self._bar or task != self._task:
-            self.close()
+        if not self._bar:
             share = progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,}")
             columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), share
-            self._task, self._bar = (
-                task,
-                progress.Progress(
-                    *columns,
-                    progress.TimeRemainingColumn(),
-                    console=console.Console(stderr=True),
-                    transient=True,
-                    redirect_stdout=False,
-                ),
+            errors = console.Console(stderr=True)
+            self._bar = progress.Progress(
+                *columns, progress.TimeRemainingColumn(), console=errors, transient=True, redirect_stdout=False
             )
             self._bar.add_task(task, total=total)
             self._bar.start()

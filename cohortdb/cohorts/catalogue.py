@@ -53,9 +53,7 @@ def freeze(connection: Connection, name: str, label: str) -> str:
         raise UsageError(f"'{label}' cannot be a label: use letters, digits, dots, dashes and underscores.")
     if frozen.casefold() in map(str.casefold, names(connection)):
         raise CohortDBError(f"{frozen} exists, and a frozen cohort never changes. Choose another label.")
-    connection.execute(
-        "INSERT INTO cohorts VALUES (?, ?, '', 0, ?)", frozen, live.definition.to_json(), now()
-    )
+    connection.execute("INSERT INTO cohorts VALUES (?, ?, '', 0, ?)", frozen, live.definition.to_json(), now())
     pseudonym = "pseudonym" if live.definition.kind == "contours" else "NULL"
     connection.execute(
         f"INSERT INTO frozen_rows SELECT ?, row_number() OVER (), {pseudonym}, to_json(candidate) "
@@ -85,9 +83,7 @@ def refresh(connection: Connection, name: str) -> None:
         summary = queries.summary(connection)
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         cause = str(error).split("\n\nLINE")[0]
-        raise CohortDBError(
-            f"The --where of cohort {name} would fail, so nothing was changed. {cause}"
-        ) from None
+        raise CohortDBError(f"The --where of cohort {name} would fail, so nothing was changed. {cause}") from None
     connection.execute("UPDATE cohorts SET members_hash = ?, n_members = ? WHERE cohort = ?", *summary, name)
 
 
@@ -108,9 +104,7 @@ def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) 
     )
     kinds = asked.kinds_asked() or held
     if len(kinds) > 1:
-        raise UsageError(
-            "There are both contours and registry cases. Add --kind contours or --kind registry."
-        )
+        raise UsageError("There are both contours and registry cases. Add --kind contours or --kind registry.")
     if not kinds <= held:
         wanted = "contours" if "contours" in kinds else "registry cases"
         raise UsageError(f"Those rules are for {wanted}, and there are none in {' or '.join(datasets)}.")

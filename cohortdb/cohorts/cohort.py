@@ -78,9 +78,7 @@ class Cohort(Result):
     @cached_property
     def stopped_by(self) -> list[Rule | None]:
         """For each candidate, the first rule that it does not pass."""
-        passes = np.array(
-            [*(self.passes(rule) for rule in self.rules), np.zeros(len(self.candidates), dtype=bool)]
-        )
+        passes = np.array([*(self.passes(rule) for rule in self.rules), np.zeros(len(self.candidates), dtype=bool)])
         return [[*self.rules, None][index] for index in passes.argmin(axis=0)]
 
     @cached_property
@@ -96,10 +94,7 @@ class Cohort(Result):
     def cautions(self) -> list[str]:
         """What about the selection itself a reader should know."""
         n_uncut = self.count(self.without(*SIZE_RULES))
-        if (
-            n_uncut - self.n_members <= max(LARGE_CUT_SHARE * n_uncut, 4 * self.is_registry)
-            or not self.n_members
-        ):
+        if n_uncut - self.n_members <= max(LARGE_CUT_SHARE * n_uncut, 4 * self.is_registry) or not self.n_members:
             return []
         return [
             f"The size limits remove {1 - self.n_members / n_uncut:.0%} of the tumours. The likelihood fits allow for "
@@ -117,12 +112,7 @@ class Cohort(Result):
             yield Note(self._why_empty())
             return
         if not self.is_registry:
-            admitted = (
-                self.members["roi_name"]
-                .value_counts()
-                .sort_index()
-                .sort_values(ascending=False, kind="stable")
-            )
+            admitted = self.members["roi_name"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
             yield f"Structure names admitted: {listed([f'{name} ({n})' for name, n in admitted.items()], 40)}."
         yield Note(f"Next: cohortdb analyze {self.name}")
 
@@ -132,9 +122,7 @@ class Cohort(Result):
             return "Its datasets are empty."
         advice = {
             "gtv": " `cohortdb names` shows what the tumours might be called.",
-            "cancer": " If the export's query fixed the cancer, ingest it again with --cancer."
-            * bool(last.n_unknown),
-            "age": " A band of ages cannot answer for a single age: try one such as 70-74."
-            * bool(last.n_unknown),
+            "cancer": " If the export's query fixed the cancer, ingest it again with --cancer." * bool(last.n_unknown),
+            "age": " A band of ages cannot answer for a single age: try one such as 70-74." * bool(last.n_unknown),
         }
         return f"Nobody is left after the rule '{last.rule.label}'.{advice.get(last.rule.key, '')}"

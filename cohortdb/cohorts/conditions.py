@@ -34,15 +34,11 @@ def checked(connection: Connection, condition: str, columns: Collection[str] | N
         if node.get("type") in ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER"):
             raise UsageError("A --where must name its columns, and cannot read files.")
         if node.get("function_name") in volatile:
-            raise UsageError(
-                f"A --where cannot use {node['function_name']}(): the cohort would change by itself."
-            )
+            raise UsageError(f"A --where cannot use {node['function_name']}(): the cohort would change by itself.")
     for name in column_names(connection, condition):
         for pattern, rule in _SIZE_COLUMNS.items():
             if re.fullmatch(pattern, name.casefold()):
-                raise UsageError(
-                    f"A --where on {name} would cut the sizes without the fits knowing. Use {rule}."
-                )
+                raise UsageError(f"A --where on {name} would cut the sizes without the fits knowing. Use {rule}.")
         if columns is not None and name.casefold() not in {each.casefold() for each in columns}:
             advice = "A name with dots or spaces needs double quotes, and text needs single ones."
             raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
@@ -62,9 +58,7 @@ def masked(connection: Connection, condition: str) -> str:
         if node.get("type") == "VALUE_CONSTANT" and not node["value"]["is_null"]:
             value = node["value"]
             is_truth = value["value"] in ("t", "f")  # TRUE and FALSE are parsed as casts of these
-            if not is_truth and (
-                hides_all or value["type"]["id"] == "VARCHAR" or len(str(value["value"])) > 4
-            ):
+            if not is_truth and (hides_all or value["type"]["id"] == "VARCHAR" or len(str(value["value"])) > 4):
                 node["value"] = {"type": {"id": "VARCHAR", "type_info": None}, "is_null": False, "value": "…"}
     return _spell(connection, tree)
 
@@ -78,13 +72,9 @@ def readable(condition: str) -> str:
 
 def _parse(connection: Connection, condition: str) -> Node:
     if len(condition) > MAX_LENGTH:
-        raise UsageError(
-            f"A --where can have up to {MAX_LENGTH:,} characters. Put long lists in a clinical table."
-        )
+        raise UsageError(f"A --where can have up to {MAX_LENGTH:,} characters. Put long lists in a clinical table.")
     try:
-        tree: Node = json.loads(
-            connection.value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition)
-        )
+        tree: Node = json.loads(connection.value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition))
     except RecursionError:
         raise UsageError("That --where is nested too deeply.") from None
     if tree["error"]:
@@ -102,9 +92,7 @@ def _expression(tree: Node) -> Node:
 
 
 def _spell(connection: Connection, tree: Node) -> str:
-    return str(connection.value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))).removeprefix(
-        _PREFIX
-    )
+    return str(connection.value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))).removeprefix(_PREFIX)
 
 
 def _nodes(tree: object) -> Iterator[Node]:

@@ -87,14 +87,10 @@ class Definition:
             raise UsageError("--max-mismatch is a share: write 0.35 for 35%.")
         for low, high in ((self.min_volume, self.max_volume), (self.min_size, self.max_size)):
             if high is not None and (high == 0 or (low or 0) > high):
-                raise UsageError(
-                    f"No tumour lies between a minimum of {low or 0:g} and a maximum of {high:g}."
-                )
+                raise UsageError(f"No tumour lies between a minimum of {low or 0:g} and a maximum of {high:g}.")
         if len(self.kinds_asked()) > 1:
             options = ", ".join(map(_option, self._given(CONTOUR_RULES + REGISTRY_RULES)))
-            raise UsageError(
-                f"A cohort is of contours or of registry cases, and these do not go together: {options}."
-            )
+            raise UsageError(f"A cohort is of contours or of registry cases, and these do not go together: {options}.")
 
     def kinds_asked(self) -> set[str]:
         by_rule = {"contours": self._given(CONTOUR_RULES), "registry": self._given(REGISTRY_RULES)}
@@ -109,11 +105,7 @@ class Definition:
         return json.dumps(asdict(self))
 
     def _given(self, names: Sequence[str]) -> list[str]:
-        return [
-            each.name
-            for each in fields(self)
-            if each.name in names and getattr(self, each.name) != each.default
-        ]
+        return [each.name for each in fields(self) if each.name in names and getattr(self, each.name) != each.default]
 
 
 def check_name(name: str) -> str:

@@ -48,25 +48,17 @@ class Diff(Listing):
 def why(connection: Connection, name: str, patient: str, dataset: str | None) -> Why:
     queries = catalogue.find(connection, name)
     if queries.definition.kind != "contours":
-        raise CohortDBError(
-            f"{name} is a registry cohort, which has counts rather than patients. Try `cohort show`."
-        )
+        raise CohortDBError(f"{name} is a registry cohort, which has counts rather than patients. Try `cohort show`.")
     candidates = queries.candidates(connection)
     among = [dataset] if dataset else queries.definition.datasets
-    who = lookup.patient(
-        connection, patient, among, f"SELECT dataset, patient_id, pseudonym FROM ({candidates})"
-    )
+    who = lookup.patient(connection, patient, among, f"SELECT dataset, patient_id, pseudonym FROM ({candidates})")
     (row,) = connection.records(f"FROM ({candidates}) WHERE pseudonym = ?", who.pseudonym)
     rules = queries.rules if row["structure_id"] else queries.rules[:1]
-    outcomes = [
-        (rule.label, _OUTCOMES[row[rule.column]], _rounded(row[f"value_{rule.key}"])) for rule in rules
-    ]
+    outcomes = [(rule.label, _OUTCOMES[row[rule.column]], _rounded(row[f"value_{rule.key}"])) for rule in rules]
     is_member = _is_member(queries, row)
     lines = [f"{who.patient_id} ({who.pseudonym}) is {'in' if is_member else 'not in'} cohort {name}."]
     if row["structure_id"]:
-        facts = ", ".join(
-            str(row[each]) for each in ("modality", "study_date", "approval_status") if row[each]
-        )
+        facts = ", ".join(str(row[each]) for each in ("modality", "study_date", "approval_status") if row[each])
         lines += [
             f"Structure set: {row['source_path']} ({facts or 'undated'})",
             f"Tumour: {row['roi_name']} (ROI {row['roi_number']})",
@@ -86,22 +78,16 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
     old, new = catalogue.find(connection, f"{name}@{label}"), catalogue.find(connection, name)
     (old_hash, n_old), (new_hash, n_new) = old.summary(connection), new.summary(connection)
     lines = [f"{old.name} had {n_old:,} members, and {name} has {n_new:,}."]
-    was, now = (
-        [f"In {', '.join(q.definition.datasets)}", *(rule.label for rule in q.rules)] for q in (old, new)
-    )
+    was, now = ([f"In {', '.join(q.definition.datasets)}", *(rule.label for rule in q.rules)] for q in (old, new))
     lines += [f"Rule dropped: {each}" for each in was if each not in now]
     lines += [f"Rule added: {each}" for each in now if each not in was]
     columns = ["patient_id", "pseudonym", "change", "cause", "detail"]
     if "registry" in (old.definition.kind, new.definition.kind):
         verdict = (
-            "Nothing changed."
-            if old_hash == new_hash
-            else "The cases differ; a registry cannot say who they are."
+            "Nothing changed." if old_hash == new_hash else "The cases differ; a registry cannot say who they are."
         )
         return Diff(Table(columns, []), verdict, "\n".join(lines))
-    before, after = (
-        {r["pseudonym"]: r for r in connection.records(q.candidates(connection))} for q in (old, new)
-    )
+    before, after = ({r["pseudonym"]: r for r in connection.records(q.candidates(connection))} for q in (old, new))
     changes = []
     for pseudonym, row in (before | after).items():
         if change := _change(old, before.get(pseudonym), new, after.get(pseudonym)):
@@ -143,9 +129,7 @@ def _change(
     )
     is_excluded_now = was_in and after["review"] == "exclude"
     is_reviewed = (
-        is_excluded_now
-        or (not is_new_set and any(rule.key == "review" for rule in failed))
-        or is_picked > was_picked
+        is_excluded_now or (not is_new_set and any(rule.key == "review" for rule in failed)) or is_picked > was_picked
     )
     is_reviewed |= was_picked > is_picked and "review_reopened" not in (after["flags"] or ())
     causes = {

@@ -10,7 +10,7 @@ from cohortdb.store import Connection, literal
 from cohortdb.store.views import View, fixed_views
 
 SIZE_RULES = ("min_size", "max_size", "min_volume", "max_volume")
-FITTED_VALUES = (
+FITTED_VALUES: tuple[str, ...] = (
     "contour_hash", "volume_cm3", "contour_volume_cm3", "reference_volume_cm3", "max_diameter_mm",
     "max_in_plane_diameter_mm", "ellipsoid_a_mm", "ellipsoid_b_mm", "ellipsoid_c_mm",
 )  # fmt: skip
@@ -65,18 +65,12 @@ class Queries:
         if self.definition.kind == "contours":
             values, weight, is_used = FITTED_VALUES, "1", self._passes("mismatch")
         else:
-            values, weight, is_used = (
-                (*list(_CELL_TYPES)[1:], "n_cases"),
-                "n_cases",
-                self._passes("age", *SIZE_RULES),
-            )
+            values, weight, is_used = ((*list(_CELL_TYPES)[1:], "n_cases"), "n_cases", self._passes("age", *SIZE_RULES))
         ((digest, n_members),) = connection.rows(
             f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ("
             f"  SELECT to_json(row({', '.join(values)}, {self._passes()}))::VARCHAR AS item, if({self._passes()}, {weight}, 0) AS n"
             f"  FROM ({self.candidates(connection)}) WHERE {is_used})",
-            json.dumps(
-                [getattr(self.definition, name) for name in (*SIZE_RULES, "cancer", "max_mismatch", "volume")]
-            ),
+            json.dumps([getattr(self.definition, name) for name in (*SIZE_RULES, "cancer", "max_mismatch", "volume")]),
         )
         return digest, n_members
 
@@ -91,9 +85,7 @@ class Queries:
             "REPLACE (reference_volume_cm3 AS volume_cm3, "
             "abs(ellipsoid_volume_cm3 - reference_volume_cm3) / reference_volume_cm3 AS ellipsoid_mismatch)"
         )
-        outcomes = ", ".join(
-            f"{r.condition} AS {r.column}, ({r.value})::VARCHAR AS value_{r.key}" for r in self.rules
-        )
+        outcomes = ", ".join(f"{r.condition} AS {r.column}, ({r.value})::VARCHAR AS value_{r.key}" for r in self.rules)
         return f"""
             SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym), {outcomes}
             FROM (FROM patients WHERE {self._in_datasets()})
@@ -106,9 +98,7 @@ class Queries:
     def _cells(self) -> str:
         """Sizes and ages are kept only where a fit can use them, so that millions of cases make few rows."""
         outcomes = ", ".join(f"{rule.condition} AS {rule.column}" for rule in self.rules)
-        details = ", ".join(
-            f"if({self._passes('age', *SIZE_RULES)}, {name}, NULL) AS {name}" for name in _CELL_TYPES
-        )
+        details = ", ".join(f"if({self._passes('age', *SIZE_RULES)}, {name}, NULL) AS {name}" for name in _CELL_TYPES)
         return f"""
             SELECT {details}, {", ".join(rule.column for rule in self.rules)},
                 sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year

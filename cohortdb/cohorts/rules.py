@@ -70,32 +70,21 @@ def _contour_rules(d: Definition, where: list[Rule]) -> Iterator[Rule]:
         label = f"Ellipsoid mismatch at most {100 * d.max_mismatch:g}%"
         yield at("mismatch", label, "ellipsoid_mismatch", f"<= {d.max_mismatch:.17e}")
     if d.min_size:
-        yield at(
-            "min_size", f"Diameter at least {d.min_size:g} mm", "max_diameter_mm", f">= {d.min_size:.17e}"
-        )
+        yield at("min_size", f"Diameter at least {d.min_size:g} mm", "max_diameter_mm", f">= {d.min_size:.17e}")
     if d.max_size:
-        yield at(
-            "max_size", f"Diameter at most {d.max_size:g} mm", "max_diameter_mm", f"<= {d.max_size:.17e}"
-        )
+        yield at("max_size", f"Diameter at most {d.max_size:g} mm", "max_diameter_mm", f"<= {d.max_size:.17e}")
     if d.min_volume:
-        yield at(
-            "min_volume", f"Volume at least {d.min_volume:g} cm³", "volume_cm3", f">= {d.min_volume:.17e}"
-        )
+        yield at("min_volume", f"Volume at least {d.min_volume:g} cm³", "volume_cm3", f">= {d.min_volume:.17e}")
     if d.max_volume:
         yield at("max_volume", f"Volume under {d.max_volume:g} cm³", "volume_cm3", f"< {d.max_volume:.17e}")
 
 
 def _species_rule(d: Definition) -> Rule:
-    value, names = (
-        f"coalesce(structure_metrics.species, '{UNKNOWN}')",
-        d.species or (d.sole_species or UNKNOWN,),
-    )
+    value, names = (f"coalesce(structure_metrics.species, '{UNKNOWN}')", d.species or (d.sole_species or UNKNOWN,))
     condition = f"{value} IN ({', '.join(map(literal, names))})"
     if not d.species:  # giving the whole dataset its species later must not empty the cohort
         condition += f" OR count(DISTINCT {value}) FILTER (structure_metrics.is_chosen) OVER () = 1"
-    label, masked = (
-        f"Species {' or '.join(each)}" for each in (names, [n if n in COMMON else "…" for n in names])
-    )
+    label, masked = (f"Species {' or '.join(each)}" for each in (names, [n if n in COMMON else "…" for n in names]))
     return Rule("species", label, condition, value, not d.species, masked)
 
 
@@ -114,11 +103,7 @@ def _registry_rules(d: Definition, where: list[Rule]) -> Iterator[Rule]:
     yield Rule("sized", "Has a usable size", f"nullif({usable}, false)")
     low, high = size_bounds_mm(d)
     if low:
-        yield Rule(
-            "min_size",
-            f"Size at least {math.ceil(low)} mm",
-            _within("size_low_mm", "size_high_mm", low, None),
-        )
+        yield Rule("min_size", f"Size at least {math.ceil(low)} mm", _within("size_low_mm", "size_high_mm", low, None))
     if high < math.inf:
         # "Over 50 mm" lies within any limit that no plausible tumour exceeds.
         plausible = CANCERS[d.cancer].largest_plausible_mm if d.cancer else 200
@@ -141,16 +126,13 @@ def _within(low: str, high: str, first: float | None, last: float | None) -> str
 def _where_rules(connection: Connection, d: Definition) -> Iterator[Rule]:
     for number, condition in enumerate(d.where, 1):
         label, masked = (
-            f"Where {conditions.readable(each)}"
-            for each in (condition, conditions.masked(connection, condition))
+            f"Where {conditions.readable(each)}" for each in (condition, conditions.masked(connection, condition))
         )
         names = (
             []
             if re.search(r"(?i)\bSELECT\b|\b(clinical|structure_metrics)\.", condition)
             else conditions.column_names(connection, condition)
         )
-        shown = ", ".join(
-            f"{literal(name + ' = ')} || coalesce({identifier(name)}::VARCHAR, 'NULL')" for name in names
-        )
+        shown = ", ".join(f"{literal(name + ' = ')} || coalesce({identifier(name)}::VARCHAR, 'NULL')" for name in names)
         value = f"concat_ws(', ', {shown})" if names else "NULL"
         yield Rule(f"where_{number}", label, f"({condition})::BOOLEAN", value, masked_label=masked)

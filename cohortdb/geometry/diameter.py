@@ -114,6 +114,4 @@ def _bound_squared(left: _Boxes, right: _Boxes, i: Ints, j: Ints) -> Floats:
     by_corners = _squares(np.maximum(high - other_low, other_high - low))
     # |p - q|² = 2|p|² + 2|q|² - |p + q|² is the tighter bound on round shapes, where corners prune little.
     least_sum = np.maximum(np.maximum(low + other_low, -high - other_high), 0)
-    return np.minimum(
-        by_corners, 2 * (left.radius_squared[i] + right.radius_squared[j]) - _squares(least_sum)
-    )
+    return np.minimum(by_corners, 2 * (left.radius_squared[i] + right.radius_squared[j]) - _squares(least_sum))

@@ -58,9 +58,7 @@ def arc_weights(outline: Outline) -> Floats:
     return np.asarray((ahead + behind) / 2)
 
 
-def fit_quadric(
-    points: Floats, weights: Floats, constraint: Floats, *, whiten: bool = False
-) -> Ellipsoid | None:
+def fit_quadric(points: Floats, weights: Floats, constraint: Floats, *, whiten: bool = False) -> Ellipsoid | None:
     """Minimises the weighted algebraic distance subject to vᵀCv = 1, in coordinates of unit spread."""
     weights = weights / weights.sum()
     origin = weights @ points
@@ -70,9 +68,7 @@ def fit_quadric(
         return None
     scale = (directions * np.sqrt(variances if whiten else variances.mean())) @ directions.T
     x, y, z = np.linalg.inv(scale) @ centred.T
-    rows = np.array(
-        [x * x, y * y, z * z, 2 * y * z, 2 * x * z, 2 * x * y, 2 * x, 2 * y, 2 * z, np.ones_like(x)]
-    )
+    rows = np.array([x * x, y * y, z * z, 2 * y * z, 2 * x * z, 2 * x * y, 2 * x, 2 * y, 2 * z, np.ones_like(x)])
     scatter = (rows * weights) @ rows.T
     to_linear = -np.linalg.solve(scatter[6:, 6:], scatter[6:, :6])
     energies, modes = np.linalg.eigh(scatter[:6, :6] + scatter[:6, 6:] @ to_linear)

@@ -55,7 +55,7 @@ class Outline:
         x, y, z = self.columns_mm
         next_x, next_y, next_z = self.following(self.columns_mm)
         products = (y * next_z - z * next_y, z * next_x - x * next_z, x * next_y - y * next_x)
-        return np.column_stack([self.sum_by_contour(each) for each in products]) / 2
+        return np.asarray(np.column_stack([self.sum_by_contour(each) for each in products]) / 2)
 
     @cached_property
     def edge_hashes(self) -> NDArray[np.uint64]:

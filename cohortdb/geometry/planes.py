@@ -28,9 +28,7 @@ class Planes:
 def normal_of(outline: Outline) -> Floats:
     """The direction that most of the contours' area faces, signed so that its largest component is positive."""
     vectors = outline.area_vectors_mm2
-    if (
-        np.abs(vectors).max() < 1e-6
-    ):  # the lobes of a figure of eight cancel, so look at the points themselves
+    if np.abs(vectors).max() < 1e-6:  # the lobes of a figure of eight cancel, so look at the points themselves
         points = max(outline.contours(), key=len)
         normal = np.linalg.eigh(np.cov(points.T))[1][:, 0]
     else:

@@ -28,14 +28,14 @@ class Sections:
         """The area on each plane, and the oddities met. Only planes with crossing lines need polygon algebra."""
         signs = np.where(self._depths() % 2, -1, 1)
         enclosed = np.abs(self.outline.area_vectors_mm2 @ self.basis[2])
-        areas = np.bincount(self.plane_of_contour, signs * enclosed)
+        areas = np.bincount(self.plane_of_contour, signs * enclosed).astype(float)
         order = np.argsort(self.plane_of_contour, kind="stable")
         lines = shapely.multilinestrings(self._rings[order], indices=self.plane_of_contour[order])
-        is_simple = shapely.is_simple(lines)
+        is_simple = np.asarray(shapely.is_simple(lines))
         flags = {"holes"} if (signs < 0)[is_simple[self.plane_of_contour]].any() else set()
-        for plane in np.flatnonzero(~is_simple):
+        for plane in np.flatnonzero(~is_simple).tolist():
             region, found = self.region(plane)
-            areas[plane] = region.area
+            areas[plane] = shapely.area(region)
             flags |= found
         return areas, flags
 
@@ -85,7 +85,7 @@ class Sections:
 
 def _even_odd(rings: Geometries) -> shapely.Geometry:
     """The faces that the rings enclose an odd number of times."""
-    faces = shapely.get_parts(shapely.polygonize([shapely.node(shapely.multilinestrings(rings))]))
+    faces = shapely.get_parts(shapely.polygonize(np.array([shapely.node(shapely.multilinestrings(rings))])))
     samples, polygons = shapely.point_on_surface(faces), np.asarray(shapely.polygons(rings))
     x, y = shapely.get_coordinates(samples).T
     face, ring = shapely.STRtree(polygons).query(samples)

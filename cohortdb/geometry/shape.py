@@ -73,9 +73,7 @@ def _pieces(stack: Stack, regions: Geometries) -> tuple[Floats, int]:
     n_pieces = int(counts.sum())
     if not counts.all():
         xy, part = shapely.get_coordinates(shapely.convex_hull(parts), return_index=True)
-        n_pieces += _far_specks(
-            np.column_stack([xy, stack.planes.heights_mm[plane[part]]]), piece[part], counts
-        )
+        n_pieces += _far_specks(np.column_stack([xy, stack.planes.heights_mm[plane[part]]]), piece[part], counts)
     return np.sort(shares)[::-1], n_pieces
 
 
@@ -106,7 +104,4 @@ def _far_specks(points_mm: Floats, piece: Ints, counts: Bools) -> int:
     limit = max_diameter(main) + SPECK_REACH_MM
     if max_diameter(points_mm) <= limit:
         return 0
-    return sum(
-        max_diameter(np.vstack([main, points_mm[piece == speck]])) > limit
-        for speck in np.flatnonzero(~counts)
-    )
+    return sum(max_diameter(np.vstack([main, points_mm[piece == speck]])) > limit for speck in np.flatnonzero(~counts))

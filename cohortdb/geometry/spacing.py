@@ -73,9 +73,7 @@ def usual_gap(gaps_mm: Floats, *, at_least: int = 1) -> float | None:
     return float(gaps[first[best] : last[best]].mean()) if last[best] - first[best] >= at_least else None
 
 
-def choose_spacing(
-    heights_mm: Floats, scan: Scan, stated_mm: float | None
-) -> tuple[float | None, str | None]:
+def choose_spacing(heights_mm: Floats, scan: Scan, stated_mm: float | None) -> tuple[float | None, str | None]:
     """A structure's spacing, and where it came from."""
     own = usual_gap(np.diff(heights_mm), at_least=2) if len(heights_mm) >= OWN_PLANES_NEEDED else None
     if stated_mm and not (own and own < 0.9 * stated_mm):  # planes cannot be closer than their pixel planes

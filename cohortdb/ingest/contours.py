@@ -94,7 +94,7 @@ class ContourIngest:
             except Exception as error:
                 self.failed.append((found, explain(error)))
                 continue
-            set_id = self.ledger.content_id(data)
+            set_id = self.ledger.content_id([data])
             if set_id in self._owners and set_id not in self._outdated:
                 self._settle(found, set_id, None)
             elif self.withheld.has("content", set_id):
@@ -125,9 +125,7 @@ class ContourIngest:
             self.ledger.restate(found.source)
         else:
             self.ledger.record(found.source, "contours", None, set_id, self._declared)
-        self.ledger.tally.files[
-            "duplicate" if not is_same_file else "updated" if is_news else "unchanged"
-        ] += 1
+        self.ledger.tally.files["duplicate" if not is_same_file else "updated" if is_news else "unchanged"] += 1
 
     def _add(self, found: Found, set_id: str, measured: "MeasuredSet") -> None:
         patient_id = self._owners.get(set_id) or self._identify(found, measured)
@@ -174,11 +172,7 @@ class ContourIngest:
         return name
 
     def _agree_on_species(self, patient_id: str, tagged: str | None) -> None:
-        claims = {
-            "its DICOM tag": tagged,
-            "--species": self._declared,
-            "the database": self._species.get(patient_id),
-        }
+        claims = {"its DICOM tag": tagged, "--species": self._declared, "the database": self._species.get(patient_id)}
         made = {source: species for source, species in claims.items() if species}
         if len(set(made.values())) > 1:
             listed = ", ".join(f"{source} says {species}" for source, species in made.items())
@@ -196,13 +190,10 @@ class ContourIngest:
                 if outdated := rows.pop("outdated", []):
                     from cohortdb.store.orphans import delete_orphans
 
-                    connection.update(
-                        "DELETE FROM structure_sets WHERE structure_set_id IN (FROM new_rows)", outdated
-                    )
+                    connection.update("DELETE FROM structure_sets WHERE structure_set_id IN (FROM new_rows)", outdated)
                     delete_orphans(connection)
                 connection.update(
-                    "INSERT OR IGNORE INTO patients BY NAME SELECT DISTINCT * FROM new_rows",
-                    rows.pop("patients", []),
+                    "INSERT OR IGNORE INTO patients BY NAME SELECT DISTINCT * FROM new_rows", rows.pop("patients", [])
                 )
                 for table, new in rows.items():
                     connection.insert(table, new)

@@ -32,9 +32,7 @@ class Forgotten(Result):
         if self.stale_cohorts:
             yield f"Fits that are now stale: {', '.join(self.stale_cohorts)}."
         if self.reports:
-            yield "\n  ".join(
-                ["Reports that show the patient, to write again wherever they were sent:", *self.reports]
-            )
+            yield "\n  ".join(["Reports that show the patient, to write again wherever they were sent:", *self.reports])
         yield Note("Source files, exports and backups of the database are untouched: erase those yourself.")
 
 
@@ -55,9 +53,7 @@ def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[st
     for table in ("clinical_values", "reference_volumes"):
         ids = connection.column(f"SELECT DISTINCT patient_id FROM {table} WHERE dataset = ?", dataset)
         theirs = [each for each in ids if withheld.has_row_of(each, present)]
-        connection.execute(
-            f"DELETE FROM {table} WHERE dataset = ? AND patient_id IN ?::VARCHAR[]", dataset, theirs
-        )
+        connection.execute(f"DELETE FROM {table} WHERE dataset = ? AND patient_id IN ?::VARCHAR[]", dataset, theirs)
     for table in ("patients", "reviews", "frozen_rows"):
         connection.execute(f"DELETE FROM {table} WHERE pseudonym = ?", pseudonym)
     reports = connection.column("DELETE FROM written_reports WHERE ? IN pseudonyms RETURNING path", pseudonym)
@@ -70,9 +66,7 @@ def _erase_sightings(connection: Connection, dataset: str, sets: set[str], withh
     seen = connection.rows(
         "SELECT file_id, path, content_id, kind, dataset FROM sightings JOIN imports USING (import_id)"
     )
-    own = [
-        (file_id, path, content_id, kind) for file_id, path, content_id, kind, its in seen if its == dataset
-    ]
+    own = [(file_id, path, content_id, kind) for file_id, path, content_id, kind, its in seen if its == dataset]
     theirs = {path for _, path, content_id, _ in own if content_id in sets}
     others = (path for _, path, content_id, kind in own if kind == "contours" and content_id not in sets)
     folders = own_folders(theirs, others)
@@ -84,16 +78,10 @@ def _erase_sightings(connection: Connection, dataset: str, sets: set[str], withh
     }
     # A table that is named after them, such as a DVH export, may hold other patients too.
     named = [
-        {"id": i}
-        for i, path, _, kind in own
-        if kind != "contours" and i not in erased and withheld.has_path(path)
+        {"id": i} for i, path, _, kind in own if kind != "contours" and i not in erased and withheld.has_path(path)
     ]
-    connection.update(
-        "UPDATE sightings SET path = 'withheld-' || file_id FROM new_rows WHERE file_id = id", named
-    )
-    connection.update(
-        "DELETE FROM sightings WHERE file_id IN (FROM new_rows)", [{"id": each} for each in erased]
-    )
+    connection.update("UPDATE sightings SET path = 'withheld-' || file_id FROM new_rows WHERE file_id = id", named)
+    connection.update("DELETE FROM sightings WHERE file_id IN (FROM new_rows)", [{"id": each} for each in erased])
     return set(erased.values())
 
 
@@ -123,9 +111,7 @@ def _without(patient_id: str, mention: re.Pattern[str], condition: str) -> str:
     def blank(token: re.Match[str]) -> str:
         if token[0].startswith("'"):
             is_id = token[0][1:-1].replace("''", "'") == patient_id
-            return (
-                "'-1'" if is_id else mention.sub("[forgotten]", token[0]) if len(patient_id) > 3 else token[0]
-            )
+            return "'-1'" if is_id else mention.sub("[forgotten]", token[0]) if len(patient_id) > 3 else token[0]
         return "-1" if is_number and len(patient_id) > 3 and token[0] == patient_id.lstrip("0") else token[0]
 
     return re.sub(r"'(?:[^']|'')*'|\b\d+\b", blank, condition)

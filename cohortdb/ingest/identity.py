@@ -21,12 +21,8 @@ def _letters_and_digits(text: str) -> str:
 def checked_id(patient_id: str) -> str:
     """Refuses an ID that many patients could share."""
     if _PLACEHOLDER.fullmatch(_letters_and_digits(patient_id)):
-        problem = (
-            f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
-        )
-        raise InputError(
-            f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder"
-        )
+        problem = f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
+        raise InputError(f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder")
     return patient_id
 
 

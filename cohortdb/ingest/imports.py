@@ -15,9 +15,7 @@ def list_imports(connection: Connection) -> Listing:
         "GROUP BY ALL ORDER BY 1"
     )
     columns = ["import_id", "dataset", "started_utc", "n_with_data", "n_other", "n_failed", "path"]
-    return Listing(
-        Table(columns, [(*row, _shared_path(*ends)) for *row, ends in rows]), "There are no imports."
-    )
+    return Listing(Table(columns, [(*row, _shared_path(*ends)) for *row, ends in rows]), "There are no imports.")
 
 
 def _shared_path(first: str, last: str) -> str:

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from cohortdb.readers.source import Source
 from cohortdb.store import Connection, now
@@ -51,20 +52,16 @@ class Ledger:
     def has_news(self) -> bool:
         return bool(self._new or self._touched)
 
-    def content_id(self, content: bytes | IO[bytes]) -> str:
-        digest = (
-            hashlib.sha256(content) if isinstance(content, bytes) else hashlib.file_digest(content, "sha256")
-        )  # type: ignore[arg-type]
+    def content_id(self, chunks: Iterable[bytes]) -> str:
+        digest = hashlib.sha256()
+        for chunk in chunks:
+            digest.update(chunk)
         return f"{digest.hexdigest()[:24]}-{hashlib.sha256(self.dataset.encode()).hexdigest()[:8]}"
 
     def unchanged(self, source: Source) -> Seen | None:
         """How the file was last found, if its size and time are still the same."""
         seen = self.latest.get(source.path)
-        return (
-            seen
-            if seen and (seen.size_bytes, seen.modified_ns) == (source.size_bytes, source.modified_ns)
-            else None
-        )
+        return seen if seen and (seen.size_bytes, seen.modified_ns) == (source.size_bytes, source.modified_ns) else None
 
     def record(
         self,
@@ -75,9 +72,7 @@ class Ledger:
         declared: str | None = None,
     ) -> None:
         """Adds a sighting. `restate` is for a file that is as it was."""
-        seen = Seen(
-            self.next_file_id, source.size_bytes, source.modified_ns, kind, reason, content_id, declared
-        )
+        seen = Seen(self.next_file_id, source.size_bytes, source.modified_ns, kind, reason, content_id, declared)
         self._new.append(seen._asdict() | {"path": source.path, "import_id": self.import_id})
         self.latest[source.path] = seen
         self.next_file_id += 1
@@ -105,6 +100,5 @@ class Ledger:
             )
             self.connection.insert("sightings", new)
         self.connection.update(
-            "UPDATE sightings SET size_bytes = size, modified_ns = time FROM new_rows WHERE file_id = id",
-            touched,
+            "UPDATE sightings SET size_bytes = size, modified_ns = time FROM new_rows WHERE file_id = id", touched
         )

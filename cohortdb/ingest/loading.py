@@ -21,9 +21,7 @@ class Target:
     report_share: Callable[[float], None]
 
     def present_ids(self) -> set[str]:
-        return set(
-            self.connection.column("SELECT patient_id FROM patients WHERE dataset = ?", self.options.dataset)
-        )
+        return set(self.connection.column("SELECT patient_id FROM patients WHERE dataset = ?", self.options.dataset))
 
 
 @dataclass(frozen=True)

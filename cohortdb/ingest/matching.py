@@ -46,9 +46,7 @@ def match_rows(connection: Connection) -> None:
 
 def has_rows_to_match(connection: Connection) -> bool:
     return bool(
-        connection.value(
-            "SELECT true FROM (SELECT 1 FROM reference_volumes UNION SELECT 1 FROM clinical_values)"
-        )
+        connection.value("SELECT true FROM (SELECT 1 FROM reference_volumes UNION SELECT 1 FROM clinical_values)")
     )
 
 

@@ -21,20 +21,13 @@ class Names(Listing):
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
         if self.rules:
-            rows = [
-                (dataset, "--gtv" if is_gtv else "--not-gtv", pattern)
-                for dataset, pattern, is_gtv in self.rules
-            ]
+            rows = [(dataset, "--gtv" if is_gtv else "--not-gtv", pattern) for dataset, pattern, is_gtv in self.rules]
             yield Table(["dataset", "rule", "pattern"], rows, "Name rules (the last one that matches wins)")
-        yield Note(
-            "Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`."
-        )
+        yield Note("Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`.")
 
 
 def rules_of(connection: Connection, dataset: str) -> NameRules:
-    return connection.rows(
-        "SELECT pattern, is_gtv FROM name_rules WHERE dataset = ? ORDER BY rule_id", dataset
-    )
+    return connection.rows("SELECT pattern, is_gtv FROM name_rules WHERE dataset = ? ORDER BY rule_id", dataset)
 
 
 def check_pattern(pattern: str) -> str:
@@ -48,10 +41,7 @@ def check_pattern(pattern: str) -> str:
 
 def set_rules(connection: Connection, dataset: str, rules: NameRules) -> None:
     """Replaces the dataset's rules, and judges every name again."""
-    first_id, distinct = (
-        connection.next_id("name_rules", "rule_id"),
-        list(dict.fromkeys(reversed(rules)))[::-1],
-    )
+    first_id, distinct = (connection.next_id("name_rules", "rule_id"), list(dict.fromkeys(reversed(rules)))[::-1])
     connection.execute("DELETE FROM name_rules WHERE dataset = ?", dataset)
     connection.insert(
         "name_rules",
@@ -82,9 +72,7 @@ def measure_new_gtvs(connection: Connection) -> None:
 
         query = "SELECT structure_id, packed FROM (SELECT unnest(?) AS structure_id) LEFT JOIN contours USING (structure_id)"
         outlines = connection.rows(query, missing[start : start + 500])
-        connection.insert(
-            "ellipsoid_fits", [{"structure_id": key} | shape_row(packed) for key, packed in outlines]
-        )
+        connection.insert("ellipsoid_fits", [{"structure_id": key} | shape_row(packed) for key, packed in outlines])
 
 
 def list_names(connection: Connection, datasets: Sequence[str]) -> Names:
@@ -106,6 +94,4 @@ def list_names(connection: Connection, datasets: Sequence[str]) -> Names:
         _LIKE_A_TUMOUR,
     )
     rules = connection.rows("SELECT dataset, pattern, is_gtv FROM name_rules ORDER BY dataset, rule_id")
-    return Names(
-        table, "There are no structures yet.", [rule for rule in rules if not datasets or rule[0] in datasets]
-    )
+    return Names(table, "There are no structures yet.", [rule for rule in rules if not datasets or rule[0] in datasets])

@@ -22,9 +22,7 @@ class IngestOptions:
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .-]{0,63}", self.dataset):
-            raise UsageError(
-                "A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores."
-            )
+            raise UsageError("A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores.")
         check_choice("--as", self.read_as, ("clinical", "volumes"))
         check_choice("--cancer", self.cancer, CANCERS)
         check_choice("--id-from", self.id_from, ("dicom", "folder"))

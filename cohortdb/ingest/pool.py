@@ -43,9 +43,7 @@ class Pool:
                 key, _, future = flying.popleft()
                 yield key, self._result(future)
                 return
-            while (
-                flying
-            ):  # a crash fails every file in flight, so each is tried alone to find the one at fault
+            while flying:  # a crash fails every file in flight, so each is tried alone to find the one at fault
                 key, data, _ = flying.popleft()
                 yield key, self._result(self.executor().submit(function, data))
             executor = self.executor()
@@ -61,9 +59,7 @@ class Pool:
             yield from land()
 
     def _result(self, future: Future[ResultT]) -> ResultT | InputError:
-        return (
-            _CRASHED if isinstance(future.exception(), (BrokenExecutor, *self.lost_task)) else future.result()
-        )
+        return _CRASHED if isinstance(future.exception(), (BrokenExecutor, *self.lost_task)) else future.result()
 
 
 def _submit(executor: Executor, function: Callable[[bytes], ResultT], data: bytes) -> Future[ResultT]:
@@ -87,9 +83,7 @@ def open_pool(jobs: int, scheduler: str | None) -> Iterator[Pool]:
         # Unlike the standard pool, loky does not run the caller's script again in each worker.
         import loky
 
-        yield Pool(
-            lambda: loky.get_reusable_executor(jobs, initializer=_follow_parent, env=_ONE_THREAD), jobs
-        )
+        yield Pool(lambda: loky.get_reusable_executor(jobs, initializer=_follow_parent, env=_ONE_THREAD), jobs)
 
 
 def n_cores() -> int:
@@ -123,9 +117,7 @@ def _cluster(address: str) -> Iterator[Pool]:
     try:
         client = dask.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise CohortDBError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
-        ) from error
+        raise CohortDBError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
     with client:
         try:
             client.wait_for_workers(1, timeout=30)
@@ -140,6 +132,4 @@ def _cluster(address: str) -> Iterator[Pool]:
         try:
             yield Pool(lambda: executor, sum(client.nthreads().values()), (dask.KilledWorker,))
         except (CancelledError, dask.comm.CommClosedError) as error:
-            raise CohortDBError(
-                f"Lost the scheduler at {address}. Run the command again to finish."
-            ) from error
+            raise CohortDBError(f"Lost the scheduler at {address}. Run the command again to finish.") from error

@@ -24,24 +24,19 @@ def decide(
     return _clear(connection, who) if decision == "clear" else _judge(connection, who, decision, reason, note)
 
 
-def _judge(
-    connection: Connection, who: lookup.Patient, decision: str, reason: str | None, note: str | None
-) -> Message:
+def _judge(connection: Connection, who: lookup.Patient, decision: str, reason: str | None, note: str | None) -> Message:
     """Accepts or excludes the patient's tumour."""
     if decision == "exclude" and not reason:
         raise UsageError(f"An exclusion needs a --reason: your own words, or one of {', '.join(CATEGORIES)}.")
     tumours = connection.rows(
-        "SELECT contour_hash, roi_name FROM structure_metrics WHERE is_chosen AND pseudonym = ?",
-        who.pseudonym,
+        "SELECT contour_hash, roi_name FROM structure_metrics WHERE is_chosen AND pseudonym = ?", who.pseudonym
     )
     if not tumours:
-        raise CohortDBError(
-            f"{who.patient_id} has no GTV. `cohortdb review choose` names a structure as the tumour."
-        )
-    _record(connection, who, *tumours[0], decision, reason, note)
+        raise CohortDBError(f"{who.patient_id} has no GTV. `cohortdb review choose` names a structure as the tumour.")
+    contour_hash, roi_name = tumours[0]
+    _record(connection, who, contour_hash, roi_name, decision, reason, note)
     return Message(
-        f"{tumours[0][1]} of {who.patient_id} is {'accepted' if decision == 'accept' else 'excluded'}.",
-        _AFTERWARDS,
+        f"{roi_name} of {who.patient_id} is {'accepted' if decision == 'accept' else 'excluded'}.", _AFTERWARDS
     )
 
 
@@ -58,16 +53,15 @@ def _choose(
         row for row in drawn if structure.casefold() == row[1].casefold()
     ]
     if not found:
-        raise NotFoundError(
-            f"structure of {who.patient_id} with contours named", structure, {row[1] for row in drawn}
-        )
+        raise NotFoundError(f"structure of {who.patient_id} with contours named", structure, {row[1] for row in drawn})
     if len({row[0] for row in found}) > 1:
         options = "".join(f"\n  {key}  (study {day}, {path})" for _, _, key, day, path in found)
         raise UsageError(
             f"{who.patient_id} has several structures named {structure}. Give one of these instead:{options}"
         )
-    _record(connection, who, *found[0][:2], "choose", reason, note)
-    return Message(f"{found[0][1]} is now the tumour of {who.patient_id}.", _AFTERWARDS)
+    contour_hash, roi_name, *_ = found[0]
+    _record(connection, who, contour_hash, roi_name, "choose", reason, note)
+    return Message(f"{roi_name} is now the tumour of {who.patient_id}.", _AFTERWARDS)
 
 
 def _clear(connection: Connection, who: lookup.Patient) -> Message:

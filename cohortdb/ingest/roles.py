@@ -20,8 +20,7 @@ _DERIVED = re.compile(
 )
 _UNION = re.compile(r"[+&]|" + _words("[pn]?(?:all|sum|summe|tot|total|comb|combined|union|ges|gesamt)"))
 _NODAL = re.compile(
-    r"lymph|supracl|(?<!\d)(?:2|4|10|11)_?(?:r|l|re|li)(?![a-z])|"
-    + _words("n[lr]?|nd|lnn?|lk|nodes?|nodal|klier")
+    r"lymph|supracl|(?<!\d)(?:2|4|10|11)_?(?:r|l|re|li)(?![a-z])|" + _words("n[lr]?|nd|lnn?|lk|nodes?|nodal|klier")
 )
 _BODY = re.compile(
     r"body|external|outer ?contour|outline|surface|k(?:ö|oe?)rper|au(?:ss|ß)en|normal.?tissue|"
@@ -36,9 +35,7 @@ def role_of(roi_name: str, interpreted_type: str | None, rules: NameRules) -> st
         if not is_gtv and re.search(pattern, roi_name, re.IGNORECASE):
             break
         # A rule for GTVs matches from the start, so that "TV" does not take PTV, nor "Tumor" Lung-Tumor.
-        found = is_gtv and (
-            re.match(pattern, name, re.IGNORECASE) or re.match(pattern, roi_name, re.IGNORECASE)
-        )
+        found = is_gtv and (re.match(pattern, name, re.IGNORECASE) or re.match(pattern, roi_name, re.IGNORECASE))
         if found:
             rest = found.string[found.end() :].casefold()
             if _DERIVED.search(rest):

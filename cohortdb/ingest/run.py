@@ -76,14 +76,9 @@ def ingest(
 
 
 class _Ingest:
-    def __init__(
-        self, connection: Connection, write: Write, options: IngestOptions, progress: Progress
-    ) -> None:
+    def __init__(self, connection: Connection, write: Write, options: IngestOptions, progress: Progress) -> None:
         self.connection, self.write, self.options, self.progress = connection, write, options, progress
-        self.ledger, self.withheld = (
-            Ledger(connection, options.dataset),
-            Withheld(connection, options.dataset),
-        )
+        self.ledger, self.withheld = (Ledger(connection, options.dataset), Withheld(connection, options.dataset))
         self.tally = self.ledger.tally
 
     def run(self, roots: Sequence[Path], database: Path) -> IngestResult:
@@ -109,18 +104,12 @@ class _Ingest:
         if seen and seen.kind in ("contours", *_TABLES):
             return "contours" if seen.kind == "contours" else "unknown", ""
         # Any other file may have gained a .dic or an option that makes it readable.
-        return (
-            ("other", seen.reason) if seen and seen.reason and seen.reason.startswith(DICOM_REASON) else None
-        )
+        return ("other", seen.reason) if seen and seen.reason and seen.reason.startswith(DICOM_REASON) else None
 
     def _load_table(self, found: Found) -> tuple[str, str] | None:
         """The kind and reason if the file is set aside."""
         seen = self.ledger.unchanged(found.source)
-        if (
-            seen
-            and self._is_read_as_asked(seen.kind, seen.declared)
-            and self._still_counts(seen.kind, seen.content_id)
-        ):
+        if seen and self._is_read_as_asked(seen.kind, seen.declared) and self._still_counts(seen.kind, seen.content_id):
             self.tally.files["unchanged"] += 1
             return None
         from cohortdb.ingest import tables
@@ -139,28 +128,19 @@ class _Ingest:
         return "other", tables.UNRECOGNISED
 
     def _declared(self, kind: str) -> str | None:
-        return {
-            "registry": self.options.cancer,
-            "clinical": ", ".join(self.options.keep_columns) or None,
-        }.get(kind)
+        return {"registry": self.options.cancer, "clinical": ", ".join(self.options.keep_columns) or None}.get(kind)
 
     def _is_read_as_asked(self, kind: str, declared: str | None) -> bool:
-        return (
-            kind in _TABLES
-            and self.options.read_as in (None, kind)
-            and self._declared(kind) in (None, declared)
-        )
+        return kind in _TABLES and self.options.read_as in (None, kind) and self._declared(kind) in (None, declared)
 
     def _still_counts(self, kind: str, content_id: str | None) -> bool:
         """False for a registry file that was replaced, if the user now asks to go back to it."""
         query = "SELECT true FROM registry_cases JOIN sightings USING (file_id) WHERE content_id = ? LIMIT 1"
-        return (
-            kind != "registry" or not self.options.replace or bool(self.connection.value(query, content_id))
-        )
+        return kind != "registry" or not self.options.replace or bool(self.connection.value(query, content_id))
 
     def _store_table(self, source: Source, kind: str, load: "Loader") -> None:
         with source.open_raw() as file:
-            content_id = self.ledger.content_id(file)
+            content_id = self.ledger.content_id(iter(lambda: file.read(1 << 20), b""))
         seen = self.ledger.latest.get(source.path)
         same = self.connection.rows(
             "SELECT kind, declared FROM sightings WHERE content_id = ? ORDER BY file_id", content_id
@@ -212,28 +192,18 @@ class _Ingest:
 
     def _result(self, had_contours: bool) -> IngestResult:
         tally, dataset = self.tally, self.options.dataset
-        import_id = self.connection.value(
-            "SELECT import_id FROM imports WHERE import_id = ?", self.ledger.import_id
-        )
+        import_id = self.connection.value("SELECT import_id FROM imports WHERE import_id = ?", self.ledger.import_id)
         if had_contours and import_id:
             ((n_patients, n_tumours),) = self.connection.rows(
                 "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) FROM structure_metrics WHERE dataset = ?",
                 dataset,
             )
-            tally.messages.append(
-                f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV."
-            )
+            tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")
             if n_tumours < n_patients:
                 tally.notes.append(
                     f"`cohortdb names --dataset {dataset}` shows what the others' tumours might be called."
                 )
         files = {status: tally.files[status] for status in _STATUSES}
         return IngestResult(
-            dataset,
-            import_id,
-            files,
-            sorted(tally.failures),
-            tally.n_failed_before,
-            tally.messages,
-            tally.notes,
+            dataset, import_id, files, sorted(tally.failures), tally.n_failed_before, tally.messages, tally.notes
         )

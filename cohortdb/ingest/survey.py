@@ -70,9 +70,7 @@ def survey(
                 source = Source(path, status.st_size, status.st_mtime_ns)
                 is_file = stat.S_ISREG(status.st_mode)
                 yield from (
-                    _identify(source, root, recall)
-                    if is_file
-                    else [Found(source, root, "other", "not a file")]
+                    _identify(source, root, recall) if is_file else [Found(source, root, "other", "not a file")]
                 )
         except OSError as error:
             is_link = os.path.islink(path) and not os.path.exists(path)
@@ -83,9 +81,7 @@ def survey(
         yield from walk(str(root), root)
 
 
-def _identify(
-    source: Source, root: Path, recall: Callable[[Source], tuple[str, str] | None]
-) -> Iterator[Found]:
+def _identify(source: Source, root: Path, recall: Callable[[Source], tuple[str, str] | None]) -> Iterator[Found]:
     if known := recall(source):
         yield Found(source, root, *known)
         return
@@ -100,9 +96,7 @@ def _identify(
         for member in members:
             yield from _identify(member, root, recall)
     elif not head:
-        is_export = source.name.lower().endswith(
-            (".dcm", ".csv", ".xlsx", ".zip", ".gz")
-        ) or source.name == str(root)
+        is_export = source.name.lower().endswith((".dcm", ".csv", ".xlsx", ".zip", ".gz")) or source.name == str(root)
         yield Found(source, root, "failed" if is_export else "other", "it is empty")
     elif (kind := dicom.classify(head)) == "other":
         yield Found(source, root, "other", DICOM_REASON + dicom.describe(head))

@@ -63,9 +63,7 @@ def _load_volumes(read: Callable[[], list[volumes.StatedVolume]], source: str, t
         "Ambiguous, since the patient has several different structures of that name": [
             row for row, is_so in left if is_so
         ],
-        "Ambiguous, since the rows disagree": [
-            f"line {row.line} ({row.patient_id}, {row.roi_name})" for row in torn
-        ],
+        "Ambiguous, since the rows disagree": [f"line {row.line} ({row.patient_id}, {row.roi_name})" for row in torn],
     }
     n_without = sum(row.volume_cm3 is None for row in rows)
     summary = f"{counted(len(rows), 'row')} read, {len(agreed) - len(left):,} matched to a structure"
@@ -80,23 +78,12 @@ def _load_clinical(sheets: Sequence[Sheet], target: Target) -> Loaded:
             f"its only columns, {listed(table.left_out)}, look identifying. --keep-column NAME imports one"
         )
     present = target.present_ids()
-    kept = [
-        (row, each)
-        for row, each in enumerate(table.patient_ids)
-        if not target.withheld.has_row_of(each, present)
-    ]
+    kept = [(row, each) for row, each in enumerate(table.patient_ids) if not target.withheld.has_row_of(each, present)]
     keys = {"file_id": target.file_id, "dataset": target.options.dataset}
     connection.insert(
         "clinical_values",
         [
-            keys
-            | {
-                "patient_id": each,
-                "position": at,
-                "name": c.name,
-                "sql_type": c.sql_type,
-                "value": c.values[row],
-            }
+            keys | {"patient_id": each, "position": at, "name": c.name, "sql_type": c.sql_type, "value": c.values[row]}
             for at, c in enumerate(table.columns)
             for row, each in kept
         ],
@@ -124,22 +111,15 @@ def _load_clinical(sheets: Sequence[Sheet], target: Target) -> Loaded:
 def _load_decisions(source: Source, target: Target) -> Loaded:
     connection, made = target.connection, decisions.read_decisions(read_text(source))
     current = dict(
-        connection.rows(
-            "SELECT pseudonym, max(contour_hash) FILTER (is_chosen) FROM structure_metrics GROUP BY 1"
-        )
+        connection.rows("SELECT pseudonym, max(contour_hash) FILTER (is_chosen) FROM structure_metrics GROUP BY 1")
     )
     known = [each for each in made if each.pseudonym in current]
     if made and not known:
-        raise InputError(
-            "none of its patients is in this database. Name the one that the report came from with --db"
-        )
+        raise InputError("none of its patients is in this database. Name the one that the report came from with --db")
     first_id = connection.next_id("reviews", "review_id")
     connection.insert(
         "reviews",
-        [
-            asdict(each) | {"review_id": n, "file_id": target.file_id}
-            for n, each in enumerate(known, first_id)
-        ],
+        [asdict(each) | {"review_id": n, "file_id": target.file_id} for n, each in enumerate(known, first_id)],
     )
     lists = {
         "Not in this database": [each.pseudonym for each in made if each.pseudonym not in current],

@@ -32,20 +32,14 @@ class Withheld:
 
     def has_row_of(self, patient_id: str, present: Collection[str]) -> bool:
         """Whether a table's row is theirs, even if the ID has lost its leading zeros."""
-        return self.has("id", patient_id) or (
-            patient_id not in present and self.has("number", _number(patient_id))
-        )
+        return self.has("id", patient_id) or (patient_id not in present and self.has("number", _number(patient_id)))
 
     def has_path(self, path: str) -> bool:
-        return bool(self._digests) and (
-            self.has("path", path) or any(map(self._names_patient, path.split(os.sep)))
-        )
+        return bool(self._digests) and (self.has("path", path) or any(map(self._names_patient, path.split(os.sep))))
 
     def _has_id_among_words(self, part: str) -> bool:
         words = [word.span() for word in re.finditer(r"[^\W_]+", part)]
-        runs = (
-            part[start:end] for index, (start, _) in enumerate(words) for _, end in words[index : index + 5]
-        )
+        runs = (part[start:end] for index, (start, _) in enumerate(words) for _, end in words[index : index + 5])
         return any(len(run) >= SHORTEST_ID_IN_PATH and self.has("id", run) for run in runs)
 
     def _digest(self, kind: str, text: str) -> bytes:
@@ -55,9 +49,7 @@ class Withheld:
 def own_folders(theirs: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
     """The prefixes of paths in the folders that hold one of their files and none of the others."""
     shared = {folder for path in others for folder in PurePath(path).parents}
-    return tuple(
-        {f"{folder}{os.sep}" for path in theirs for folder in PurePath(path).parents if folder not in shared}
-    )
+    return tuple({f"{folder}{os.sep}" for path in theirs for folder in PurePath(path).parents if folder not in shared})
 
 
 def _number(patient_id: str) -> str:

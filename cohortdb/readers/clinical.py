@@ -37,9 +37,7 @@ class ClinicalTable:
 def read_clinical(sheets: Sequence[Sheet], keep: Collection[str] = ()) -> ClinicalTable:
     table = find_table(sheets, _is_header)
     if table is None:
-        raise InputError(
-            "no header with a patient ID column and another was found. Name that column 'Patient ID'"
-        )
+        raise InputError("no header with a patient ID column and another was found. Name that column 'Patient ID'")
     id_position = values.position_of(table.header, values.PATIENT_COLUMNS) or 0
     rows = table.rows()
     if rows and values.is_missing(rows[0][1][id_position]) and not any(map(values.is_number, rows[0][1])):
@@ -52,11 +50,7 @@ def read_clinical(sheets: Sequence[Sheet], keep: Collection[str] = ()) -> Clinic
     named = [(name, index) for index, name in enumerate(table.header) if name and index != id_position]
     _check_names([name for name, _ in named])
     left_out = [name for name, _ in named if _is_identifying(name) and values.key(name) not in kept]
-    columns = [
-        _typed(name, [row[i] for _, row in rows], table.delimiter)
-        for name, i in named
-        if name not in left_out
-    ]
+    columns = [_typed(name, [row[i] for _, row in rows], table.delimiter) for name, i in named if name not in left_out]
     return ClinicalTable(ids, columns, left_out)
 
 
@@ -86,9 +80,7 @@ def _patient_ids(cells: list[tuple[int, str]]) -> list[str]:
             raise InputError(f"line {line} has no patient ID")
         first = lines.setdefault(values.patient_id(text), line)
         if first != line:
-            raise InputError(
-                f"lines {first} and {line} are the same patient, who would count twice. Keep one row each"
-            )
+            raise InputError(f"lines {first} and {line} are the same patient, who would count twice. Keep one row each")
     return list(lines)
 
 
@@ -96,9 +88,7 @@ def _typed(name: str, texts: list[str], delimiter: str) -> Column:
     is_code = any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts)  # as a number it would lose digits
     if not is_code and (numbers := values.numbers(texts, name, delimiter)) is not None:
         if all(number is None or (number.is_integer() and abs(number) < 2**53) for number in numbers):
-            return Column(
-                name, "BIGINT", [None if number is None else str(int(number)) for number in numbers]
-            )
+            return Column(name, "BIGINT", [None if number is None else str(int(number)) for number in numbers])
         return Column(name, "DOUBLE", [None if number is None else repr(number) for number in numbers])
     if (days := values.dates(texts, name)) is not None:
         return Column(name, "DATE", [day.isoformat() if day else None for day in days])

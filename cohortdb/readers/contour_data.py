@@ -6,11 +6,10 @@ import pyarrow.compute as pc
 
 from cohortdb.errors import InputError
 from cohortdb.geometry.outline import Floats, Ints, Outline
-from cohortdb.readers.elements import Item
+from cohortdb.readers.elements import Item, raw_value
 from cohortdb.readers.limits import MAX_CONTOURS, MAX_COORDINATE_MM, MAX_POINTS
 
 _TYPE, _COUNT, _DATA = 0x30060042, 0x30060046, 0x30060050
-_NOTHING = slice(0, 0)
 _SHORTEST_POINT = 6  # bytes
 _FLAG_OF_TYPE = {b"POINT": "points", b"OPEN_PLANAR": "open_contour", b"OPEN_NONPLANAR": "open_contour"}
 _CLOSED_TYPES = {b"CLOSED_PLANAR", b"CLOSEDPLANAR_XOR"}
@@ -28,12 +27,12 @@ def read_outline(body: bytes, contours: list[Item], roi_number: int) -> tuple[Ou
     """The closed contours among these items, and flags for the others."""
     texts, stated, kinds = [], [], set()
     for contour in contours:
-        kind = body[contour.get(_TYPE, _NOTHING)].strip(b" \0").upper()
+        kind = raw_value(body, contour, _TYPE).upper()
         kinds.add(kind)
         if kind not in _FLAG_OF_TYPE:
-            text = body[contour.get(_DATA, _NOTHING)].rstrip(b" \0").removesuffix(b"\\")
-            count = body[contour.get(_COUNT, _NOTHING)].strip(b" \0")
-            count = int(count) if count.isdigit() else 0
+            text = raw_value(body, contour, _DATA).removesuffix(b"\\")
+            digits = raw_value(body, contour, _COUNT)
+            count = int(digits) if digits.isdigit() else 0
             if text:
                 texts.append(text)
                 stated.append(count)
@@ -65,8 +64,6 @@ def _numbers(texts: list[bytes], roi_number: int) -> tuple[Floats, Ints]:
     except (pa.ArrowInvalid, UnicodeDecodeError):
         raise InputError(f"ROI {roi_number} has a coordinate that is not a number. Export it again") from None
     if not -MAX_COORDINATE_MM <= values.min() <= values.max() <= MAX_COORDINATE_MM:
-        raise InputError(
-            f"ROI {roi_number} has a coordinate that is not finite, or is over 100 m from the origin"
-        )
+        raise InputError(f"ROI {roi_number} has a coordinate that is not finite, or is over 100 m from the origin")
     offsets = np.frombuffer(lists.buffers()[1], dtype=np.int32, count=len(texts) + 1)
     return values, np.diff(offsets).astype(np.int64)

@@ -45,12 +45,7 @@ def read_decisions(text: str) -> list[Decision]:
 
 
 def _decision(
-    pseudonym: str,
-    contour: str,
-    decision: str,
-    decided_at: str,
-    category: str | None = None,
-    note: str | None = None,
+    pseudonym: str, contour: str, decision: str, decided_at: str, category: str | None = None, note: str | None = None
 ) -> Decision:
     if decision not in ("accept", "exclude", "clear") or category not in (*CATEGORIES, None):
         raise ValueError(decision)

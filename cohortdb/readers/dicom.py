@@ -8,9 +8,7 @@ HEAD_BYTES = 4096
 STRUCTURE_SET_CLASS = b"1.2.840.10008.5.1.4.1.1.481.3"
 
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08", b"\x00\x00")
-_STORAGE_CLASS = re.compile(
-    rb"(?:\x02\0\x02\0|\x08\0\x16\0|\0\x08\0\x16).{4}(1\.2\.840\.10008\.[\d.]+)", re.DOTALL
-)
+_STORAGE_CLASS = re.compile(rb"(?:\x02\0\x02\0|\x08\0\x16\0|\0\x08\0\x16).{4}(1\.2\.840\.10008\.[\d.]+)", re.DOTALL)
 _MODALITY = re.compile(rb"(?:\x08\0\x60\0|\0\x08\0\x60).{4}RTSTRUCT", re.DOTALL)
 
 
@@ -32,11 +30,12 @@ def classify(head: bytes) -> Literal["structure_set", "other"] | None:
 def describe(head: bytes) -> str:
     """The kind of a DICOM object that is not a structure set, such as "CT Image Storage"."""
     found = _STORAGE_CLASS.search(head)
-    return _class_name(found[1]) if found else "a DICOM object of unknown class"
+    return class_name(found[1]) if found else "a DICOM object of unknown class"
 
 
 @cache
-def _class_name(uid: bytes) -> str:
-    from pydicom.uid import UID_dictionary
+def class_name(uid: bytes) -> str:
+    """The standard's name for a UID, or else the UID itself."""
+    from pydicom.uid import UID
 
-    return UID_dictionary.get(uid.decode(), ("a DICOM object of unknown class",))[0]
+    return UID(uid.decode("latin-1"), validation_mode=0).name

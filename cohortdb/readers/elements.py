@@ -14,6 +14,7 @@ Item = dict[int, Any]
 
 MAX_NESTING = 32
 
+_NOTHING = slice(0)
 _UNDEFINED = 0xFFFFFFFF
 _ITEM, _ITEM_END, _SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
 _LONG_VRS = frozenset(vr.encode() for vr in "OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())  # noqa: SIM905
@@ -23,12 +24,16 @@ def damaged(offset: int) -> InputError:
     return InputError(f"it is damaged or cut short near byte {offset:,}. Export or copy it again")
 
 
+def raw_value(data: bytes, item: Item, tag: int) -> bytes:
+    """An element's bytes without their padding; empty if the item lacks it."""
+    span: slice = item.get(tag, _NOTHING)
+    return data[span].strip(b" \0")
+
+
 class Walker:
     """Walks one buffer in one encoding, entering the sequences whose tags are given."""
 
-    def __init__(
-        self, data: bytes, sequences: frozenset[int], *, implicit: bool, little_endian: bool
-    ) -> None:
+    def __init__(self, data: bytes, sequences: frozenset[int], *, implicit: bool, little_endian: bool) -> None:
         order = "<" if little_endian else ">"
         self._data, self._sequences, self._implicit = data, sequences, implicit
         self._plain = struct.Struct(f"{order}HHL").unpack_from
@@ -74,14 +79,10 @@ class Walker:
         end = position + length
         if end > limit:
             raise damaged(position)
-        into[tag] = (
-            walker._items(position, end, depth + 1)[0] if tag in self._sequences else slice(position, end)
-        )
+        into[tag] = walker._items(position, end, depth + 1)[0] if tag in self._sequences else slice(position, end)
         return tag, end
 
-    def _items(
-        self, position: int, limit: int, depth: int, *, is_delimited: bool = False
-    ) -> tuple[list[Item], int]:
+    def _items(self, position: int, limit: int, depth: int, *, is_delimited: bool = False) -> tuple[list[Item], int]:
         if depth > MAX_NESTING:
             raise InputError(f"its sequences nest deeper than the limit of {MAX_NESTING}")
         items: list[Item] = []
@@ -92,7 +93,8 @@ class Walker:
                 return items, position
             if group << 16 | number != _ITEM or (length != _UNDEFINED and position + length > limit):
                 raise damaged(position)
-            items.append(item := {})
+            item: Item = {}
+            items.append(item)
             end = limit if length == _UNDEFINED else position + length
             tag = n_elements = 0
             while position < end and tag != _ITEM_END:

@@ -14,12 +14,13 @@ from pydicom import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
-from pydicom.uid import DeflatedExplicitVRLittleEndian, UID_dictionary
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from cohortdb.errors import InputError
 from cohortdb.geometry import Outline
 from cohortdb.readers import contour_data
-from cohortdb.readers.elements import Item, Walker, damaged
+from cohortdb.readers.dicom import class_name
+from cohortdb.readers.elements import Item, Walker, damaged, raw_value
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES, too_large
 
 # Nothing outside this list reaches pydicom, let alone the database.
@@ -46,14 +47,7 @@ _CONTOURS, _ROI_NUMBER, _PIXEL_PLANES, _SLICE_SPACING = 0x30060040, 0x30060084, 
 _IMAGES, _IMAGE_CLASS = 0x30060016, 0x00081150
 _WAY_TO_IMAGES = (0x30060010, 0x30060012, 0x30060014, _IMAGES)
 _ENTERED = frozenset({_ROIS, _ROI_CONTOURS, _CONTOURS, _PIXEL_PLANES, *_WAY_TO_IMAGES})
-_MODALITIES = {
-    "CT Image": "CT",
-    "MR ": "MR",
-    "PET ": "PT",
-    "Positron": "PT",
-    "Ultrasound": "US",
-    "Nuclear": "NM",
-}
+_MODALITIES = {"CT Image": "CT", "MR ": "MR", "PET ": "PT", "Positron": "PT", "Ultrasound": "US", "Nuclear": "NM"}
 
 
 @dataclass(frozen=True)
@@ -139,13 +133,14 @@ def _rois(dataset: Dataset, body: bytes, contour_items: list[Item]) -> list[Roi]
         _number(each, "ReferencedROINumber"): _text(each, "RTROIInterpretedType").upper()
         for each in dataset.get("RTROIObservationsSequence", [])
     }
-    contours, spacings = defaultdict(list), {}
+    contours: dict[int, list[Item]] = defaultdict(list)
+    spacings = {}
     for item in contour_items:
         if item.get(_CONTOURS):
-            number = int(float(body[item[_ROI_NUMBER]].strip(b"\0")))
+            number = int(float(raw_value(body, item, _ROI_NUMBER)))
             contours[number] += item[_CONTOURS]
             for planes in item.get(_PIXEL_PLANES, []):
-                spacings[number] = abs(float(body[planes.get(_SLICE_SPACING, slice(0))].strip(b" \0") or 0))
+                spacings[number] = abs(float(raw_value(body, planes, _SLICE_SPACING) or 0))
     contour_data.check_count(body, [each for group in contours.values() for each in group])
     rois = []
     for number in sorted(declared.keys() | contours.keys()):
@@ -169,12 +164,11 @@ def _rois(dataset: Dataset, body: bytes, contour_items: list[Item]) -> list[Roi]
 def _modality(body: bytes, values: Item) -> str | None:
     """The kind of image that most references name, among those of the set or else those of its contours."""
     classes = Counter(
-        body[image[_IMAGE_CLASS]].strip(b" \0").decode("latin-1")
+        raw_value(body, image, _IMAGE_CLASS)
         for way in (_WAY_TO_IMAGES, (_ROI_CONTOURS, _CONTOURS, _IMAGES))
         for image in _descend(values, way)
-        if _IMAGE_CLASS in image
     )
-    names = (UID_dictionary.get(uid, ("",))[0] for uid, _ in classes.most_common())
+    names = (class_name(uid) for uid, _ in classes.most_common())
     return next((modality for name in names for word, modality in _MODALITIES.items() if word in name), None)
 
 
@@ -187,9 +181,7 @@ def _descend(item: Item, way: tuple[int, ...]) -> list[Item]:
 
 def _text(dataset: Dataset, keyword: str) -> str:
     value = dataset.get(keyword)
-    parts = (
-        value if isinstance(value, MultiValue) else [value]
-    )  # a backslash splits a name into several values
+    parts = value if isinstance(value, MultiValue) else [value]  # a backslash splits a name into several values
     return "\\".join("" if part is None else str(part) for part in parts).replace("\0", "").strip()
 
 

@@ -65,9 +65,7 @@ def read_text(source: Source) -> str:
 
 
 def encoding_of(data: bytes) -> str | None:
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
+    found = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     return found.encoding if found else None
 
 
@@ -81,9 +79,7 @@ def _workbook_sheets(source: Source) -> list[Sheet]:
         text = io.StringIO()
         rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
-        sheets.append(
-            Sheet(source, text.getvalue()[:_HEAD_BYTES], name=name, content=text.getvalue().encode())
-        )
+        sheets.append(Sheet(source, text.getvalue()[:_HEAD_BYTES], name=name, content=text.getvalue().encode()))
     return sheets
 
 
@@ -103,9 +99,7 @@ def _check_workbook(data: bytes) -> None:
                 )
                 n_rows = max(map(int, re.findall(rb'<row r="(\d+)"[^>/]*>', xml)), default=0)
                 if n_columns * n_rows > limits.MAX_WORKBOOK_CELLS:
-                    raise InputError(
-                        f"a sheet spans more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells"
-                    )
+                    raise InputError(f"a sheet spans more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells")
 
 
 def _cell_text(value: object) -> str:

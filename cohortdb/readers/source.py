@@ -71,9 +71,7 @@ class Source:
     def members(self) -> list["Source"]:
         """The files in this zip."""
         if self._depth() >= limits.MAX_ZIP_DEPTH:
-            raise InputError(
-                f"it is a zip nested deeper than the limit of {limits.MAX_ZIP_DEPTH}. Unpack it first"
-            )
+            raise InputError(f"it is a zip nested deeper than the limit of {limits.MAX_ZIP_DEPTH}. Unpack it first")
         entries = {entry.filename: entry for entry in _open_zip(self).infolist() if not entry.is_dir()}
         return [Source(name, entry.file_size, entry.CRC, self) for name, entry in sorted(entries.items())]
 
@@ -85,9 +83,7 @@ class Source:
             return [each for each in found if (posixpath.dirname(each.name) or ".") == folder]
         paths = Path(self.name, *[".."] * (levels_up + 1))
         return [
-            Source.at(path)
-            for path in sorted(Path(os.path.normpath(paths)).glob(_any_case(suffix)))
-            if path.is_file()
+            Source.at(path) for path in sorted(Path(os.path.normpath(paths)).glob(_any_case(suffix))) if path.is_file()
         ]
 
     def _depth(self) -> int:

@@ -61,9 +61,7 @@ class TextTable:
                 if not pending:
                     return
                 chunk = pending.popleft().result()
-                yield replace(
-                    chunk, lines=chunk.lines + n_lines, unreadable=[n + n_lines for n in chunk.unreadable]
-                )
+                yield replace(chunk, lines=chunk.lines + n_lines, unreadable=[n + n_lines for n in chunk.unreadable])
                 n_lines += len(chunk.lines) + len(chunk.unreadable) + chunk.n_remarks
 
     def rows(self) -> list[tuple[int, list[str]]]:
@@ -77,9 +75,7 @@ class TextTable:
                     "Look there for a stray quote or separator"
                 )
             cells = zip(*(map(clean, column.to_pylist()) for column in chunk.columns), strict=True)
-            rows += [
-                (line, list(row)) for line, row in zip(chunk.lines.tolist(), cells, strict=True) if any(row)
-            ]
+            rows += [(line, list(row)) for line, row in zip(chunk.lines.tolist(), cells, strict=True) if any(row)]
         return rows
 
     def _parse(self, data: bytes, wanted: Sequence[int], share: float) -> Chunk:
@@ -91,7 +87,7 @@ class TextTable:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(self.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     include_columns=[names[i] for i in wanted], column_types=dict.fromkeys(names, pa.string())
                 ),
@@ -142,11 +138,7 @@ class TextTable:
         # A quote that is never closed swallows the records after it, separators and all.
         if any(
             "\n" in cell
-            and (
-                cell.count(self.delimiter) >= len(self.header) - 1
-                or cell is cells[-1]
-                and cell.endswith("\n")
-            )
+            and (cell.count(self.delimiter) >= len(self.header) - 1 or cell is cells[-1] and cell.endswith("\n"))
             for cell in cells
         ):
             return ["?"] * (len(self.header) + 1), 1
@@ -158,17 +150,13 @@ def find_table(sheets: Sequence[Sheet], is_header: Callable[[list[str]], bool]) 
     tables = [table for sheet in sheets if (table := _find_in(sheet, is_header))]
     if len(tables) > 1:
         names = " and ".join(f"'{table.sheet.name}'" for table in tables)
-        raise InputError(
-            f"the sheets {names} each hold such a table. Save the one that you want as its own file"
-        )
+        raise InputError(f"the sheets {names} each hold such a table. Save the one that you want as its own file")
     return tables[0] if tables else None
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
     try:
-        return list(
-            map(clean, next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "), []))
-        )
+        return list(map(clean, next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "), [])))
     except csv.Error:
         return []
 

@@ -8,23 +8,7 @@ from datetime import date, datetime
 
 from cohortdb.errors import InputError
 
-_MISSING = {
-    "",
-    ".",
-    "-",
-    "–",
-    "?",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "<na>",
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#num!",
-}
+_MISSING = {"", ".", "-", "–", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 _NUMBER = {
     ".": re.compile(r"[+-]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"),
     ",": re.compile(r"[+-]?([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?([eE][+-]?\d{1,2})?"),
@@ -60,10 +44,7 @@ def is_missing(text: str) -> bool:
 def numbers(texts: Sequence[str], column: str, delimiter: str) -> list[float | None] | None:
     """The column as numbers, or None if it holds other text. Its own values tell a decimal point from a comma."""
     readings = [
-        [
-            None if is_missing(text) else float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
-            for text in texts
-        ]
+        [None if is_missing(text) else float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", ".")) for text in texts]
         for mark, pattern in _NUMBER.items()
         if all(is_missing(text) or pattern.fullmatch(text) for text in texts)
     ]

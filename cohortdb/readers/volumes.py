@@ -10,9 +10,7 @@ from cohortdb.readers.sheets import Sheet, read_text
 from cohortdb.readers.tables import TextTable, find_table
 
 _STRUCTURE_COLUMNS = ("structureid", "structure", "roiname", "structurename", "roi", "contour", "contourname")
-_VOLUME_COLUMN = re.compile(
-    r"(?:structure|roi|reference|eclipse|tps)?vol(?:ume|umen)?(?:in)?(|cm3?|ccm?|ml|mm3?|l)"
-)
+_VOLUME_COLUMN = re.compile(r"(?:structure|roi|reference|eclipse|tps)?vol(?:ume|umen)?(?:in)?(|cm3?|ccm?|ml|mm3?|l)")
 _CM3_PER_UNIT = {"": 1, "cm3": 1, "cm": 1, "cc": 1, "ccm": 1, "ml": 1, "mm3": 1e-3, "mm": 1e-3, "l": 1e3}
 _DVH_LINE = re.compile(r"^[ \t]*(Patient ID|Structure|Volume \[[^\]\n]*\])[ \t]*:(.*)$", re.MULTILINE)
 
@@ -28,11 +26,7 @@ class StatedVolume:
 
 
 def is_dvh(sheets: Sequence[Sheet]) -> bool:
-    return any(
-        len({name[:6] for name, _ in _DVH_LINE.findall(sheet.head)}) == 3
-        for sheet in sheets
-        if not sheet.name
-    )
+    return any(len({name[:6] for name, _ in _DVH_LINE.findall(sheet.head)}) == 3 for sheet in sheets if not sheet.name)
 
 
 def find_volumes(sheets: Sequence[Sheet]) -> TextTable | None:
@@ -42,11 +36,7 @@ def find_volumes(sheets: Sequence[Sheet]) -> TextTable | None:
 def read_table(table: TextTable) -> list[StatedVolume]:
     patient, structure, volume = (position or 0 for position in _positions(table.header))
     rows, unit = table.rows(), re.sub(_VOLUME_COLUMN, r"\1", values.key(table.header[volume]))
-    if (
-        rows
-        and not any(rows[0][1][each] for each in (patient, structure))
-        and not values.is_number(rows[0][1][volume])
-    ):
+    if rows and not any(rows[0][1][each] for each in (patient, structure)) and not values.is_number(rows[0][1][volume]):
         unit = values.key(rows.pop(0)[1][volume]) or unit  # a row of units
     if unit not in _CM3_PER_UNIT:
         raise InputError(f"its volumes are in '{unit}'. Give them in cm³, cc, ml or mm³")
@@ -72,9 +62,7 @@ def _positions(header: Sequence[str]) -> tuple[int | None, int | None, int | Non
     return *named, next(iter(volumes), None)
 
 
-def _records(
-    cells: list[tuple[int, str, str, str]], column: str, delimiter: str, to_cm3: float
-) -> list[StatedVolume]:
+def _records(cells: list[tuple[int, str, str, str]], column: str, delimiter: str, to_cm3: float) -> list[StatedVolume]:
     if not cells:
         raise InputError("it has no rows")
     for line, patient, structure, text in cells:

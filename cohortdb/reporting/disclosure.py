@@ -41,16 +41,11 @@ class Disclosure:
     def among(cls, cohort: Cohort, everyone: Sequence[Cohort], *, identified: bool) -> Self:
         own = cohort.definition
         others = (
-            each.definition
-            for each in everyone
-            if each is not cohort and each.is_registry and cohort.is_registry
+            each.definition for each in everyone if each is not cohort and each.is_registry and cohort.is_registry
         )
         cancers = [other.cancer for other in others if set(other.datasets) & set(own.datasets)]
         return cls(
-            cohort,
-            identified,
-            bool(cancers),
-            any(None in (own.cancer, each) or each == own.cancer for each in cancers),
+            cohort, identified, bool(cancers), any(None in (own.cancer, each) or each == own.cancer for each in cancers)
         )
 
     def count(self, n: float) -> int | None:
@@ -61,7 +56,7 @@ class Disclosure:
     @property
     def members_text(self) -> str:
         count = self.count(self.cohort.n_members)
-        return f"fewer than {SMALLEST_COUNT}" if count is None else f"{count:,}"
+        return f"fewer than {SMALLEST_COUNT}" if count is None else "about " * self.rounds + f"{count:,}"
 
     def attrition(self) -> list[Stage]:
         """Steps are merged with the next until each leaves out either nobody or enough to show."""
@@ -73,9 +68,7 @@ class Disclosure:
         ends = [len(left) - 1]
         first = 1 if self.shares_dataset and cohort.definition.cancer else 0
         for index in range(len(left) - 2, first - 1, -1):
-            if not cohort.is_registry or not (
-                _is_small(left[index] - left[ends[0]]) or _is_small(left[index])
-            ):
+            if not cohort.is_registry or not (_is_small(left[index] - left[ends[0]]) or _is_small(left[index])):
                 ends.insert(0, index)
         stages: list[Stage] = []
         for start, end in zip([-1, *ends], ends, strict=False):
@@ -104,6 +97,4 @@ class Disclosure:
             if min(below[kept[0]] - below[index], below[index]) >= SMALLEST_COUNT:
                 kept.insert(0, index)
         merged = np.diff(below[[0, *kept]])
-        return Histogram(
-            histogram.edges[[0, *kept]], np.array([self.count(each) for each in merged], dtype=float)
-        )
+        return Histogram(histogram.edges[[0, *kept]], np.array([self.count(each) for each in merged], dtype=float))

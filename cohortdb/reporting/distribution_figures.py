@@ -16,7 +16,7 @@ _PAPER = {
     "volume/ellipsoid": "7, 8",
 }
 _SHOWN = {
-    "diameter": ("weibull", "histogram", "lognormal"),
+    "diameter": ("weibull", "histogram"),
     "volume": ("weibull", "derived", "exponential", "detection_limited"),
 }
 
@@ -36,24 +36,22 @@ def histogram_figure(subject: Subject, quantity: str, source: str) -> list[Figur
     if not picture:
         return []
     histogram, is_registry = subject.disclosure.histogram(_histogram(picture)), source == "registry"
+    shown = {*_SHOWN[quantity], *(findings.better_model(subject.run, quantity, source) or ())[:1]}
+    peak = max((max(y) for kind, y in picture["curves"].items() if kind in shown), default=0)
     curves = [
-        plots.curve(
-            kind, picture["x"], picture["curves"][kind], visible=kind in _SHOWN[quantity] or "legendonly"
-        )
+        plots.curve(kind, picture["x"], picture["curves"][kind], visible=kind in shown or "legendonly")
         for kind in plots.CURVES
         if kind in picture["curves"]
     ]
     title = subject.name if is_registry else f"{quantity.capitalize()}s of the {source}s"
-    caption = (
-        f"N = {subject.disclosure.members_text}." if is_registry else f"N = {histogram.counts.sum():.0f}."
-    )
+    caption = f"N = {subject.disclosure.members_text}." if is_registry else f"N = {histogram.counts.sum():.0f}."
     return [
         Figure(
             f"{subject.name}/{quantity}_{source}",
             title,
             f"{caption} {findings.verdict(subject.run, quantity, source)}",
             [plots.bars(histogram, source, _NAMES[source]) | {"showlegend": False}, *curves],
-            plots.density_layout(histogram, quantity, _visible_end(histogram) if is_registry else None),
+            plots.density_layout(histogram, quantity, _visible_end(histogram) if is_registry else None, peak),
             _PAPER[key],
         )
     ]
@@ -66,9 +64,7 @@ def quantile_figure(subject: Subject, quantity: str, source: str) -> list[Figure
     observed, shares = picture["observed"], picture["shares"]
     if observed is None:  # from the merged bins, so that it tells no more than they do
         histogram = subject.disclosure.histogram(_histogram(picture))
-        observed = np.interp(
-            shares, np.r_[0, np.cumsum(histogram.counts)] / histogram.counts.sum(), histogram.edges
-        )
+        observed = np.interp(shares, np.r_[0, np.cumsum(histogram.counts)] / histogram.counts.sum(), histogram.edges)
     symbols = {"weibull": "circle", "lognormal": "diamond-open", "gamma": "cross-thin-open"}
     data = [
         plots.curve(
@@ -114,13 +110,11 @@ def growth_figures(subject: Subject) -> list[Figure]:
             f"Simulated at the likelihood fit's r and V_C. {findings.verdict(subject.run, 'diameter', 'registry')}",
             [
                 plots.bars(histogram, "registry", "Observed"),
+                plots.curve("weibull", observed["x"], observed["curves"]["weibull"], name="Its Weibull"),
                 plots.curve("simulated", simulated.edges, np.r_[simulated.density, 0]) | steps,
-                plots.curve(
-                    "weibull", observed["x"], observed["curves"]["weibull"], name="Weibull, observed"
-                ),
                 plots.curve("simulated", diameters["x"], diameters["curves"]["weibull"]),
             ],
-            plots.density_layout(histogram, "diameter", _visible_end(histogram)),
+            plots.density_layout(histogram, "diameter", _visible_end(histogram), simulated.density.max()),
             "9A",
         ),
         Figure(

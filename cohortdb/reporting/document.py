@@ -52,9 +52,7 @@ def write(
             version=__version__,
             written=now(),
             data={
-                "figures": {
-                    each.name: {"data": each.data, "layout": each.layout} for each in _figures(chapters)
-                },
+                "figures": {each.name: {"data": each.data, "layout": each.layout} for each in _figures(chapters)},
                 "cards": cards,
                 "flags": {name: flag._asdict() for name, flag in FLAGS.items()},
                 "format": FORMAT,
@@ -65,9 +63,7 @@ def write(
     with output.replacing(connection, path, private=identified) as file:
         file.write(page.encode(errors="replace"))
     pseudonyms = sorted({card["pseudonym"] for each in cards.values() for card in each})
-    connection.execute(
-        "INSERT OR REPLACE INTO written_reports VALUES (?, ?, ?)", str(path), pseudonyms, fingerprint
-    )
+    connection.execute("INSERT OR REPLACE INTO written_reports VALUES (?, ?, ?)", str(path), pseudonyms, fingerprint)
     return True
 
 
@@ -75,15 +71,10 @@ def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, An
     from plotly.graph_objects import Figure as PlotlyFigure
 
     chapters = sections.chapters(_subjects(connection, names, False, no_progress), {})
-    return {
-        each.name: PlotlyFigure(list(each.data), each.layout | {"template": "none"})
-        for each in _figures(chapters)
-    }
+    return {each.name: PlotlyFigure(list(each.data), each.layout | {"template": "none"}) for each in _figures(chapters)}
 
 
-def _subjects(
-    connection: Connection, names: Sequence[str], identified: bool, progress: Progress
-) -> list[Subject]:
+def _subjects(connection: Connection, names: Sequence[str], identified: bool, progress: Progress) -> list[Subject]:
     wanted = list(dict.fromkeys(names)) or [name for name in catalogue.names(connection) if "@" not in name]
     if not wanted:
         raise CohortDBError("There is no cohort to report on. `cohortdb cohort define NAME` makes one.")
@@ -97,13 +88,9 @@ def _subjects(
             except CohortDBError:
                 growth, remarks = (
                     None,
-                    [
-                        "The cohort has changed, and its growth fit could not be repeated. `cohortdb growth` says why."
-                    ],
+                    ["The cohort has changed, and its growth fit could not be repeated. `cohortdb growth` says why."],
                 )
-        subjects.append(
-            Subject(analysis, growth, Disclosure.among(cohort, cohorts, identified=identified), remarks)
-        )
+        subjects.append(Subject(analysis, growth, Disclosure.among(cohort, cohorts, identified=identified), remarks))
     progress("Analysing", len(cohorts), len(cohorts))
     return subjects
 

@@ -31,9 +31,7 @@ def cards(connection: Connection, subject: Subject) -> list[Json]:
     rows = cohort.candidates.astype(object).where(cohort.candidates.notna(), None).to_dict("records")
     drawn = [(row, rule) for row, rule in zip(rows, cohort.stopped_by, strict=True) if row["structure_id"]]
     drawings = dict(_drawings(connection, [row["structure_id"] for row, _ in drawn]))
-    made = [
-        _card(row, rule, identified) | {"drawing": drawings.get(row["structure_id"])} for row, rule in drawn
-    ]
+    made = [_card(row, rule, identified) | {"drawing": drawings.get(row["structure_id"])} for row, rule in drawn]
     return sorted(made, key=lambda card: (bool(card["review"]), -card["concern"], card["pseudonym"]))
 
 
@@ -52,27 +50,20 @@ def _card(row: Mapping[Hashable, Any], stopped_by: Rule | None, identified: bool
     }
     if identified:
         texts = {name: row[column] for name, column in _IDENTIFYING.items()}
-        card |= {
-            name: str(text.date()) if isinstance(text, pd.Timestamp) else text for name, text in texts.items()
-        }
+        card |= {name: str(text.date()) if isinstance(text, pd.Timestamp) else text for name, text in texts.items()}
     return card
 
 
 def _drawings(connection: Connection, structure_ids: list[str]) -> Iterator[tuple[str, Json]]:
     query = "SELECT structure_id, packed, centre_mm, diameters_mm, axes FROM contours JOIN ellipsoid_fits USING (structure_id)"
     cursor = connection.driver.execute(
-        f"{query} SEMI JOIN (SELECT unnest(?::VARCHAR[]) AS structure_id) USING (structure_id)",
-        [structure_ids],
+        f"{query} SEMI JOIN (SELECT unnest(?::VARCHAR[]) AS structure_id) USING (structure_id)", [structure_ids]
     )
     while rows := cursor.fetchmany(100):
-        yield from (
-            (key, _drawing(geometry.Stack.unpack(packed), *ellipsoid)) for key, packed, *ellipsoid in rows
-        )
+        yield from ((key, _drawing(geometry.Stack.unpack(packed), *ellipsoid)) for key, packed, *ellipsoid in rows)
 
 
-def _drawing(
-    stack: geometry.Stack, centre: list[float] | None, diameters: list[float], axes: list[float]
-) -> Json:
+def _drawing(stack: geometry.Stack, centre: list[float] | None, diameters: list[float], axes: list[float]) -> Json:
     """In the frame of the slices, about the tumour's own middle: nothing tells where in the patient it lay."""
     outline = stack.outline
     columns = stack.basis @ outline.columns_mm
@@ -82,9 +73,7 @@ def _drawing(
     share = POINTS_PER_TUMOUR / len(centred)
     counts = np.minimum(outline.counts, np.clip(outline.counts * share, _FEWEST_POINTS, 100)).astype(int)
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    kept = np.repeat(outline.starts, counts) + (within * np.repeat(outline.counts / counts, counts)).astype(
-        int
-    )
+    kept = np.repeat(outline.starts, counts) + (within * np.repeat(outline.counts / counts, counts)).astype(int)
     drawing = {
         "points": base64.b64encode(np.rint(centred[kept] / step_mm).astype(np.int8).tobytes()).decode(),
         "counts": counts.tolist(),

@@ -23,13 +23,9 @@ def section(subjects: Sequence[Subject]) -> Section:
         ]
         for each in subjects
     ]
-    versions = dict.fromkeys(
-        f"{name} {number}" for _, _, run in runs for name, number in run.versions.items()
-    )
+    versions = dict.fromkeys(f"{name} {number}" for _, _, run in runs for name, number in run.versions.items())
     context = {
-        "paragraphs": [
-            " ".join(texts) for part in (_measuring, _fitting, _growth) if (texts := list(part(subjects)))
-        ],
+        "paragraphs": [" ".join(texts) for part in (_measuring, _fitting, _growth) if (texts := list(part(subjects)))],
         "tables": [
             Table(["Cohort", "Datasets", "Rules, in order"], definitions, "Definitions"),
             Table(["Cohort", "Analysis", "Run", "Options", "Seed", "Hash of members"], rows, "Runs"),

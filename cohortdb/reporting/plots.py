@@ -13,16 +13,19 @@ INK, GREY = "#1b2733", "#7b8794"
 DATA = {"contour": "#0072b2", "ellipsoid": "#e69f00", "registry": "#5f7385", "simulation": "#56b4e9"}
 CURVES = {
     "weibull": ("Weibull", INK, "solid"),
-    "histogram": ("Weibull, paper's fit", "#d55e00", "dash"),
+    "histogram": ("Paper's fit", "#d55e00", "dash"),
     "lognormal": ("Lognormal", "#009e73", "solid"),
     "gamma": ("Gamma", "#cc79a7", "dot"),
-    "derived": ("Derived from diameters", "#6a3d9a", "dashdot"),
+    "derived": ("Derived", "#6a3d9a", "dashdot"),
     "exponential": ("Exponential", GREY, "dash"),
     "detection_limited": ("Detection-limited", "#8c6d31", "dot"),
-    "simulated": ("Weibull, simulated", DATA["simulation"], "dash"),
+    "simulated": ("Its Weibull", DATA["simulation"], "dash"),
     "law": ("Log fit", INK, "solid"),
-    "linear": ("Linear fit (paper)", "#d55e00", "dash"),
+    "linear": ("Paper's fit", "#d55e00", "dash"),
 }
+
+
+_LEGEND = {"y": 1, "yanchor": "top", "bgcolor": "rgba(255,255,255,0.7)", "font": {"size": 11}, "tracegroupgap": 0}
 
 
 def numbers(values: ArrayLike) -> list[float]:
@@ -44,7 +47,7 @@ def layout(x_title: str, y_title: str, *, x: Json | None = None, y: Json | None 
         "paper_bgcolor": "#fff",
         "plot_bgcolor": "#fff",
         "hovermode": "closest",
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}},
+        "legend": _LEGEND | {"x": 0.01, "xanchor": "left"},
         "xaxis": axis | {"title": {"text": x_title, "standoff": 6}} | (x or {}),
         "yaxis": axis | {"title": {"text": y_title, "standoff": 6}} | (y or {}),
         **more,
@@ -63,15 +66,14 @@ def log_axis(values: ArrayLike) -> Json:
         if high - low > 0.9
         else (1, 1.5, 2, 3, 5, 7)
     )
-    ticks = numbers(
-        [step * 10.0**power for power in range(int(np.floor(low)), int(high) + 2) for step in steps]
-    )
-    return {
-        "type": "log",
-        "range": [low, high],
-        "tickvals": ticks,
-        "ticktext": [f"{tick:g}" for tick in ticks],
-    }
+    ticks = numbers([step * 10.0**power for power in range(int(np.floor(low)), int(high) + 2) for step in steps])
+    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
+
+
+def roomy_axis(values: ArrayLike) -> Json:
+    """With space above the values for a legend."""
+    low, high = np.min(values), np.max(values)
+    return {"range": numbers([low - 0.1 * (high - low), high + 0.45 * (high - low)])}
 
 
 def curve(kind: str, x: ArrayLike, y: ArrayLike, **more: Any) -> Json:
@@ -113,12 +115,7 @@ def bars(histogram: Histogram, source: str, name: str) -> Json:
         "y": numbers(histogram.density),
         "width": numbers(np.diff(edges)),
         "marker": {"color": DATA[source] + "55", "line": {"color": "#fff", "width": 1}},
-        "error_y": {
-            "array": numbers(2 * histogram.std_errors),
-            "color": DATA[source],
-            "thickness": 1,
-            "width": 2,
-        },
+        "error_y": {"array": numbers(2 * histogram.std_errors), "color": DATA[source], "thickness": 1, "width": 2},
         "hovertext": [
             f"{low:.4g} to {high:.4g}: {n:,.0f}"
             for low, high, n in zip(edges, edges[1:], histogram.counts, strict=False)
@@ -127,13 +124,13 @@ def bars(histogram: Histogram, source: str, name: str) -> Json:
     }
 
 
-def density_layout(histogram: Histogram, quantity: str, x_top: float | None = None) -> Json:
+def density_layout(histogram: Histogram, quantity: str, x_top: float | None = None, peak: float = 0) -> Json:
     unit, title = ("cm", "Largest diameter") if quantity == "diameter" else ("cm³", "Volume")
-    top = float((histogram.density + 2 * histogram.std_errors).max()) * (
-        1.15 if quantity == "diameter" else 1.4
-    )
+    top = float((histogram.density + 2 * histogram.std_errors).max())
+    top = 1.1 * np.clip(peak, top, 1.4 * top)  # a density of volumes can be infinite at zero
     x = {"range": [0, x_top or 1.05 * histogram.edges[-1]], "showgrid": False}
-    return layout(f"{title} ({unit})", f"Density (per {unit})", x=x, y={"range": [0, top]}, barmode="overlay")
+    legend = _LEGEND | {"x": 1, "xanchor": "right"}
+    return layout(f"{title} ({unit})", f"Density (per {unit})", x=x, y={"range": [0, top]}, legend=legend)
 
 
 def points(
@@ -156,10 +153,7 @@ def points(
 def intervals(estimates: Mapping[str, Estimate], source: str, name: str) -> Json:
     values = [each.value or 0 for each in estimates.values()]
     above, below = (
-        [
-            abs((getattr(each, end) or value) - value)
-            for each, value in zip(estimates.values(), values, strict=True)
-        ]
+        [abs((getattr(each, end) or value) - value) for each, value in zip(estimates.values(), values, strict=True)]
         for end in ("ci_high", "ci_low")
     )
     return {

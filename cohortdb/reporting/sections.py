@@ -8,12 +8,7 @@ from cohortdb.readers.decisions import CATEGORIES
 from cohortdb.reporting import methods, summaries
 from cohortdb.reporting.distribution_figures import growth_figures, histogram_figure, quantile_figure
 from cohortdb.reporting.parts import Chapter, Figure, Json, Section, Subject
-from cohortdb.reporting.tumour_figures import (
-    ellipsoid_figure,
-    reference_figure,
-    threshold_figures,
-    volume_law_figure,
-)
+from cohortdb.reporting.tumour_figures import ellipsoid_figure, reference_figure, threshold_figures, volume_law_figure
 
 
 def chapters(subjects: Sequence[Subject], cards: dict[str, list[Json]]) -> list[Chapter]:
@@ -24,11 +19,7 @@ def chapters(subjects: Sequence[Subject], cards: dict[str, list[Json]]) -> list[
             each.name,
             [
                 summaries.summary(each),
-                *(
-                    shared + _registry(each)
-                    if each.cohort.is_registry
-                    else _contours(each, cards.get(each.name, []))
-                ),
+                *(shared + _registry(each) if each.cohort.is_registry else _contours(each, cards.get(each.name, []))),
             ],
             summaries.describe(each),
         )
@@ -38,16 +29,10 @@ def chapters(subjects: Sequence[Subject], cards: dict[str, list[Json]]) -> list[
     return [*first, *own, Chapter("Methods and provenance", [methods.section(subjects)])]
 
 
-def _results(
-    title: str, lead: str, figures: Sequence[Figure], shown: Sequence[Table], **more: object
-) -> list[Section]:
+def _results(title: str, lead: str, figures: Sequence[Figure], shown: Sequence[Table], **more: object) -> list[Section]:
     """A section of figures and tables, unless it has neither."""
     filled = [table for table in shown if table.rows]
-    return (
-        [Section(title, "results", figures, {"lead": lead, "tables": filled, **more})]
-        if figures or filled
-        else []
-    )
+    return [Section(title, "results", figures, {"lead": lead, "tables": filled, **more})] if figures or filled else []
 
 
 def _registry_sizes(subjects: Sequence[Subject]) -> list[Section]:
@@ -67,18 +52,12 @@ def _registry(subject: Subject) -> list[Section]:
         notes=verdict + findings.failures(run),
     )
     lead = "Derived from the Weibull law of the diameters and the exponent m. The paper's values leave out the scatter."
-    sections += _results(
-        "Volumes", lead, [], [tables.weibull(run, "volume"), tables.exponentials(run)], notes=verdict
-    )
+    sections += _results("Volumes", lead, [], [tables.weibull(run, "volume"), tables.exponentials(run)], notes=verdict)
     if growth:
         lead = "Tumours arise from one cell, grow by a power law, and are found more readily the larger they are."
         shown = [tables.growth(growth.run), tables.growth_sensitivity(growth.run)]
         sections += _results(
-            "Growth",
-            lead,
-            growth_figures(subject),
-            shown,
-            notes=growth.cautions + findings.failures(growth.run),
+            "Growth", lead, growth_figures(subject), shown, notes=growth.cautions + findings.failures(growth.run)
         )
     return sections
 
@@ -113,19 +92,11 @@ def _contours(subject: Subject, cards: list[Json]) -> list[Section]:
         key=lambda each: (bool(each["leftOut"]), each["mismatch"]),
     )
     typical = fitted[sum(not each["leftOut"] for each in fitted) // 2]["pseudonym"] if fitted else None
-    figures = (
-        ellipsoid_figure(subject, "volume")
-        + ellipsoid_figure(subject, "diameter")
-        + reference_figure(subject)
-    )
+    figures = ellipsoid_figure(subject, "volume") + ellipsoid_figure(subject, "diameter") + reference_figure(subject)
     lead = "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off."
-    sections += _results(
-        "Agreement", lead, figures, [tables.agreement(run)], model=typical, cohort=subject.name
-    )
+    sections += _results("Agreement", lead, figures, [tables.agreement(run)], model=typical, cohort=subject.name)
     lead = "The fits had the limit on the mismatch been another, with 95% intervals. A steady line means that it does not matter."
-    sections += _results(
-        "Mismatch filter", lead, threshold_figures(subject), [tables.thresholds(run)], is_narrow=True
-    )
+    sections += _results("Mismatch filter", lead, threshold_figures(subject), [tables.thresholds(run)], is_narrow=True)
     if cards:
         context = {
             "cohort": subject.name,
@@ -138,9 +109,7 @@ def _contours(subject: Subject, cards: list[Json]) -> list[Section]:
 
 def _members(subject: Subject, cards: list[Json]) -> Section:
     names = (
-        {"id": "Patient ID", "structure": "Structure", "date": "Study date"}
-        if subject.disclosure.identified
-        else {}
+        {"id": "Patient ID", "structure": "Structure", "date": "Study date"} if subject.disclosure.identified else {}
     )
     names = {
         "pseudonym": "Pseudonym",
@@ -165,11 +134,7 @@ def _members(subject: Subject, cards: list[Json]) -> Section:
             ", ".join(card["flags"]).replace("_", " "),
             card["review"] or "",
         ]
-        for card in sorted(
-            cards, key=lambda card: (bool(card["leftOut"]), card.get("id") or card["pseudonym"])
-        )
+        for card in sorted(cards, key=lambda card: (bool(card["leftOut"]), card.get("id") or card["pseudonym"]))
     ]
-    table = Table(
-        [*names.values(), "Left out by", "Flags", "Review"], rows, "Members, and then those left out"
-    )
+    table = Table([*names.values(), "Left out by", "Flags", "Review"], rows, "Members, and then those left out")
     return Section("Members", "results", context={"tables": [table], "is_long": True})

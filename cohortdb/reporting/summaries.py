@@ -30,7 +30,7 @@ def describe(subject: Subject) -> str:
     cohort = subject.cohort
     what = f"{'registry case' if cohort.is_registry else 'contoured tumour'}{'s' * (cohort.n_members != 1)}"
     cancer = f": {CANCERS[cohort.definition.cancer].title}" if cohort.definition.cancer else ""
-    return f"{subject.disclosure.members_text} {what} from {', '.join(cohort.definition.datasets)}{cancer}"
+    return f"{subject.disclosure.members_text.capitalize()} {what} from {', '.join(cohort.definition.datasets)}{cancer}"
 
 
 def cautions(subject: Subject) -> list[str]:
@@ -42,10 +42,7 @@ def summary(subject: Subject) -> Section:
     diameter, volume = Key("diameter", source), Key("volume", source, method="derived")
     last = [("Exponent m", "", run.get(_LAW, "m")), ("Volume scale λ_V", "cm³", run.get(_VOLUME, "lambda"))]
     if subject.cohort.is_registry:
-        last = [
-            ("Mean diameter", "cm", run.get(diameter, "mean")),
-            ("Mean volume", "cm³", run.get(volume, "mean")),
-        ]
+        last = [("Mean diameter", "cm", run.get(diameter, "mean")), ("Mean volume", "cm³", run.get(volume, "mean"))]
     headline = [
         ("Diameter shape k", "", run.get(diameter, "k")),
         ("Diameter scale λ", "cm", run.get(diameter, "lambda")),
@@ -53,12 +50,7 @@ def summary(subject: Subject) -> Section:
     ]
     context = {
         "headline": [
-            (
-                label,
-                "–" if each.value is None else wording.number(each.value, 3),
-                unit,
-                wording.interval(each),
-            )
+            (label, "–" if each.value is None else wording.number(each.value, 3), unit, wording.interval(each))
             for label, unit, each in headline
             if each
         ],
@@ -79,9 +71,9 @@ def overview(subjects: Sequence[Subject]) -> Section:
             needs_attention[re.sub(r" \(its AIC[^)]*\)", "", text)].append(each.name)
         diameter = Key("diameter", findings.source_of(each.cohort))
         estimates = (each.run.get(diameter, "k"), each.run.get(diameter, "lambda"), each.run.get(_LAW, "m"))
-        kind = "Registry" if each.cohort.is_registry else "Contours"
-        rows.append([each.name, kind, _n(each), *map(wording.text, estimates), _best(each)])
-    columns = ["Cohort", "Data", "N", "Shape k", "Scale λ (cm)", "Exponent m", "Best law of diameters"]
+        counts = dict.fromkeys(f"{stage.n_left:,}" for stage in each.disclosure.attrition() if stage.n_left is not None)
+        rows.append([each.name, " → ".join(counts), _n(each), *map(wording.text, estimates), _best(each)])
+    columns = ["Cohort", "Through the rules", "N", "Shape k", "Scale λ (cm)", "Exponent m", "Better than the Weibull"]
     context = {
         "glance": Table(columns, rows, "Weibull laws of the largest diameter, with 95% intervals"),
         "cautions": needs_attention,
@@ -97,11 +89,7 @@ def registry_tables(subjects: Sequence[Subject]) -> list[Table]:
         definition, members = each.cohort.definition, each.cohort.members
         years = members[["first_year", "last_year"]].dropna().to_numpy(int)
         low, high = size_bounds_mm(definition)
-        sizes = (
-            f"{math.ceil(low) or 1} to {math.floor(high)}"
-            if high < math.inf
-            else f"{math.ceil(low) or 1} and over"
-        )
+        sizes = f"{math.ceil(low) or 1} to {math.floor(high)}" if high < math.inf else f"{math.ceil(low) or 1} and over"
         period = f"{years.min()}–{years.max()}" if len(years) and each.run.fitted else "not stated"
         data.append(
             [
@@ -113,15 +101,13 @@ def registry_tables(subjects: Sequence[Subject]) -> list[Table]:
             ]
         )
         estimates = (
-            each.run.get(key.but(method=method), p)
-            for method in ("likelihood", "histogram")
-            for p in ("k", "lambda")
+            each.run.get(key.but(method=method), p) for method in ("likelihood", "histogram") for p in ("k", "lambda")
         )
         fits.append([each.name, *map(wording.text, estimates), _best(each)])
     return [
         Table(["Cohort", "Cancer", "Years", "Sizes (mm)", "N"], data, "Registry data (the paper's Table 1)"),
         Table(
-            ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Best law"],
+            ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"],
             fits,
             "Weibull fits (the paper's Table 2)",
         ),
@@ -130,14 +116,14 @@ def registry_tables(subjects: Sequence[Subject]) -> list[Table]:
 
 def _n(subject: Subject) -> int | str:
     count = subject.disclosure.count(subject.cohort.n_members)
-    return subject.disclosure.members_text if count is None else count
+    return subject.disclosure.members_text if count is None or subject.disclosure.rounds else count
 
 
 def _best(subject: Subject) -> str:
     source = findings.source_of(subject.cohort)
     if better := findings.better_model(subject.run, "diameter", source):
         return f"{wording.MODELS[better[0]].capitalize()}, by {better[1]:,.0f} in AIC"
-    return "None beats the Weibull" if Key("diameter", source) in subject.run.fitted else "Not fitted"
+    return "None by a clear lead" if Key("diameter", source) in subject.run.fitted else "Not fitted"
 
 
 def _side_by_side(subjects: Sequence[Subject]) -> Table:
@@ -155,13 +141,8 @@ def _review_cautions(subject: Subject) -> list[str]:
         return []
     members = subject.cohort.members
     serious = [
-        [flag for flag in flags if FLAGS[flag].concern > 1]
-        for flags in members.loc[members["review"].isna(), "flags"]
+        [flag for flag in flags if FLAGS[flag].concern > 1] for flags in members.loc[members["review"].isna(), "flags"]
     ]
     counts = Counter(flag for flags in serious for flag in flags)
     listed = ", ".join(f"{flag.replace('_', ' ')} ({n})" for flag, n in counts.most_common())
-    return (
-        [f"{counted(sum(map(bool, serious)), 'flagged member')} not yet reviewed: {listed}."]
-        if counts
-        else []
-    )
+    return [f"{counted(sum(map(bool, serious)), 'flagged member')} not yet reviewed: {listed}."] if counts else []

@@ -30,25 +30,14 @@ def volume_law_figure(subject: Subject, quantity: str, source: str) -> list[Figu
     for method, kind in (("log", "law"), ("linear", "linear")):
         if m := subject.run.get(Key(quantity, source, "power_law", method), "m"):
             data.append(
-                plots.curve(
-                    kind, ends, VolumeLaw(m.value).volume_cm3(ends) / (SPHERE * ends if is_minor else 1)
-                )
+                plots.curve(kind, ends, VolumeLaw(m.value).volume_cm3(ends) / (SPHERE * ends if is_minor else 1))
             )
             captions.append(f"{method.capitalize()} fit: m = {text(m)}.")
     y_title = "Product of minor diameters (cm²)" if is_minor else "Volume (cm³)"
-    layout = plots.layout(
-        "Largest diameter (cm)", y_title, x=plots.log_axis(diameters), y=plots.log_axis(values)
-    )
+    layout = plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters), y=plots.log_axis(values))
     title = "Minor axes against the largest" if is_minor else f"Volume against diameter, {source}s"
     return [
-        Figure(
-            f"{subject.name}/{quantity}_{source}",
-            title,
-            " ".join(captions),
-            data,
-            layout,
-            "5" if is_minor else "4",
-        )
+        Figure(f"{subject.name}/{quantity}_{source}", title, " ".join(captions), data, layout, "5" if is_minor else "4")
     ]
 
 
@@ -100,9 +89,13 @@ def reference_figure(subject: Subject) -> list[Figure]:
         ("high_percent", "", "dot"),
     )
     data = [plots.guide(ends, [found[key]] * 2, name, dash) for key, name, dash in lines]
-    data.append(plots.points(theirs, 100 * (ours / theirs - 1), pseudonyms, "contour", "Members"))
+    differences = 100 * (ours / theirs - 1)
+    data.append(plots.points(theirs, differences, pseudonyms, "contour", "Members") | {"showlegend": False})
     layout = plots.layout(
-        "Planning system's volume (cm³)", "Our volume minus theirs (%)", x=plots.log_axis(theirs)
+        "Planning system's volume (cm³)",
+        "Our volume minus theirs (%)",
+        x=plots.log_axis(theirs),
+        y=plots.roomy_axis([*differences, found["low_percent"], found["high_percent"]]),
     )
     caption = "Planning systems round off the end slices, which matters most in small tumours."
     return [Figure(f"{subject.name}/reference", "Agreement with the planning system", caption, data, layout)]
@@ -111,25 +104,22 @@ def reference_figure(subject: Subject) -> list[Figure]:
 def threshold_figures(subject: Subject) -> list[Figure]:
     run, figures = subject.run, []
     for parameter, title in (("k", "Shape k"), ("lambda", "Scale λ (cm)"), ("m", "Exponent m")):
-        data = []
+        data, ends = [], []
         for source in ("contour", "ellipsoid"):
             keys = tables.threshold_keys(run, source)
             if parameter == "m":
                 keys = {
-                    label: Key("volume_law", source, "power_law", "log", key.variant)
-                    for label, key in keys.items()
+                    label: Key("volume_law", source, "power_law", "log", key.variant) for label, key in keys.items()
                 }
-            if estimates := {
-                label: found for label, key in keys.items() if (found := run.get(key, parameter))
-            }:
-                data.append(
-                    plots.intervals(estimates, source, f"{source.capitalize()}s") | {"offsetgroup": source}
-                )
-        if data:
+            if estimates := {label: found for label, key in keys.items() if (found := run.get(key, parameter))}:
+                data.append(plots.intervals(estimates, source, f"{source.capitalize()}s") | {"offsetgroup": source})
+                ends += [end for each in estimates.values() for end in (each.ci_low, each.ci_high) if end is not None]
+        if ends:
             layout = plots.layout(
                 "Mismatch limit",
                 title,
                 x={"type": "category", "showgrid": False},
+                y=plots.roomy_axis(ends),
                 scattermode="group",
                 scattergap=0.55,
             )

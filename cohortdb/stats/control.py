@@ -10,17 +10,10 @@ _LOG_CLONOGENS = np.arange(-40, 4, _STEP)
 
 
 def surviving_per_cm3(
-    *,
-    clonogens_per_cm3: float,
-    n_fractions: Real,
-    fraction_gy: Real,
-    alpha_per_gy: float,
-    beta_per_gy2: float,
+    *, clonogens_per_cm3: float, n_fractions: Real, fraction_gy: Real, alpha_per_gy: float, beta_per_gy2: float
 ) -> Real:
     """q: the clonogens expected to survive in each cm³ of tumour."""
-    return clonogens_per_cm3 * np.exp(
-        -n_fractions * fraction_gy * (alpha_per_gy + beta_per_gy2 * fraction_gy)
-    )
+    return clonogens_per_cm3 * np.exp(-n_fractions * fraction_gy * (alpha_per_gy + beta_per_gy2 * fraction_gy))
 
 
 def population_tcp(volumes_cm3: Distribution | ArrayLike, q_per_cm3: Real) -> Real:

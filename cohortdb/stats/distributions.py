@@ -63,7 +63,7 @@ class Family(Distribution):
 
     @property
     def logs(self) -> Floats:
-        return np.log(np.array(astuple(self), dtype=float))
+        return np.asarray(np.log(astuple(self)))
 
 
 @dataclass(frozen=True)
@@ -222,4 +222,5 @@ def detected(volume_cm3: Real, v_c_cm3: Real) -> Real:
 
 
 COMPARED: tuple[type[Family], ...] = (Weibull, Lognormal, Gamma)
-FAMILIES: dict[str, type[Family]] = {each.name: each for each in (*COMPARED, Exponential, DetectionLimited)}
+_VOLUMES_ONLY: tuple[type[Family], ...] = (Exponential, DetectionLimited)
+FAMILIES = {each.name: each for each in COMPARED + _VOLUMES_ONLY}

@@ -35,9 +35,7 @@ def _null_weights(law: Family, sample: Sample) -> Floats:
     inner = edges[1:-1]
     sizes = law.quantile(law.cdf(sample.cut.low) + inner * law.mass(*sample.cut))
     nudged = (type(law)(*np.exp(law.logs + step)) for step in 1e-5 * np.eye(len(law.logs)))
-    slopes = np.array([_admitted_cdf(each, sample, sizes) for each in nudged]) - _admitted_cdf(
-        law, sample, sizes
-    )
+    slopes = np.array([_admitted_cdf(each, sample, sizes) for each in nudged]) - _admitted_cdf(law, sample, sizes)
     scores = np.diff(slopes, prepend=0, append=0)
     information = (scores / np.diff(edges)) @ scores.T
     bridge = np.minimum.outer(inner, inner) - np.outer(inner, inner)

@@ -48,9 +48,7 @@ def fitted_range(diameters_cm: Sample) -> Sample:
     return replace(kept, cut_high=np.minimum(kept.cut_high, top))
 
 
-def fit_growth(
-    model: GrowthModel, diameters_cm: Sample, start: tuple[float, float] | None = None
-) -> GrowthFit:
+def fit_growth(model: GrowthModel, diameters_cm: Sample, start: tuple[float, float] | None = None) -> GrowthFit:
     """By the likelihood of the exact form. Errors widen with the deviance where the model misfits."""
     sample = fitted_range(diameters_cm)
     rows = _in_five_millimetres(sample)
@@ -112,7 +110,7 @@ def _in_five_millimetres(sample: Sample) -> Sample:
     low = np.where(fits, np.maximum(edges[index], sample.cut_low), sample.low)
     high = np.where(fits, np.minimum(edges[index + 1], sample.cut_high), sample.high)
     rows, which = np.unique([low, high, sample.cut_low, sample.cut_high], axis=1, return_inverse=True)
-    return Sample(rows[0], rows[1], np.bincount(which.ravel(), sample.count), rows[2], rows[3])
+    return Sample(rows[0], rows[1], np.bincount(which.ravel(), sample.count).astype(float), rows[2], rows[3])
 
 
 def _first_guess(model: GrowthModel, sample: Sample) -> tuple[float, float]:
@@ -125,11 +123,7 @@ def _match_histograms(draws: Draws, sample: Sample, start: Floats) -> Floats:
     import lmfit
 
     observed = Histogram.of(sample, registry_edges_cm(sample))
-    density, widths, latency_at_1 = (
-        observed.density,
-        np.diff(observed.edges),
-        draws.model.latency_y(sample, 1.0),
-    )
+    density, widths, latency_at_1 = (observed.density, np.diff(observed.edges), draws.model.latency_y(sample, 1.0))
     cuts, admitted = sample.cuts()
     is_admitted = (observed.centres[:, None] > cuts.low) & (observed.centres[:, None] < cuts.high)
 

@@ -54,33 +54,23 @@ def registry_edges_cm(sample: Sample) -> Floats:
 
 
 def fit_histogram(
-    family: type[Family],
-    histogram: Histogram,
-    *,
-    weighted: bool = True,
-    fixed: Mapping[str, float] | None = None,
+    family: type[Family], histogram: Histogram, *, weighted: bool = True, fixed: Mapping[str, float] | None = None
 ) -> dict[str, Estimate]:
     """Fits the density at the bin centres, ignoring any cut. Weighting leaves out the empty bins."""
     used = histogram.counts > 0 if weighted else np.full(len(histogram.counts), True)
     centres, density = histogram.centres[used], histogram.density[used]
     errors = histogram.std_errors[used] if weighted else 1
-    guess = np.exp(
-        first_guess(family, Sample.binned(histogram.edges[:-1], histogram.edges[1:], histogram.counts))
-    )
+    guess = np.exp(first_guess(family, Sample.binned(histogram.edges[:-1], histogram.edges[1:], histogram.counts)))
     held = dict(fixed or {})
     start = {name: value for name, value in zip(family.parameters, guess, strict=True) if name not in held}
 
     def residuals(free: Mapping[str, float]) -> Real:
-        return (
-            family(*({**held, **free}[name] for name in family.parameters)).pdf(centres) - density
-        ) / errors
+        return (family(*({**held, **free}[name] for name in family.parameters)).pdf(centres) - density) / errors
 
     return least_squares(residuals, start)
 
 
-def least_squares(
-    residuals: Callable[[Mapping[str, float]], Real], start: Mapping[str, float]
-) -> dict[str, Estimate]:
+def least_squares(residuals: Callable[[Mapping[str, float]], Real], start: Mapping[str, float]) -> dict[str, Estimate]:
     """Positive parameters by Levenberg-Marquardt, with errors scaled by the reduced chi-square."""
     import lmfit  # takes a second, which the likelihood fits need not pay
 

@@ -91,7 +91,7 @@ class JointModel:
         start = self._start()
         theta, cost, gradient, hessian = descend(self.cost, start)
         if theta[0] < largest - 1e-3 and np.linalg.eigvalsh(hessian)[0] > 0:
-            covariance = np.linalg.inv(hessian)
+            covariance = np.linalg.inv(hessian).astype(float)
             if np.isfinite(cost) and gradient @ covariance @ gradient < 1e-3 and covariance[0, 0] < 25:
                 return Optimum(theta, cost, covariance)
         rest = minimise(lambda others: self.cost(np.insert(others, 0, largest, axis=0)), theta[1:])
@@ -101,9 +101,7 @@ class JointModel:
         covariance[0, 0] = 1  # only sets the first step of the search for a lower bound
         return Optimum(np.r_[largest, rest.theta], rest.cost, covariance)
 
-    def _interval(
-        self, optimum: Optimum, log_function: Function, index: int, top: float | None = None
-    ) -> Estimate:
+    def _interval(self, optimum: Optimum, log_function: Function, index: int, top: float | None = None) -> Estimate:
         centre = derivatives(log_function, optimum.theta)[0]
         limits = (centre - _FAR, centre + _FAR if top is None else top)
         bounds = (profile_bound(self.cost, optimum, log_function, index, limit) for limit in limits)
@@ -115,15 +113,12 @@ class JointModel:
         if line.sigma < 1e-6:
             raise FitError("the volumes follow the diameters exactly; cut the cohort by diameter instead")
         rest = [line.m, np.log(line.sigma), np.log(line.kappa)][: 2 + self.free_prefactor]
-        return np.r_[first_guess(self.family, Sample.exact(self.x)), rest]
+        return np.append(first_guess(self.family, Sample.exact(self.x)), rest)
 
     def _describe(self, optimum: Optimum) -> JointFit:
         p = len(self.family.parameters)
         sizes, line = describe(self.family, optimum, len(self.x)), self.line(optimum.theta)
-        estimates = {
-            "m": Estimate.normal(*optimum.delta(itemgetter(p))),
-            "sigma": optimum.positive(itemgetter(p + 1)),
-        }
+        estimates = {"m": Estimate.normal(*optimum.delta(itemgetter(p))), "sigma": optimum.positive(itemgetter(p + 1))}
         if self.free_prefactor:
             estimates["kappa"] = optimum.positive(itemgetter(p + 2))
         else:
@@ -133,13 +128,7 @@ class JointModel:
 
 
 def fit_joint(
-    family: type[Family],
-    x: ArrayLike,
-    y: ArrayLike,
-    y_cut: Cut,
-    x_cut: Cut = UNCUT,
-    *,
-    free_prefactor: bool = True,
+    family: type[Family], x: ArrayLike, y: ArrayLike, y_cut: Cut, x_cut: Cut = UNCUT, *, free_prefactor: bool = True
 ) -> JointFit:
     """The law of x, from pairs that were admitted only if y lay within `y_cut`."""
     pairs = np.array([x, y], dtype=float)
@@ -154,9 +143,7 @@ def admitted_share(law: Distribution, line: VolumeLaw, y_cut: Cut, x_cut: Cut) -
             return law.mass(*x_cut) if y else 0
         # Integrated only between the scatters z at which the cut on y meets that on x, where it is smooth.
         with np.errstate(divide="ignore"):
-            last, first = (
-                np.clip(np.log(y / line.volume_cm3(np.float64(x))) / line.sigma, -8, 8) for x in x_cut
-            )
+            last, first = (np.clip(np.log(y / line.volume_cm3(np.float64(x))) / line.sigma, -8, 8) for x in x_cut)
         z = first + (last - first) * (1 + _NODES) / 2
         inside = law.mass(x_cut.low, line.diameter_cm(y * np.exp(-line.sigma * z))) * np.exp(-(z**2) / 2)
         between = (inside @ _WEIGHTS)[..., None] * (last - first) / (2 * np.sqrt(2 * np.pi))

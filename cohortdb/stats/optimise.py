@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq, minimize
@@ -36,9 +37,7 @@ class Estimate:
     @classmethod
     def from_log(cls, log_value: float, log_error: float) -> "Estimate":
         value, factor = float(np.exp(log_value)), float(np.exp(Z_95 * log_error))
-        return (
-            cls(value, value * float(log_error), value / factor, value * factor) if log_error else cls(value)
-        )
+        return cls(value, value * float(log_error), value / factor, value * factor) if log_error else cls(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ def minimise(cost: Function, start: Floats) -> Optimum:
         raise FitError("the data cannot determine its parameters")
     if gradient @ covariance @ gradient > 1e-3:
         raise FitError("the fit did not converge")
-    return Optimum(theta, value, covariance)
+    return Optimum(theta, value, covariance.astype(float))
 
 
 def descend(cost: Function, start: Floats) -> tuple[Floats, float, Floats, Floats]:
@@ -86,18 +85,18 @@ def descend(cost: Function, start: Floats) -> tuple[Floats, float, Floats, Float
             return value, gradient, hessian
         return np.inf, np.zeros(len(theta)), np.eye(len(theta))
 
+    # SciPy's stubs know neither this option nor a Hessian of unstated shape.
+    options: dict[str, float] = {"maxiter": 100, "max_trust_radius": 3}
+    optimiser: Any = minimize
     with np.errstate(all="ignore"):
-        found = minimize(
+        options["gtol"] = 1e-7 * (1 + min(abs(at(*start)[0]), 1e7))
+        found = optimiser(
             lambda theta: at(*theta)[0],
             start,
             jac=lambda theta: at(*theta)[1],
             hess=lambda theta: at(*theta)[2],
             method="trust-exact",
-            options={
-                "gtol": 1e-7 * (1 + min(abs(at(*start)[0]), 1e7)),
-                "maxiter": 100,
-                "max_trust_radius": 3,
-            },
+            options=options,
         )
         return found.x, *at(*found.x)
 
@@ -123,9 +122,7 @@ def _stencil(p: int) -> tuple[Floats, Real, Real]:
     return _STEP * np.hstack([np.zeros((p, 1)), unit, -unit, both, -both]), rows, columns
 
 
-def profile_bound(
-    cost: Function, optimum: Optimum, function: Function, index: int, limit: float
-) -> float | None:
+def profile_bound(cost: Function, optimum: Optimum, function: Function, index: int, limit: float) -> float | None:
     """Where, on the way to `limit`, the profile of `function` reaches 2 Δ ln L = 3.84; None if it never does.
 
     The function must be linear in parameter `index`, which is solved for while the others are optimised.
@@ -149,8 +146,6 @@ def profile_bound(
     while inner != limit:
         outer = float(limit if abs(step) >= abs(limit - inner) else inner + step)
         if excess(outer) >= 0:
-            return float(
-                brentq(lambda x: -Z_95 if x == centre else excess(x), inner, outer, xtol=abs(step) / 1000)
-            )
+            return float(brentq(lambda x: -Z_95 if x == centre else excess(x), inner, outer, xtol=abs(step) / 1000))
         inner, step = outer, step * 1.5
     return None

@@ -41,18 +41,16 @@ class Sample:
     def binned(cls, low: ArrayLike, high: ArrayLike, count: ArrayLike, cut: Cut = UNCUT) -> Self:
         """`high` may be infinite, for "at least". The cut may differ from row to row."""
         columns = np.array(np.broadcast_arrays(low, high, count, *cut), dtype=float)
-        low, high, count, cut_low, cut_high = columns[:, columns[2] != 0]
-        high = np.where(np.isinf(high), cut_high, high)
-        is_inside = (cut_low >= 0) & (cut_low <= low) & (low <= high) & (high <= cut_high)
-        if not (is_inside & (high > 0) & np.isfinite(low) & (count > 0)).all():
-            raise ValueError(
-                "sizes and counts must be positive, and every size or bin must lie within the cut"
-            )
-        return cls(low, high, count, cut_low, cut_high)
+        lows, highs, counts, cut_low, cut_high = columns[:, columns[2] != 0]
+        highs[np.isinf(highs)] = cut_high[np.isinf(highs)]
+        is_inside = (cut_low >= 0) & (cut_low <= lows) & (lows <= highs) & (highs <= cut_high)
+        if not (is_inside & (highs > 0) & np.isfinite(lows) & (counts > 0)).all():
+            raise ValueError("sizes and counts must be positive, and every size or bin must lie within the cut")
+        return cls(lows, highs, counts, cut_low, cut_high)
 
     @property
     def n(self) -> int:
-        return round(self.count.sum())
+        return round(float(self.count.sum()))
 
     @property
     def middles(self) -> Floats:
@@ -69,9 +67,7 @@ class Sample:
         return float(np.average(self.middles if values is None else values, weights=self.count))
 
     def select(self, keep: NDArray[np.bool_]) -> Self:
-        return type(self)(
-            self.low[keep], self.high[keep], self.count[keep], self.cut_low[keep], self.cut_high[keep]
-        )
+        return type(self)(self.low[keep], self.high[keep], self.count[keep], self.cut_low[keep], self.cut_high[keep])
 
     def cuts(self) -> tuple[Cut, Floats]:
         """The distinct cuts, and how many sizes were admitted under each."""

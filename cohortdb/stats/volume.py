@@ -47,14 +47,9 @@ class VolumeLaw:
         return Scattered(self.weibull(diameters), self.sigma)
 
 
-def fit_volume_law(
-    diameters_cm: ArrayLike, volumes_cm3: ArrayLike, *, free_prefactor: bool = False
-) -> VolumeLaw:
+def fit_volume_law(diameters_cm: ArrayLike, volumes_cm3: ArrayLike, *, free_prefactor: bool = False) -> VolumeLaw:
     """Least squares in log space. `sigma_m` is the spread of the tumours' own exponents."""
-    x, y = (
-        np.log(np.asarray(diameters_cm, dtype=float)),
-        np.log(np.asarray(volumes_cm3, dtype=float) / SPHERE),
-    )
+    x, y = (np.log(np.asarray(diameters_cm, dtype=float)), np.log(np.asarray(volumes_cm3, dtype=float) / SPHERE))
     design = np.column_stack([x, np.ones_like(x)] if free_prefactor else [x])
     freedom = len(x) - design.shape[1]
     if freedom < 1 or np.linalg.matrix_rank(design) < design.shape[1]:
@@ -70,18 +65,14 @@ def fit_volume_law(
         estimates["kappa"] = Estimate.from_log(coefficients[1], errors[1])
     else:
         estimates["sigma_m"] = Estimate(float(np.sqrt(squares[0] / (x @ x))))
-    return VolumeLaw(
-        float(coefficients[0]), sigma, float(np.exp(coefficients[1:].sum())), estimates=estimates
-    )
+    return VolumeLaw(float(coefficients[0]), sigma, float(np.exp(coefficients[1:].sum())), estimates=estimates)
 
 
 def fit_exponent_linear(diameters_cm: ArrayLike, values: ArrayLike, *, minor_axes: bool = False) -> Estimate:
     """The paper's m: unweighted least squares of Eq. 6 on volumes, or of Eq. 23 on products of the minor axes."""
     diameters, observed = np.asarray(diameters_cm, dtype=float), np.asarray(values, dtype=float)
     per_volume = 1 / (SPHERE * diameters) if minor_axes else 1
-    return least_squares(
-        lambda p: VolumeLaw(p["m"]).volume_cm3(diameters) * per_volume - observed, {"m": 2.5}
-    )["m"]
+    return least_squares(lambda p: VolumeLaw(p["m"]).volume_cm3(diameters) * per_volume - observed, {"m": 2.5})["m"]
 
 
 def log_volume_summaries(law: Function) -> dict[str, Function]:

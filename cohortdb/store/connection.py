@@ -33,8 +33,8 @@ def now() -> datetime:
 class Connection:
     """Runs SQL with `?` parameters and fetches whole results."""
 
-    def __init__(self, driver: duckdb.DuckDBPyConnection) -> None:
-        self.driver = driver
+    def __init__(self, driver: duckdb.DuckDBPyConnection, usual_umask: int = 0o077) -> None:
+        self.driver, self.usual_umask = driver, usual_umask
 
     def execute(self, sql: str, *parameters: object) -> None:
         self.driver.execute(sql, parameters)

@@ -51,22 +51,22 @@ def connect(path: Path, *, write: bool = False, create: bool = False) -> Iterato
 
 
 @contextmanager
-def private_files() -> Iterator[None]:
+def private_files() -> Iterator[int]:
     """Makes new files readable by their owner alone: DuckDB takes no mode for its log and spill files."""
     previous = os.umask(0o077)
     try:
-        yield
+        yield previous
     finally:
         os.umask(previous)
 
 
 @contextmanager
 def _open(path: Path, *, write: bool) -> Iterator[Connection]:
-    with private_files(), closing(_lock(path, write=write)) as driver:
+    with private_files() as umask, closing(_lock(path, write=write)) as driver:
         driver.execute("SET enable_progress_bar = false")
         if not write:
             driver.execute("SET lock_configuration = true")
-        yield Connection(driver)
+        yield Connection(driver, umask)
 
 
 def _lock(path: Path, *, write: bool) -> duckdb.DuckDBPyConnection:
@@ -130,9 +130,7 @@ def _create(path: Path) -> None:
             if not path.exists():
                 draft.rename(path)
     except OSError as error:
-        raise StoreError(
-            f"Cannot create {path}: {error.strerror}. Choose another place with --db."
-        ) from error
+        raise StoreError(f"Cannot create {path}: {error.strerror}. Choose another place with --db.") from error
 
 
 def _upgrade(path: Path, revision: str) -> None:

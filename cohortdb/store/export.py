@@ -74,9 +74,7 @@ def _write_csv(cursor: Cursor, file: IO[bytes]) -> None:
     def inert(value: object) -> object:
         """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
         value = ", ".join(map(str, value)) if isinstance(value, list) else value
-        return (
-            f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
-        )
+        return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
     with _text(file) as text:
         writer = csv.writer(text, lineterminator="\n")
@@ -89,14 +87,10 @@ def _write_json(cursor: Cursor, file: IO[bytes]) -> None:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     names = _names(cursor)
-    encoder = json.JSONEncoder(
-        default=lambda value: float(value) if isinstance(value, Decimal) else str(value)
-    )
+    encoder = json.JSONEncoder(default=lambda value: float(value) if isinstance(value, Decimal) else str(value))
     file.write(b"[")
     for index, row in enumerate(_rows(cursor)):
-        file.write(
-            b",\n " * bool(index) + encoder.encode(dict(zip(names, map(plain, row), strict=True))).encode()
-        )
+        file.write(b",\n " * bool(index) + encoder.encode(dict(zip(names, map(plain, row), strict=True))).encode())
     file.write(b"]\n")
 
 
@@ -115,7 +109,7 @@ def _write_xlsx(cursor: Cursor, file: IO[bytes]) -> None:
     options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
     with xlsxwriter.Workbook(file, options) as workbook:
         sheet = workbook.add_worksheet()
-        styles = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
+        styles: dict[type, str] = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
         formats = {kind: workbook.add_format({"num_format": style}) for kind, style in styles.items()}
         sheet.freeze_panes(1, 0)
         for column, name in enumerate(_names(cursor)):
@@ -123,9 +117,7 @@ def _write_xlsx(cursor: Cursor, file: IO[bytes]) -> None:
             sheet.write_string(0, column, name)
         for number, row in enumerate(_rows(cursor), 1):
             if number > _XLSX_ROWS:
-                raise CohortDBError(
-                    f"A sheet holds {_XLSX_ROWS:,} rows, and there are more. Write CSV or Parquet."
-                )
+                raise CohortDBError(f"A sheet holds {_XLSX_ROWS:,} rows, and there are more. Write CSV or Parquet.")
             for column, value in enumerate(row):
                 if isinstance(value, int | float | Decimal | date):
                     sheet.write(number, column, value, formats.get(type(value)))
@@ -147,7 +139,5 @@ def writer(format: str | None, path: Path | None) -> Writer:
     check_choice("--format", format, _WRITERS)
     name = format or (path.suffix[1:].casefold().replace("txt", "table") if path else "table")
     if name not in _WRITERS:
-        raise UsageError(
-            f"The ending of {path} names no format. Use .csv, .json, .parquet or .xlsx, or give --format."
-        )
+        raise UsageError(f"The ending of {path} names no format. Use .csv, .json, .parquet or .xlsx, or give --format.")
     return _WRITERS[name]

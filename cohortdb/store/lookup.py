@@ -48,7 +48,5 @@ def patient(connection: Connection, name: str, among: Sequence[str] = (), query:
             f"There is no patient '{name}'{place}. Give an ID or pseudonym as structure_metrics has it."
         )
     if len(found) > 1:
-        raise UsageError(
-            f"'{name}' is in {' and '.join(each.dataset for each in found)}. Say which with --dataset."
-        )
+        raise UsageError(f"'{name}' is in {' and '.join(each.dataset for each in found)}. Say which with --dataset.")
     return found[0]

@@ -14,9 +14,7 @@ def _check_target(connection: Connection, path: Path) -> None:
     """Refuses the database itself, and any file that data was read from."""
     if not path.exists():
         return
-    database = connection.value(
-        "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-    )
+    database = connection.value("SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
     sources = connection.column(
         "SELECT path FROM sightings WHERE size_bytes = ? AND (kind <> 'other' OR reason NOT LIKE 'not DICOM%' OR path ILIKE '%.dic')",
         path.stat().st_size,
@@ -33,16 +31,13 @@ def replacing(connection: Connection, path: Path, *, private: bool) -> Iterator[
     draft = path if is_device else path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(
-            draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)
-        ) as file:
+        with draft.open("wb") as file:
             yield file
         if not is_device:
+            draft.chmod(0o600 if private else 0o666 & ~connection.usual_umask)
             draft.replace(path)
     except OSError as error:
-        raise CohortDBError(
-            f"Cannot write {path}: {error.strerror}. Choose another place with -o."
-        ) from error
+        raise CohortDBError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
     finally:
         if not is_device and os.path.lexists(draft):
             draft.unlink()

@@ -49,16 +49,12 @@ class Status(Result):
             return
         yield self.datasets
         if failed := self.failed_files.rows:
-            yield "\n".join(
-                ["Failed files", *(f"  {path}: {reason}." for _, path, reason in failed[:_FAILURES_SHOWN])]
-            )
+            yield "\n".join(["Failed files", *(f"  {path}: {reason}." for _, path, reason in failed[:_FAILURES_SHOWN])])
         if len(failed) > _FAILURES_SHOWN:
             yield Note(f"All {len(failed):,}: cohortdb sql \"FROM source_files WHERE status = 'failed'\"")
         yield self.cohorts if self.cohorts.rows else Note("Next: cohortdb cohort define NAME")
         if self.stale_cohorts:
-            yield Note(
-                f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` brings them up to date."
-            )
+            yield Note(f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` brings them up to date.")
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,30 +62,19 @@ class Schema(Listing):
     """One row per column of each view."""
 
     def blocks(self) -> Iterator[Block]:
-        views = [
-            (key, [row[2:] for row in rows])
-            for key, rows in groupby(self.table.rows, key=lambda row: row[:2])
-        ]
+        views = [(key, [row[2:] for row in rows]) for key, rows in groupby(self.table.rows, key=lambda row: row[:2])]
         for (view, meaning), rows in views:
             is_repeat = str(view).startswith("cohort_") and len(views) > 1
-            yield (
-                f"{view}: {meaning}"
-                if is_repeat
-                else Table(self.table.columns[2:], rows, f"{view}: {meaning}")
-            )
+            yield (f"{view}: {meaning}" if is_repeat else Table(self.table.columns[2:], rows, f"{view}: {meaning}"))
 
 
 def status(connection: Connection) -> Status:
-    failed = connection.table(
-        "SELECT dataset, path, reason FROM source_files WHERE status = 'failed' ORDER BY ALL"
-    )
+    failed = connection.table("SELECT dataset, path, reason FROM source_files WHERE status = 'failed' ORDER BY ALL")
     return Status(connection.table(_DATASETS), failed, list_cohorts(connection).table)
 
 
 def list_cohorts(connection: Connection) -> Listing:
-    return Listing(
-        connection.table(_COHORTS), "There are no cohorts. `cohortdb cohort define NAME` makes one."
-    )
+    return Listing(connection.table(_COHORTS), "There are no cohorts. `cohortdb cohort define NAME` makes one.")
 
 
 def schema(connection: Connection, view: str | None) -> Schema:

@@ -15,9 +15,7 @@ from cohortdb.store.database import connect
 def rewritten(path: Path) -> Iterator[Connection]:
     """A copy to change, which is then copied afresh over the original. Until that instant, the original is whole."""
     path = path.resolve()
-    folder = path.with_name(
-        f"{path.name}.rewrite"
-    )  # a fixed name, so that the next run clears up after a crash
+    folder = path.with_name(f"{path.name}.rewrite")  # a fixed name, so that the next run clears up after a crash
     draft, fresh = folder / "draft.duckdb", folder / "fresh.duckdb"
     try:
         with connect(path, write=True) as original:

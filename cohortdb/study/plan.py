@@ -58,16 +58,12 @@ class Plan:
         known = {"dataset": {*datasets, *own}, "cohort": {*cohorts, *self.cohorts}}
         mentions = [(f"names.{name}", "dataset", name) for name in self.name_rules]
         mentions += [
-            (f"cohort.{name}.dataset", "dataset", each)
-            for name, d in self.cohorts.items()
-            for each in d.datasets
+            (f"cohort.{name}.dataset", "dataset", each) for name, d in self.cohorts.items() for each in d.datasets
         ]
         for section, runs in (("analyze", self.analyses), ("growth", self.growths)):
             mentions += [(f"{section}.{name}", "cohort", name) for name in runs]
             mentions += [
-                (f"{section}.{name}.m_from", "cohort", each.m_from)
-                for name, each in runs.items()
-                if each.m_from
+                (f"{section}.{name}.m_from", "cohort", each.m_from) for name, each in runs.items() if each.m_from
             ]
         mentions += [("report.cohorts", "cohort", name) for report in self.reports for name in report.cohorts]
         for key, what, name in mentions:
@@ -110,17 +106,13 @@ def read_plan(path: Path) -> Plan:
     for dataset, rules in study.names.items():
         with at(path, f"names.{dataset}"):
             patterns = ((several(rules.gtv), True), (several(rules.not_gtv), False))
-            name_rules[dataset] = [
-                (check_pattern(each), is_gtv) for group, is_gtv in patterns for each in group
-            ]
+            name_rules[dataset] = [(check_pattern(each), is_gtv) for group, is_gtv in patterns for each in group]
     for name, section in study.cohort.items():
         with at(path, f"cohort.{name}"):
             cohorts[check_name(name)] = Definition.parse(cast("Rules", dict(section)))
     analyses = dict.fromkeys(cohorts, SizeOptions()) | _options(path, "analyze", study.analyze, SizeOptions)
     reports = [
-        PlannedReport(
-            beside(each.output), each.cohorts or list(cohorts), each.title or study.title, each.identified
-        )
+        PlannedReport(beside(each.output), each.cohorts or list(cohorts), each.title or study.title, each.identified)
         for each in study.report
     ]
     if not (sources or analyses or reports or name_rules or study.growth):
@@ -129,9 +121,7 @@ def read_plan(path: Path) -> Plan:
     return Plan(path, beside(study.database), sources, name_rules, cohorts, analyses, growths, reports)
 
 
-def _options(
-    path: Path, section: str, tables: Mapping[str, Any], kind: type[OptionsT]
-) -> dict[str, OptionsT]:
+def _options(path: Path, section: str, tables: Mapping[str, Any], kind: type[OptionsT]) -> dict[str, OptionsT]:
     options = {}
     for name, table in tables.items():
         with at(path, f"{section}.{name}"):
@@ -148,12 +138,8 @@ def _parse(path: Path) -> schema.Study:
         advice = "Text needs straight quotes, and a Windows path single ones: 'C:\\exports'."
         raise CohortDBError(f"{path} is not valid TOML: {error}. {advice}") from None
     except ValidationError as error:
-        mistakes = dict(
-            _mistake(each) for each in reversed(error.errors())
-        )  # of a union's several, the first
-        raise CohortDBError(
-            "\n".join(f"{path}: {key}: {text}" for key, text in reversed(mistakes.items()))
-        ) from None
+        mistakes = dict(_mistake(each) for each in reversed(error.errors()))  # of a union's several, the first
+        raise CohortDBError("\n".join(f"{path}: {key}: {text}" for key, text in reversed(mistakes.items()))) from None
 
 
 def _mistake(error: Mapping[str, Any]) -> tuple[str, str]:

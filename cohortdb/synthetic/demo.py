@@ -25,9 +25,7 @@ def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:
             raise CohortDBError(f"{folder} is not empty. Name a new folder: cohortdb demo {folder}-2")
         return _write_files(folder, progress, seed)
     except OSError as error:
-        raise CohortDBError(
-            f"Cannot write the demo into {folder}: {error.strerror}. Name another folder."
-        ) from error
+        raise CohortDBError(f"Cannot write the demo into {folder}: {error.strerror}. Name another folder.") from error
 
 
 def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
@@ -49,14 +47,10 @@ def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
     path.with_name("RS.half-copied.dcm").write_bytes(path.read_bytes()[:5000])
     for number in range(1, N_CANINE + 1):
         patient_id, rois = f"SYN-DOG-{number:03}", _dog(random)
-        _write(
-            exports / "canine", patient_id, rois, random, PatientSpeciesDescription="Canis lupus familiaris"
-        )
+        _write(exports / "canine", patient_id, rois, random, PatientSpeciesDescription="Canis lupus familiaris")
         name = next(iter(rois))
         # A planning system rounds off the ends, so it reads a little low.
-        volume_cm3 = (geometry.measure(rois[name], spacing_mm=1.5).volume_cm3 or 0) * random.normal(
-            0.97, 0.015
-        )
+        volume_cm3 = (geometry.measure(rois[name], spacing_mm=1.5).volume_cm3 or 0) * random.normal(0.97, 0.015)
         volumes.append([patient_id, name, f"{volume_cm3:.4f}"])
         progress("Inventing exports", N_LUNG + number, N_LUNG + N_CANINE)
     for name, rows in (("lung_clinical.csv", clinical), ("canine_volumes.csv", volumes)):
@@ -66,13 +60,9 @@ def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
     return Path(shutil.copyfile(Path(__file__).with_name("study.toml"), folder / "study.toml"))
 
 
-def _write(
-    folder: Path, patient_id: str, rois: Rois, random: np.random.Generator, **elements: object
-) -> Path:
+def _write(folder: Path, patient_id: str, rois: Rois, random: np.random.Generator, **elements: object) -> Path:
     day = f"{date(2018, 1, 1) + timedelta(int(random.integers(2000))):%Y%m%d}"
-    dataset = rtstruct.structure_set(
-        patient_id, rois, decimals=2, StudyDate=day, ApprovalStatus="APPROVED", **elements
-    )
+    dataset = rtstruct.structure_set(patient_id, rois, decimals=2, StudyDate=day, ApprovalStatus="APPROVED", **elements)
     (folder / patient_id).mkdir(parents=True)
     (path := folder / patient_id / "RS.dcm").write_bytes(rtstruct.encode(dataset))
     return path
@@ -80,7 +70,7 @@ def _write(
 
 def _lung(random: np.random.Generator) -> Rois:
     centre, luck = random.normal([70, 0, 0], 12), random.random()
-    gtv = phantoms.tumour(random, 8 + 56 * random.weibull(1.9), 2.35, centre, 3)
+    gtv = phantoms.tumour(random, max(66 * random.weibull(2.15), 10), 2.45, centre, 3)
     node = phantoms.tumour(random, random.uniform(12, 25), 2.6, centre - [90, 0, 20], 3)
     rois = {
         "GTV-1": gtv + node if luck < 0.03 else gtv,
@@ -92,6 +82,6 @@ def _lung(random: np.random.Generator) -> Rois:
 
 
 def _dog(random: np.random.Generator) -> Rois:
-    gtv = phantoms.tumour(random, 6 + 21 * random.weibull(2.4), 2.6, random.normal(0, 6, 3), 1.5, 36)
+    gtv = phantoms.tumour(random, max(23 * random.weibull(3.0), 6), 2.8, random.normal(0, 6, 3), 1.5, 36)
     eye = phantoms.lump(random, [20, 20, 12], [25, -45, 0], 1.5, roughness=0, n_points=16, is_tilted=False)
     return {"Meningeom" if random.random() < 0.1 else "GTV": gtv, "Eye_L": eye}

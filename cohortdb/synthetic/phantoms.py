@@ -27,9 +27,7 @@ def lump(
     z = np.arange(np.ceil(first), np.floor(last) + 1)[:, None] * spacing_mm
     height, angle = (z - centre[2]) / reach_mm, np.linspace(0, 2 * np.pi, n_points, endpoint=False)
     waves = zip((1, 2, 3, 4, 6), random.uniform(-4, 4, 5), random.uniform(0, 7, 5), strict=True)
-    bumps = sum(
-        np.cos(order * angle + twist * height + phase) / np.sqrt(order) for order, twist, phase in waves
-    )
+    bumps = sum(np.cos(order * angle + twist * height + phase) / np.sqrt(order) for order, twist, phase in waves)
     radius = np.sqrt(1 - height**2) * np.exp(roughness * bumps - roughness**2)
     xy = (radius[..., None] * np.column_stack([np.cos(angle), np.sin(angle)])) @ section.T
     xy += centre[:2] + ((z - centre[2]) * drift)[:, None]
@@ -44,17 +42,12 @@ def tumour(
     spacing_mm: float,
     n_points: int = 48,
 ) -> list[Floats]:
-    """A lump whose volume scatters about Eq. 6. About one in eight is far from an ellipsoid."""
+    """A lump whose volume scatters about Eq. 6. Some are far from an ellipsoid."""
     minor_mm = 10 * (diameter_mm / 10) ** ((m - 1) / 2) * np.exp(random.normal(0, 0.14))
     flatness = random.uniform(1, 1.25)
     minors_mm = np.clip([minor_mm * flatness, minor_mm / flatness], 3 * spacing_mm, diameter_mm)
-    roughness = random.uniform(0.3, 0.45) if random.random() < 0.13 else random.uniform(0.03, 0.16)
+    roughness = random.uniform(0.35, 0.6) if random.random() < 0.15 else random.uniform(0.03, 0.16)
     diameters_mm = np.r_[diameter_mm, minors_mm] / (1 + roughness)
     return lump(
-        random,
-        np.maximum(diameters_mm, 2 * spacing_mm),
-        centre_mm,
-        spacing_mm,
-        roughness=roughness,
-        n_points=n_points,
+        random, np.maximum(diameters_mm, 2 * spacing_mm), centre_mm, spacing_mm, roughness=roughness, n_points=n_points
     )

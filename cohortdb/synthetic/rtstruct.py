@@ -47,10 +47,7 @@ def structure_set(
             item(ROINumber=n, ReferencedFrameOfReferenceUID=frame, ROIName=name) for n, name in numbers
         ],
         "ROIContourSequence": [
-            item(
-                ReferencedROINumber=n,
-                ContourSequence=[_contour(points, image, decimals) for points in rois[name]],
-            )
+            item(ReferencedROINumber=n, ContourSequence=[_contour(points, image, decimals) for points in rois[name]])
             for n, name in numbers
         ],
         "RTROIObservationsSequence": [item(ObservationNumber=n, ReferencedROINumber=n) for n, _ in numbers],
@@ -67,9 +64,7 @@ def encode(dataset: Dataset, syntax: uid.UID = uid.ImplicitVRLittleEndian) -> by
 
 
 def _contour(points: Floats, image: list[Dataset], decimals: int) -> Dataset:
-    contour = item(
-        ContourImageSequence=image, ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points)
-    )
+    contour = item(ContourImageSequence=image, ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points))
     words = pa.array(np.round(points, decimals).ravel()).cast(pa.string())
     text = pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words), "\\")[0].as_py().encode()
     text += b" " * (len(text) % 2)

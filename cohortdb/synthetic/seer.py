@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import ArrayLike
 
-# Site, site recode, histology, behaviour, share of cases, mean age, and the mean and shape of the size in mm.
+# Site, site recode, histology, behaviour, share of cases, mean age, and the sizes' Weibull λ (mm) and k.
 _KINDS = [
-    ("C50.4-Upper-outer quadrant of breast", "Breast", 8500, "Malignant", 0.25, 61, 23, 2.4),
-    ("C34.1-Upper lobe, lung", "Lung and Bronchus", 8140, "Malignant", 0.50, 69, 40, 2.9),
-    ("C70.0-Cerebral meninges", "Cranial Nerves Other Nervous System", 9530, "Benign", 0.07, 63, 28, 2.8),
-    ("C11.9-Nasopharynx, NOS", "Nasopharynx", 8070, "Malignant", 0.03, 55, 38, 5.5),
-    ("C22.0-Liver", "Liver", 8170, "Malignant", 0.08, 64, 58, 2.2),
-    ("C34.3-Lower lobe, lung", "Lung and Bronchus", 8041, "Malignant", 0.07, 67, 48, 3.0),
+    ("C50.4-Upper-outer quadrant of breast", "Breast", 8500, "Malignant", 0.25, 61, 24, 2.0),
+    ("C34.1-Upper lobe, lung", "Lung and Bronchus", 8140, "Malignant", 0.50, 69, 43, 2.3),
+    ("C70.0-Cerebral meninges", "Cranial Nerves Other Nervous System", 9530, "Benign", 0.07, 63, 31, 1.8),
+    ("C11.9-Nasopharynx, NOS", "Nasopharynx", 8070, "Malignant", 0.03, 55, 42, 2.5),
+    ("C22.0-Liver", "Liver", 8170, "Malignant", 0.08, 64, 65, 1.6),
+    ("C34.3-Lower lobe, lung", "Lung and Bronchus", 8041, "Malignant", 0.07, 67, 52, 2.0),
 ]
 _FILLERS = {
     "Race recode (White, Black, Other)": ["White", "Black", "Unknown"],
@@ -40,7 +40,7 @@ def write_listing(path: Path, n_cases: int, seed: int = 0) -> None:
 
 def _cases(random: np.random.Generator, first: int, n: int) -> pa.Table:
     sites, groups, histologies, behaviours, *numbers = zip(*_KINDS, strict=True)
-    shares, ages, means_mm, shapes = np.array(numbers)
+    shares, ages, scales_mm, shapes = np.array(numbers)
     kind = random.choice(len(_KINDS), n, p=shares)
     year = random.integers(np.where(kind == 2, 2004, 1988), 2022)
     age = np.clip(random.normal(ages[kind], 11), 12, 90).round().astype(int)
@@ -58,9 +58,7 @@ def _cases(random: np.random.Generator, first: int, n: int) -> pa.Table:
         {
             "Patient ID": pc.cast(90_000_000 + first + np.arange(n), pa.string()),
             "Record number recode": labels(["01"], 0 * kind),
-            "Sex": labels(
-                ["Female", "Male"], (random.random(n) < np.where(kind == 0, 0.01, 0.5)).astype(int)
-            ),
+            "Sex": labels(["Female", "Male"], (random.random(n) < np.where(kind == 0, 0.01, 0.5)).astype(int)),
             "Age recode with single ages and 90+": labels(
                 [*(f"{each:02} years" for each in range(90)), "90+ years"], age
             ),
@@ -70,10 +68,7 @@ def _cases(random: np.random.Generator, first: int, n: int) -> pa.Table:
             "Histologic Type ICD-O-3": labels(histologies, kind),
             "Behavior code ICD-O-3": labels(behaviours, kind),
             **{name: labels(codes, np.where(era == index, code, 1000)) for index, name in enumerate(items)},
-            **{
-                name: labels(options, random.integers(0, len(options), n))
-                for name, options in _FILLERS.items()
-            },
+            **{name: labels(options, random.integers(0, len(options), n)) for name, options in _FILLERS.items()},
         }
     )
 
@@ -82,6 +77,4 @@ def _size_codes(random: np.random.Generator, sizes_mm: np.ndarray, year: np.ndar
     grid, luck = random.choice([1, 5], len(year), p=[0.6, 0.4]), random.random(len(year))
     codes = np.clip(np.round(sizes_mm / grid) * grid, grid, 400).astype(int)
     is_vague = (year >= 2004) & (year <= 2015) & (sizes_mm < 50) & (luck < 0.01)
-    return np.select(
-        [luck > 0.88, luck > 0.877, is_vague], [999, 0, 991 + (sizes_mm // 10).astype(int)], codes
-    )
+    return np.select([luck > 0.88, luck > 0.877, is_vague], [999, 0, 991 + (sizes_mm // 10).astype(int)], codes)

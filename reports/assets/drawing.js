@@ -69,7 +69,8 @@ function threeViews(drawing) {
 }
 
 function rotatable(box, drawing) {
-  let [turn, tilt] = [0.6, 0.4];
+  const [from, to] = drawing.chord;
+  let [turn, tilt] = [Math.atan2(to[1] - from[1], to[0] - from[0]) + 0.3, 0.35];
   const move = (byTurn, byTilt) => {
     [turn, tilt] = [turn + byTurn, tilt + byTilt];
     const down = [Math.sin(turn) * Math.sin(tilt), -Math.cos(turn) * Math.sin(tilt), -Math.cos(tilt)];

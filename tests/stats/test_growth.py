@@ -16,9 +16,7 @@ EDGES = np.array([0.0, 1, 2, 3, 4, 6, 8, 10, 15])
 
 def test_incidence():
     curve = MODEL.incidence
-    assert (curve.rate(60, a=3.243e-9), curve.pdf(60), curve.pdf(70)) == formula(
-        0.00237251, 0.0164025, 0.0257732
-    )
+    assert (curve.rate(60, a=3.243e-9), curve.pdf(60), curve.pdf(70)) == formula(0.00237251, 0.0164025, 0.0257732)
 
 
 def test_growth_law():
@@ -28,17 +26,13 @@ def test_growth_law():
     )
     assert (exponential.volume_cm3(63.960696, 0.36),) == formula(10)
     doubling = MODEL.doubling_time_y(stats.VolumeLaw(2.2).volume_cm3(3), 0.36)
-    assert (detected(1, 0.6), doubling, MODEL.latency_y(Sample.exact(D), 0.36)) == formula(
-        0.811124, 3.47332, 17.5979
-    )
+    assert (detected(1, 0.6), doubling, MODEL.latency_y(Sample.exact(D), 0.36)) == formula(0.811124, 3.47332, 17.5979)
 
 
 def test_share_found_mean_and_density():
     found = MODEL.masses(np.linspace(0, 30, 301), 0.36, 0.6, 18).sum()
     density = MODEL.masses(np.array([2.9995, 3.0005]), 0.36, 0.6, 18)[0] / 0.001 / found
-    assert (found, mean_diameter_cm(MODEL, 0.36, 0.6, 18, Cut(0, 25)), density) == formula(
-        0.419550, 3.69856, 0.172485
-    )
+    assert (found, mean_diameter_cm(MODEL, 0.36, 0.6, 18, Cut(0, 25)), density) == formula(0.419550, 3.69856, 0.172485)
 
 
 @pytest.mark.parametrize(
@@ -54,9 +48,7 @@ def test_the_exact_form_and_the_simulation_that_converges_to_it(sigma_m, total, 
     assert (masses.sum(), *masses / masses.sum()) == formula(total, *shares)
     n = 2_000_000
     counts = np.histogram(Draws.seeded(model, n, 0).tumours(0.36, 0.6, 18)["max_diameter_cm"], EDGES)[0]
-    assert (
-        scipy.stats.chisquare([*counts, n - counts.sum()], n * np.r_[masses, 1 - masses.sum()]).pvalue > 0.01
-    )
+    assert scipy.stats.chisquare([*counts, n - counts.sum()], n * np.r_[masses, 1 - masses.sum()]).pvalue > 0.01
 
 
 @pytest.fixture(scope="module")

@@ -40,9 +40,7 @@ def lung1(real_data):
 
 
 def test_weibull_formulas():
-    assert (LAW.pdf(3), LAW.cdf(3), LAW.mean(), LAW.quantile(0.5)) == formula(
-        0.178592, 0.382445, 4.00179, 3.67098
-    )
+    assert (LAW.pdf(3), LAW.cdf(3), LAW.mean(), LAW.quantile(0.5)) == formula(0.178592, 0.382445, 4.00179, 3.67098)
     assert tuple(Sample.exact(D, Cut(1, 10)).expected_density(LAW, np.array([3.0]))) == formula(0.193994)
 
 
@@ -57,15 +55,11 @@ def test_likelihood_of_exact_sizes():
     covariance = found.optimum.covariance
     assert values(found.estimates, "lambda", "k") == optimum(4.37801, 2.01171)
     assert errors(found.estimates, "lambda", "k") == optimum(0.728808, 0.482404)
-    assert (covariance[0, 1] / np.sqrt(np.diag(covariance).prod()), found.log_likelihood) == optimum(
-        0.329157, -20.4934
-    )
+    assert (covariance[0, 1] / np.sqrt(np.diag(covariance).prod()), found.log_likelihood) == optimum(0.329157, -20.4934)
 
 
 def test_likelihood_of_truncated_sizes():
-    assert values(stats.fit(Weibull, Sample.exact(D, Cut(1, 10))).estimates, "lambda", "k") == optimum(
-        4.03805, 1.53034
-    )
+    assert values(stats.fit(Weibull, Sample.exact(D, Cut(1, 10))).estimates, "lambda", "k") == optimum(4.03805, 1.53034)
 
 
 def test_likelihood_of_bins():
@@ -78,18 +72,12 @@ def test_likelihood_of_bins():
 @pytest.mark.parametrize(("weighted", "expected"), [(True, (3.58137, 2.04363)), (False, (3.45072, 2.08725))])
 def test_the_papers_histogram_fit(weighted, expected):
     histogram = stats.Histogram(np.arange(9.0), np.array([6.0, 20, 27, 21, 12, 8, 4, 2]))
-    assert values(stats.fit_histogram(Weibull, histogram, weighted=weighted), "lambda", "k") == optimum(
-        *expected
-    )
+    assert values(stats.fit_histogram(Weibull, histogram, weighted=weighted), "lambda", "k") == optimum(*expected)
 
 
 @pytest.mark.parametrize(
     ("family", "peer"),
-    [
-        (Weibull, scipy.stats.weibull_min),
-        (stats.Lognormal, scipy.stats.lognorm),
-        (stats.Gamma, scipy.stats.gamma),
-    ],
+    [(Weibull, scipy.stats.weibull_min), (stats.Lognormal, scipy.stats.lognorm), (stats.Gamma, scipy.stats.gamma)],
 )
 @given(seed=st.integers(0, 1000), shape=st.floats(0.6, 6), scale=st.floats(0.01, 500))
 def test_fits_agree_with_scipy(family, peer, seed, shape, scale):
@@ -104,16 +92,12 @@ def test_fits_agree_with_scipy(family, peer, seed, shape, scale):
 def test_volume_law_formulas():
     law = VolumeLaw(2.2)
     volumes = law.weibull(LAW)
-    assert (law.volume_cm3(3), law.minor_diameter_cm(3), law.diameter_cm(10)) == formula(
-        5.87037, 1.93318, 3.82185
-    )
+    assert (law.volume_cm3(3), law.minor_diameter_cm(3), law.diameter_cm(10)) == formula(5.87037, 1.93318, 3.82185)
     assert (volumes.scale, volumes.shape, volumes.mean(), volumes.quantile(0.5)) == formula(
         14.3241, 0.818182, 15.9766, 9.15207
     )
     assert (volumes.pdf(10), volumes.cdf(10)) == formula(0.0289398, 0.525390)
-    assert (VolumeLaw(2.2, mu_cm=2).weibull(LAW).scale, VolumeLaw(1.8).weibull(LAW).scale) == formula(
-        24.9396, 7.84840
-    )
+    assert (VolumeLaw(2.2, mu_cm=2).weibull(LAW).scale, VolumeLaw(1.8).weibull(LAW).scale) == formula(24.9396, 7.84840)
 
 
 def test_the_papers_error_propagation():
@@ -131,9 +115,9 @@ def test_fitting_the_exponent():
     fixed, free = stats.fit_volume_law(D, V), stats.fit_volume_law(D, V, free_prefactor=True)
     assert (fixed.m, fixed.estimates["m"].std_error, fixed.sigma) == formula(2.22285, 0.0365316, 0.153124)
     assert (stats.fit_exponent_linear(D, V).value, free.m, free.kappa) == optimum(2.25373, 2.24660, 0.966059)
-    assert stats.fit_exponent_linear(
-        D, D**1.4 + 1e-4 * (-1) ** np.arange(10), minor_axes=True
-    ).value == pytest.approx(2.4, 1e-4)
+    assert stats.fit_exponent_linear(D, D**1.4 + 1e-4 * (-1) ** np.arange(10), minor_axes=True).value == pytest.approx(
+        2.4, 1e-4
+    )
 
 
 def test_detection_limited_volumes():
@@ -170,9 +154,7 @@ def test_lung1_under_a_volume_cut(lung1):
     assert (law.scale, law.shape, line.m, line.sigma, line.kappa, found.admitted_share) == optimum(
         7.92356, 2.26586, 2.70305, 0.67574, 0.41757, 0.85080
     )
-    assert (
-        stats.fit_joint(Weibull, diameters, volumes, Cut(0, 150), free_prefactor=False).line.m,
-    ) == optimum(2.21046)
+    assert (stats.fit_joint(Weibull, diameters, volumes, Cut(0, 150), free_prefactor=False).line.m,) == optimum(2.21046)
 
 
 def simulate_pairs(n, seed):
@@ -185,13 +167,9 @@ def test_the_joint_fit_undoes_cuts_on_both_sizes():
     diameters, volumes = simulate_pairs(200_000, 1)
     kept = (volumes > 1) & (volumes < 18) & (diameters < 4.8)
     cuts = Cut(1, 18), Cut(0, 4.8)
-    assert admitted_share(Weibull(4, 2.2), VolumeLaw(2.4, 0.35), *cuts) == pytest.approx(
-        kept.mean(), abs=0.003
-    )
+    assert admitted_share(Weibull(4, 2.2), VolumeLaw(2.4, 0.35), *cuts) == pytest.approx(kept.mean(), abs=0.003)
     found = stats.fit_joint(Weibull, diameters[kept], volumes[kept], *cuts)
-    assert (found.sizes.law.scale, found.sizes.law.shape, found.line.m) == pytest.approx(
-        (4, 2.2, 2.4), rel=0.03
-    )
+    assert (found.sizes.law.scale, found.sizes.law.shape, found.line.m) == pytest.approx((4, 2.2, 2.4), rel=0.03)
 
 
 def test_profile_intervals_approach_those_from_the_curvature_in_a_large_sample():
@@ -202,9 +180,7 @@ def test_profile_intervals_approach_those_from_the_curvature_in_a_large_sample()
         (model.profile()[0]["lambda"], curved.sizes.estimates["lambda"]),
         (model.best_line().estimates["m"], curved.line.estimates["m"]),
     ]:
-        assert profiled.ci_high - profiled.ci_low == pytest.approx(
-            expected.ci_high - expected.ci_low, rel=0.02
-        )
+        assert profiled.ci_high - profiled.ci_low == pytest.approx(expected.ci_high - expected.ci_low, rel=0.02)
 
 
 def test_a_deep_cut_gives_only_a_lower_bound():

@@ -36,8 +36,7 @@ def load(layout: seer.Layout, target: Target) -> Loaded:
     )
     details, notes = advice.describe(target, filled, account)
     problem = (
-        account.unreadable
-        and f"{account.unreadable_text()}. The other rows were ingested; mend it and add --replace"
+        account.unreadable and f"{account.unreadable_text()}. The other rows were ingested; mend it and add --replace"
     )
     return Loaded(summary, [*details, *replaced], notes, problem or "")
 

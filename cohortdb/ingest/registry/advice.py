@@ -29,14 +29,11 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
     statuses, cancers = count("size_status"), count("cancer")
     n_undecided = cancers.total() - count("possible_cancer")[None]
     lacking = [
-        years
-        for era, years in _ERAS.items()
-        if count("era")[era] and not filled & {era, "over_time", "size_from"}
+        years for era, years in _ERAS.items() if count("era")[era] and not filled & {era, "over_time", "size_from"}
     ]
     signs = {
         f"{counted(n_undecided, 'case')} lack the site, histology, behaviour, sex or age that decides their cancer. "
-        "If the query fixed it, ingest the file again with --cancer.": n_undecided
-        and not target.options.cancer,
+        "If the query fixed it, ingest the file again with --cancer.": n_undecided and not target.options.cancer,
         f"It has no size column for {' or '.join(lacking)}, so those cases have no size.": lacking,
         "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown.": (
             "sex" in filled and not count("lacks_sex")[False] and "n_cases" not in filled
@@ -54,7 +51,7 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
     }
     details = [
         "Cases by cancer: "
-        + ", ".join(f"{name or 'none of the five'} {n:,}" for name, n in cancers.most_common())
+        + ", ".join(f"{name or 'other or undecided'} {n:,}" for name, n in cancers.most_common())
         + ".",
         "Cases by size status: " + ", ".join(f"{status} {n:,}" for status, n in statuses.most_common()) + ".",
     ]

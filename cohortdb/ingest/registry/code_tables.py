@@ -40,9 +40,7 @@ def site_groups() -> pa.Table:
     """Each group's cancer, and the lowest limit that the over-time recode sets within it."""
     limits_mm = {"unknown": 400.0}
     for line in _lines("sites.csv"):
-        limits_mm[line["site_group"]] = min(
-            limits_mm.get(line["site_group"], 400), float(line["recode_limit_mm"])
-        )
+        limits_mm[line["site_group"]] = min(limits_mm.get(line["site_group"], 400), float(line["recode_limit_mm"]))
     cancers = {cancer.site_group: name for name, cancer in CANCERS.items()}
     columns = [list(limits_mm), [cancers.get(group) for group in limits_mm], list(limits_mm.values())]
     return pa.table(columns, names=["size_group", "group_cancer", "group_limit_mm"])
@@ -53,10 +51,7 @@ def size_codes() -> pa.Table:
     """The meaning of each size code, by item and site group."""
     meanings = {}
     for line in _lines("size_codes.csv"):
-        meaning = (
-            line["status"],
-            *(float(line[bound]) if line[bound] else None for bound in ("low_mm", "high_mm")),
-        )
+        meaning = (line["status"], *(float(line[bound]) if line[bound] else None for bound in ("low_mm", "high_mm")))
         for key in product(
             ITEMS if line["item"] == "any" else [line["item"]],
             site_groups()["size_group"].to_pylist() if line["site_group"] == "any" else [line["site_group"]],
@@ -67,13 +62,6 @@ def size_codes() -> pa.Table:
     texts = [*(f"{code:03}" for code in range(NOT_A_CODE)), None, "XX1"]
     numbers = [ITEMS.index(item) + 1 for item in items]
     return pa.table(
-        [
-            numbers,
-            items,
-            groups,
-            codes,
-            [texts[code] for code in codes],
-            *zip(*meanings.values(), strict=True),
-        ],
+        [numbers, items, groups, codes, [texts[code] for code in codes], *zip(*meanings.values(), strict=True)],
         names=["item_number", "item", "size_group", "code", "code_text", "status", "low_mm", "high_mm"],
     )

@@ -68,11 +68,7 @@ def read_cases(layout: Layout, account: Account) -> Iterator[tuple[pa.Table, flo
 
 
 def _decode(
-    chunk: Chunk,
-    layout: Layout,
-    variables: Mapping[int, fields.Field],
-    patients: pa.Array | None,
-    account: Account,
+    chunk: Chunk, layout: Layout, variables: Mapping[int, fields.Field], patients: pa.Array | None, account: Account
 ) -> pa.Table:
     n = len(chunk.lines)
     columns = {name: pa.nulls(n, _TYPES.get(name, pa.int16())) for name in _COLUMNS}
@@ -116,8 +112,4 @@ def _read_column(
         for index, name in enumerate(variable.outputs)
     ]
     indices = np.asarray(encoded.indices)
-    return (
-        outputs,
-        np.array([label not in ("", "-") for label in labels], dtype=bool)[indices],
-        fails[indices],
-    )
+    return (outputs, np.array([label not in ("", "-") for label in labels], dtype=bool)[indices], fails[indices])

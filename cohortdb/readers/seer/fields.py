@@ -15,14 +15,7 @@ NOT_A_CODE, NOT_CONSISTENT = 1000, 1001
 
 _BLANK_SIZE = 1022
 _SPAN = re.compile(r"(\d+) ?[-–] ?(\d+)")
-_BEHAVIOURS = {
-    "benign": 0,
-    "borderline": 1,
-    "nolongerreportable": 1,
-    "insitu": 2,
-    "malignant": 3,
-    "onlymalignant": 3,
-}
+_BEHAVIOURS = {"benign": 0, "borderline": 1, "nolongerreportable": 1, "insitu": 2, "malignant": 3, "onlymalignant": 3}
 _SITE_GROUPS = {
     "breast": ("breast", "26000"),
     "lung": ("lungandbronchus", "lungbronchus", "22030"),
@@ -42,18 +35,14 @@ class Field:
     parse: Parser
 
     def read(self, text: str) -> tuple[int | str | None, ...]:
-        is_unknown = (
-            text.casefold().startswith("unknown") and self.parse is not _size
-        )  # a size has a code for it
+        is_unknown = text.casefold().startswith("unknown") and self.parse is not _size  # a size has a code for it
         if is_unknown or values.is_missing(text) or values.key(text) in ("blank", "blanks"):
             return (None,) * len(self.outputs)
         return self.parse(text)
 
 
 def is_total(text: str) -> bool:
-    return bool(
-        re.fullmatch(r"(grand )?totals?:?|all( (?!other|non).*)?|male and female|both sexes", text.casefold())
-    )
+    return bool(re.fullmatch(r"(grand )?totals?:?|all( (?!other|non).*)?|male and female|both sexes", text.casefold()))
 
 
 def _within(number: int, low: int, high: int) -> int:
@@ -106,17 +95,11 @@ def _site_group(text: str) -> tuple[str | None]:
     if name.isdigit() and len(name) < 5:  # an internal index, whose meaning is not documented
         return (None,)
     is_mixed = name in SUBTOTALS and name != "brainandothernervoussystem"
-    return (
-        next(
-            (group for group, names in _SITE_GROUPS.items() if name in names), None if is_mixed else "other"
-        ),
-    )
+    return (next((group for group, names in _SITE_GROUPS.items() if name in names), None if is_mixed else "other"),)
 
 
 def _histology(text: str) -> tuple[int]:
-    return (
-        _within(int(text[:4]) if re.match(r"\d{4}[/:]", text) else values.whole_number(text), 8000, 9993),
-    )
+    return (_within(int(text[:4]) if re.match(r"\d{4}[/:]", text) else values.whole_number(text), 8000, 9993),)
 
 
 def _behaviour(text: str) -> tuple[int]:
@@ -162,17 +145,12 @@ FIELDS = (
     Field(("record_number",), "recordnumber(recode)?|recno|seerrecordnumber", _record),
     Field(("sex",), "sex|gender|sexassignedatbirth", _sex),
     Field(("age_low", "age_high"), "ageatdiagnosis|agedx|age|ageyears", _age),
-    *(
-        Field(("age_low", "age_high"), f"{_SINGLE_AGES}{top}", partial(_age, top=top))
-        for top in (100, 90, 85)
-    ),
+    *(Field(("age_low", "age_high"), f"{_SINGLE_AGES}{top}", partial(_age, top=top)) for top in (100, 90, 85)),
     Field(("age_low", "age_high"), "agerecodewith1yearoldsand90", partial(_age_band, last=19)),
     Field(("age_low", "age_high"), "agerecodewith1yearolds|age1rec", partial(_age_band, last=18)),
     Field(("year_low", "year_high"), "yearofdiagnosis|yeardx|year", _year),
     Field(("site",), "primarysite(labell?ed|icdo2(1973)?)?|primsite", _site),
-    Field(
-        ("site_group",), "siterecodeicdo3(who2008(forsirs)?|2023revision(expanded)?)|siterwho", _site_group
-    ),
+    Field(("site_group",), "siterecodeicdo3(who2008(forsirs)?|2023revision(expanded)?)|siterwho", _site_group),
     Field(("histology",), "histologictypeicdo3|histo3v", _histology),
     Field(("behaviour",), "behaviou?rcodeicdo3(1973)?|beho3v", _behaviour),
     Field(("histology", "behaviour"), "icdo3histbehav(malignant)?", _morphology),

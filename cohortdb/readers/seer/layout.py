@@ -44,8 +44,7 @@ class Layout:
             raise InputError(f"another column holds the same variable as '{twice}'. Keep one of them")
         ordered = sorted(found.items(), key=lambda pair: fields.FIELDS.index(pair[1]))
         return {
-            i: fields.CODED_SEX if each.outputs == ("sex",) and self.has_seer_codes else each
-            for i, each in ordered
+            i: fields.CODED_SEX if each.outputs == ("sex",) and self.has_seer_codes else each for i, each in ordered
         }
 
     def chunks(self, wanted: Sequence[int]) -> Iterator[Chunk]:
@@ -77,16 +76,11 @@ def find_layout(sheets: Sequence[Sheet]) -> Layout | None:
         return Layout(table, table.header) if table else None
     options = dictionary["Export Options"]
     kind = dictionary.get("Session Options", "Type", fallback="Case Listing")
-    if (
-        kind not in ("Case Listing", "Frequency", "Rate")
-        or options.get("Column Variables as Stats") == "true"
-    ):
+    if kind not in ("Case Listing", "Frequency", "Rate") or options.get("Column Variables as Stats") == "true":
         raise InputError("its dictionary describes neither a case listing nor a table with one cell per line")
     table = table or _headless(text, dictionary)
     is_numeric = options.get("Variable format") == "numeric"
-    formats = {
-        name[7:]: dict(dictionary[name]) for name in dictionary if is_numeric and name.startswith("Format=")
-    }
+    formats = {name[7:]: dict(dictionary[name]) for name in dictionary if is_numeric and name.startswith("Format=")}
     return Layout(table, table.header, has_seer_codes=True, labels=formats)
 
 
@@ -101,37 +95,25 @@ def _dictionary(sheet: Sheet) -> configparser.ConfigParser | None:
     name = PurePath(sheet.source.name).name.casefold()
     beside = {PurePath(each.name).stem.casefold(): each for each in sheet.source.neighbours(".dic")}
     stem = PurePath(name).stem
-    source = (
-        beside.get(stem)
-        or beside.get(name)
-        or (beside.get(PurePath(stem).stem) if name.endswith(".gz") else None)
-    )
+    source = beside.get(stem) or beside.get(name) or (beside.get(PurePath(stem).stem) if name.endswith(".gz") else None)
     if source is None or name.endswith((".dic", ".sas", ".sl", ".slm", ".html", ".toml", ".r", ".py")):
         return None
-    parser = configparser.ConfigParser(
-        delimiters=("=",), interpolation=None, strict=False, allow_no_value=True
-    )
+    parser = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False, allow_no_value=True)
     parser.optionxform = str  # type: ignore[assignment,method-assign]
     try:
         parser.read_string(read_text(source))
     except configparser.Error:
-        raise InputError(
-            f"its dictionary {PurePath(source.name).name} is damaged. Export both again"
-        ) from None
+        raise InputError(f"its dictionary {PurePath(source.name).name} is damaged. Export both again") from None
     return parser if {"Export Options", "Variables"} <= set(parser) else None
 
 
 def _headless(sheet: Sheet, dictionary: configparser.ConfigParser) -> TextTable:
     numbered = (re.fullmatch(r"Var(\d+)Name", option) for option in dictionary["Variables"])
-    names = [
-        dictionary["Variables"][found[0]] for found in sorted(filter(None, numbered), key=lambda m: int(m[1]))
-    ]
+    names = [dictionary["Variables"][found[0]] for found in sorted(filter(None, numbered), key=lambda m: int(m[1]))]
     options = dictionary["Export Options"]
     delimiter = _DELIMITERS.get(options.get("Field delimiter", ""), "\t")
     if not _is_header(names):
-        raise InputError(
-            "it has no tumour size variable. Add one to the SEER*Stat session and export it again"
-        )
+        raise InputError("it has no tumour size variable. Add one to the SEER*Stat session and export it again")
     n_columns = len(split_line(sheet.head.partition("\n")[0].strip("\r"), delimiter))
     if n_columns != len(names):
         raise InputError(f"it has {n_columns} columns and no header, but its dictionary names {len(names)}")
@@ -146,8 +128,6 @@ def _fixed_width(sheet: Sheet) -> Layout:
     texts = (text for text in map(read_text, programs) if re.search(rf"(?i)lrecl\s*=\s*{width}\b", text))
     inputs = _SAS_INPUT.findall(next(texts, None) or _INPUT_BY_LINE_LENGTH.get(width, ""))
     if not _is_header(names := [name for _, name, _ in inputs]):
-        raise InputError(
-            f"it has fixed-width lines of {width} characters. Put its read.seer.research.*.sas beside it"
-        )
+        raise InputError(f"it has fixed-width lines of {width} characters. Put its read.seer.research.*.sas beside it")
     spans = [(int(start) - 1, int(start) - 1 + int(length)) for start, _, length in inputs]
     return Layout(TextTable(sheet, "\x1f", ["line"], 0), names, has_seer_codes=True, spans=spans)

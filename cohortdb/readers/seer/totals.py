@@ -31,9 +31,7 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
     by_output = {each.outputs[0]: position for position, each in variables.items()}
     count = by_output["n_cases"]
     cells = _cells(layout, variables[count], count, left_out)
-    _refuse_positions(
-        layout, cells, [by_output[item] for item in fields.SIZE_ITEMS[:-1] if item in by_output]
-    )
+    _refuse_positions(layout, cells, [by_output[item] for item in fields.SIZE_ITEMS[:-1] if item in by_output])
     if "site_group" in by_output:
         cells = _without_headings(cells, by_output["site_group"], left_out)
     groupings = [
@@ -41,12 +39,8 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
         for position, name in enumerate(layout.names)
         if position != count and not fields.STATISTICS.fullmatch(values.key(name))
     ]
-    size_bin = (
-        [by_output["size_from"], by_output["size_to"]] if {"size_from", "size_to"} <= by_output.keys() else []
-    )
-    for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(
-        size_bin
-    ):
+    size_bin = [by_output["size_from"], by_output["size_to"]] if {"size_from", "size_to"} <= by_output.keys() else []
+    for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(size_bin):
         others = [position for position in groupings if position not in columns]
         n_before = len(cells)
         cells = _subtract(cells, columns, others, layout.names[columns[0]], bool(left_out["count not shown"]))
@@ -60,7 +54,7 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
 
 
 def _cells(layout: Layout, counter: fields.Field, position: int, left_out: Counter[str]) -> list[_Cell]:
-    cells = []
+    cells: list[_Cell] = []
     for line, row in layout.table.rows():
         if not any(map(values.is_number, row)) and not cells and not re.search(r"[\d~^*]", row[position]):
             left_out["empty or a remark"] += 1  # a row of units
@@ -71,9 +65,7 @@ def _cells(layout: Layout, counter: fields.Field, position: int, left_out: Count
                 for n, text in zip(layout.names, row, strict=True)
             ]
         except KeyError:
-            raise InputError(
-                f"line {line} has a grouping that its dictionary lacks. Export both again"
-            ) from None
+            raise InputError(f"line {line} has a grouping that its dictionary lacks. Export both again") from None
         try:
             (count,) = counter.read(row[position])
         except ValueError:
@@ -105,9 +97,7 @@ def _without_headings(cells: list[_Cell], position: int, left_out: Counter[str])
     return kept
 
 
-def _subtract(
-    cells: list[_Cell], columns: list[int], others: list[int], name: str, some_hidden: bool
-) -> list[_Cell]:
+def _subtract(cells: list[_Cell], columns: list[int], others: list[int], name: str, some_hidden: bool) -> list[_Cell]:
     def label(cell: _Cell) -> str:
         return "-".join(cell.texts[position] for position in columns)
 
@@ -121,14 +111,10 @@ def _subtract(
     parts = _parts(spans, name)
     dropped = set()
     for group in groups.values():
-        for total in sorted(
-            (cell for cell in group if parts[label(cell)]), key=lambda cell: len(parts[label(cell)])
-        ):
+        for total in sorted((cell for cell in group if parts[label(cell)]), key=lambda cell: len(parts[label(cell)])):
             total.count -= sum(cell.count for cell in group if label(cell) in parts[label(total)])
             if total.count < 0 and not some_hidden:
-                raise InputError(
-                    f"line {total.line} overlaps other rows in '{name}' without being their total"
-                )
+                raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
             if total.count <= 0 or some_hidden:
                 total.count = 0
                 dropped.add(total.line)
