@@ -47,7 +47,7 @@ def explain(error: Exception) -> str:
         return f"it cannot be read ({error.strerror})"
     if "password" in str(error):
         return "it is encrypted. Unpack it first"
-    return f"it is damaged or cut short ({type(error).__name__}). Export or copy it again"
+    return f"it could not be read ({type(error).__name__}), and may be damaged or cut short. Export or copy it again"
 
 
 def survey(
@@ -98,7 +98,9 @@ def _identify(source: Source, root: Path, recall: Callable[[Source], tuple[str, 
     elif not head:
         is_export = source.name.lower().endswith((".dcm", ".csv", ".xlsx", ".zip", ".gz")) or source.name == str(root)
         yield Found(source, root, "failed" if is_export else "other", "it is empty")
-    elif (kind := dicom.classify(head)) == "other":
-        yield Found(source, root, "other", DICOM_REASON + dicom.describe(head))
-    else:
+    elif (kind := dicom.storage_class(head)) in (None, dicom.STRUCTURE_SET_CLASS):
         yield Found(source, root, "contours" if kind else "unknown")
+    else:
+        yield Found(
+            source, root, "other", DICOM_REASON + (dicom.class_name(kind) if kind else "DICOM of unknown class")
+        )

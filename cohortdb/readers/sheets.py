@@ -15,7 +15,7 @@ from cohortdb.readers import limits
 from cohortdb.readers.source import Source
 
 _HEAD_BYTES = 1 << 18
-_CHUNK_BYTES = 24 << 20
+_CHUNK_BYTES = 12 << 20
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Self, cast
 
 from cohortdb.errors import InputError
 from cohortdb.readers import limits
+
+_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Source:
         status = os.stat(path)
         return cls(str(path), status.st_size, status.st_mtime_ns)
 
-    @property
+    @cached_property
     def path(self) -> str:
         """As it is shown and stored. Bytes that are not text are escaped."""
         if self.archive:
@@ -46,11 +48,15 @@ class Source:
     def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The content, and beneath it the raw file, whose position tells how much has been read."""
         with self.open_raw() as raw:
-            is_gzip = raw.read(2) == b"\x1f\x8b"
+            is_gzip = raw.read(2) == _GZIP
             raw.seek(0)
             yield cast("IO[bytes]", gzip.GzipFile(fileobj=raw)) if is_gzip else raw, raw
 
     def head(self, n_bytes: int) -> bytes:
+        if not self.archive:  # unbuffered, since this is done for every CT slice
+            with open(self.name, "rb", buffering=0) as file:
+                if not (head := file.read(n_bytes)).startswith(_GZIP):
+                    return head
         with self.open() as (content, _):
             return content.read(n_bytes)
 

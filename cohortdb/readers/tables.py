@@ -23,6 +23,7 @@ TITLE_LINES = 50
 
 _TOTAL = re.compile(r"""[\s,;|"]*(grand )?(totals?|sum|summe|gesamt)\s*:?\s*([\t,;|"]|$)""", re.IGNORECASE)
 _THREADS = 2
+_LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ class TextTable:
     header: Sequence[str]
     n_skipped: int
 
-    def chunks(self, wanted: Sequence[int]) -> Iterator[Chunk]:
-        """The columns at these positions. The next chunks are parsed while the caller works on this one."""
+    def chunks(self, wanted: Sequence[int], labelled: Sequence[int] = ()) -> Iterator[Chunk]:
+        """The columns at these positions. Those that are `labelled` with few values may come dictionary-encoded.
+
+        The next chunks are parsed while the caller works on this one.
+        """
         pending: deque[Future[Chunk]] = deque()
         n_lines = self.n_skipped
         with ThreadPoolExecutor(_THREADS) as threads:
@@ -55,7 +59,7 @@ class TextTable:
             while True:
                 for index, (data, share) in blocks:
                     body = data if index else _after_lines(data, self.n_skipped)
-                    pending.append(threads.submit(self._parse, body, wanted, share))
+                    pending.append(threads.submit(self._parse, body, wanted, labelled, share))
                     if len(pending) > _THREADS:
                         break
                 if not pending:
@@ -78,19 +82,18 @@ class TextTable:
             rows += [(line, list(row)) for line, row in zip(chunk.lines.tolist(), cells, strict=True) if any(row)]
         return rows
 
-    def _parse(self, data: bytes, wanted: Sequence[int], share: float) -> Chunk:
+    def _parse(self, data: bytes, wanted: Sequence[int], labelled: Sequence[int], share: float) -> Chunk:
         """Arrow reads lines that are all regular; anything else gets a slower and closer look."""
         names = [str(position) for position in range(len(self.header))]
+        types = {name: _LABELS if int(name) in labelled else pa.string() for name in names}
         n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (not data.endswith(b"\n"))
         last_lines = data[-2000:].decode(errors="replace").splitlines()[-5:]
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=[names[i] for i in wanted], column_types=dict.fromkeys(names, pa.string())
-                ),
+                pyarrow.csv.ConvertOptions(include_columns=[names[i] for i in wanted], column_types=types),
             )
         except pa.ArrowInvalid:
             table = None

@@ -50,7 +50,9 @@ def structure_set(
             item(ReferencedROINumber=n, ContourSequence=[_contour(points, image, decimals) for points in rois[name]])
             for n, name in numbers
         ],
-        "RTROIObservationsSequence": [item(ObservationNumber=n, ReferencedROINumber=n) for n, _ in numbers],
+        "RTROIObservationsSequence": [
+            item(ObservationNumber=n, ReferencedROINumber=n, RTROIInterpretedType="") for n, _ in numbers
+        ],
     }
     return item(**defaults | elements)
 

@@ -44,10 +44,9 @@ def _cases(random: np.random.Generator, first: int, n: int) -> pa.Table:
     kind = random.choice(len(_KINDS), n, p=shares)
     year = random.integers(np.where(kind == 2, 2004, 1988), 2022)
     age = np.clip(random.normal(ages[kind], 11), 12, 90).round().astype(int)
-    code, era = (
-        _size_codes(random, random.gamma(shapes[kind], (means_mm / shapes)[kind]), year),
-        np.digitize(year, [2004, 2016]),
-    )
+    # Real breast and lung sizes have a heavier tail than a Weibull law.
+    sizes_mm = scales_mm[kind] * random.weibull(shapes[kind]) * random.lognormal(0, 0.35 * (kind < 2))
+    code, era = _size_codes(random, sizes_mm, year), np.digitize(year, [2004, 2016])
 
     def labels(options: ArrayLike, index: ArrayLike) -> pa.Array:
         return pa.array(options).take(index)

@@ -1,7 +1,10 @@
 """Decoding registry cases in SQL, and keeping a second release from counting them twice."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+
+import pyarrow as pa
 
 from cohortdb.cancers import CANCERS
 from cohortdb.display import counted
@@ -9,6 +12,8 @@ from cohortdb.errors import InputError
 from cohortdb.ingest.loading import Loaded, Target
 from cohortdb.ingest.registry import advice, code_tables
 from cohortdb.readers import seer
+
+_ROWS_AT_ONCE = 1_000_000
 
 # A missing site or year could be any, so it overlaps all.
 _OVERLAPS = """
@@ -57,10 +62,23 @@ def _decode(layout: seer.Layout, filled: set[str], account: seer.Account, target
     with ExitStack() as stack:
         for table in (code_tables.sites, code_tables.site_groups, code_tables.size_codes):
             stack.enter_context(connection.staged(table.__name__, table()))
-        for cases, share in seer.read_cases(layout, account):
+        for cases in _in_bulk(seer.read_cases(layout, account), target):
             with connection.staged("cases", cases):
                 connection.driver.execute(sql, parameters)
-            target.report_share(share)
+    target.report_share(1)
+
+
+def _in_bulk(chunks: Iterable[tuple[pa.Table, float]], target: Target) -> Iterator[pa.Table]:
+    """Many row groups at once, which DuckDB decodes and writes on all cores."""
+    waiting = []
+    for cases, share in chunks:
+        waiting.append(cases)
+        target.report_share(0.99 * share)
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            yield pa.concat_tables(waiting)
+            waiting.clear()
+    if waiting:
+        yield pa.concat_tables(waiting)
 
 
 def _resolve_overlap(target: Target) -> list[str]:

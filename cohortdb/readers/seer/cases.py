@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from cohortdb.readers import values
 from cohortdb.readers.seer import fields, totals
 from cohortdb.readers.seer.layout import Layout
 from cohortdb.readers.tables import Chunk
+
+Mask = NDArray[np.bool_] | np.bool_
+"""A value for each row, or one for all."""
 
 UNREADABLE_SHARE = 0.01
 UNREADABLE_LINES = 3
@@ -94,22 +98,23 @@ def _decode(
     return pa.table(columns) if keep.all() else pa.table(columns).filter(keep)
 
 
-def _read_column(
-    variable: fields.Field, texts: pa.Array
-) -> tuple[list[pa.Array], NDArray[np.bool_], NDArray[np.bool_]]:
+def _read_column(variable: fields.Field, texts: pa.Array) -> tuple[list[pa.Array], Mask, Mask]:
     """The variable's outputs, and which rows have any text, and which have text that cannot be read."""
     encoded = texts.dictionary_encode()
-    labels = [values.clean(label) for label in encoded.dictionary.to_pylist()]
-    rows, fails = [], np.zeros(len(labels), dtype=bool)
-    for index, label in enumerate(labels):
-        try:
-            rows.append(variable.read("" if fields.is_total(label) else label))
-        except ValueError:
-            rows.append(variable.read(""))
-            fails[index] = True
+    read = [_read_label(variable, label) for label in encoded.dictionary.to_pylist()]
     outputs = [
-        pa.array([row[index] for row in rows], _TYPES.get(name, pa.int16())).take(encoded.indices)
+        pa.array([row[index] for row, _, _ in read], _TYPES.get(name, pa.int16())).take(encoded.indices)
         for index, name in enumerate(variable.outputs)
     ]
+    has_text, fails = (np.array([each[index] for each in read], dtype=bool) for index in (1, 2))
     indices = np.asarray(encoded.indices)
-    return (outputs, np.array([label not in ("", "-") for label in labels], dtype=bool)[indices], fails[indices])
+    return outputs, has_text.all() or has_text[indices], fails.any() and fails[indices]
+
+
+@lru_cache(maxsize=100_000)
+def _read_label(variable: fields.Field, text: str) -> tuple[tuple[int | str | None, ...], bool, bool]:
+    label = values.clean(text)
+    try:
+        return variable.read("" if fields.is_total(label) else label), label not in ("", "-"), False
+    except ValueError:
+        return variable.read(""), True, True

@@ -49,7 +49,7 @@ class Layout:
 
     def chunks(self, wanted: Sequence[int]) -> Iterator[Chunk]:
         if not self.spans:
-            yield from self.table.chunks(wanted)
+            yield from self.table.chunks(wanted, list(self.variables()))
             return
         width = len(self.table.sheet.head.splitlines()[0])
         for chunk in self.table.chunks([0]):

@@ -1,0 +1,41 @@
+"""A vectorised pandas script that reads only the needed columns of a listing, decodes them, and fills DuckDB."""
+
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+COLUMNS = {
+    "Patient ID": "patient_id",
+    "Record number recode": "record_number",
+    "Sex": "sex",
+    "Age recode with single ages and 90+": "age",
+    "Year of diagnosis": "year",
+    "Primary Site - labeled": "site",
+    "Histologic Type ICD-O-3": "histology",
+    "Behavior code ICD-O-3": "behaviour",
+    "EOD 10 - size (1988-2003)": "eod",
+    "CS tumor size (2004-2015)": "cs",
+    "Tumor Size Summary (2016+)": "summary",
+}
+cases = pd.read_csv(sys.argv[1], usecols=list(COLUMNS), na_values=["Blank(s)"]).rename(columns=COLUMNS)
+cases["age"] = cases["age"].str[:2].astype(int)
+cases["site"] = cases["site"].str[:5]
+cases["size_code"] = np.select([cases.year < 2004, cases.year < 2016], [cases.eod, cases.cs], cases.summary)
+cases["size_mm"] = cases.size_code.where(cases.size_code.between(1, 988))
+organ, malignant = cases.site.str[:3], cases.behaviour == "Malignant"
+cases["cancer"] = pd.Series(None, index=cases.index, dtype="str").case_when(
+    [
+        ((organ == "C50") & malignant & (cases.sex == "Female") & (cases.age > 15), "breast"),
+        (
+            (organ == "C34") & malignant & cases.histology.between(8010, 8576) & ~cases.histology.between(8041, 8045),
+            "nsclc",
+        ),
+        (organ.isin(["C70", "C71", "C72"]) & cases.histology.between(9530, 9539), "meningioma"),
+        ((organ == "C11") & malignant, "nasopharynx"),
+        ((cases.site == "C22.0") & malignant, "liver"),
+    ]
+)
+with duckdb.connect(sys.argv[2]) as database:
+    database.execute("CREATE TABLE registry AS SELECT * EXCLUDE (eod, cs, summary) FROM cases")
