@@ -43,3 +43,11 @@ def check_choice(option: str, value: str | None, choices: Iterable[str]) -> None
     """Raises `UsageError` unless the value is absent or one of the choices."""
     if value is not None and value not in choices:
         raise UsageError(f"{option} cannot be '{value}'. {suggest(value, choices)}")
+
+
+def reraise_interrupt(error: BaseException | None) -> None:
+    """Raises the Ctrl-C behind an error, if there is one: DuckDB wraps it in errors of its own."""
+    while error is not None:
+        if isinstance(error, KeyboardInterrupt):
+            raise error from None
+        error = error.__cause__ or error.__context__

@@ -77,11 +77,11 @@ def _parse(connection: Connection, condition: str) -> Node:
         tree: Node = json.loads(connection.value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition))
     except RecursionError:
         raise UsageError("That --where is nested too deeply.") from None
-    if tree["error"]:
+    if tree["error"] and tree["error_type"] == "parser":
         raise UsageError(f'--where "{condition}" is not a SQL condition: {tree["error_message"]}.')
-    statement = tree["statements"][0]["node"]
+    statements = [each["node"] for each in tree.get("statements", [])]
     extras = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
-    if len(tree["statements"]) > 1 or statement["type"] != "SELECT_NODE" or any(map(statement.get, extras)):
+    if len(statements) != 1 or statements[0]["type"] != "SELECT_NODE" or any(map(statements[0].get, extras)):
         raise UsageError(f'--where "{condition}" must be a single condition.')
     return tree
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.queries import FITTED_VALUES, Queries
+from cohortdb.cohorts.rules import Rule
 from cohortdb.display import Block, Listing, Note, Table, cell_text
 from cohortdb.errors import CohortDBError
 from cohortdb.store import Connection, lookup
@@ -55,7 +56,7 @@ def why(connection: Connection, name: str, patient: str, dataset: str | None) ->
     (row,) = connection.records(f"FROM ({candidates}) WHERE pseudonym = ?", who.pseudonym)
     rules = queries.rules if row["structure_id"] else queries.rules[:1]
     outcomes = [(rule.label, _OUTCOMES[row[rule.column]], _rounded(row[f"value_{rule.key}"])) for rule in rules]
-    is_member = _is_member(queries, row)
+    is_member = not _Side(queries, row).failed
     lines = [f"{who.patient_id} ({who.pseudonym}) is {'in' if is_member else 'not in'} cohort {name}."]
     if row["structure_id"]:
         facts = ", ".join(str(row[each]) for each in ("modality", "study_date", "approval_status") if row[each])
@@ -88,61 +89,68 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
         )
         return Diff(Table(columns, []), verdict, "\n".join(lines))
     before, after = ({r["pseudonym"]: r for r in connection.records(q.candidates(connection))} for q in (old, new))
-    changes = []
-    for pseudonym, row in (before | after).items():
-        if change := _change(old, before.get(pseudonym), new, after.get(pseudonym)):
-            changes.append((row["patient_id"], pseudonym, *change))
+    # The sets that arrived since the freeze, or that were still current then and no longer are.
+    fresh = connection.column(
+        "SELECT content_id FROM sightings JOIN imports USING (import_id) WHERE kind = 'contours' GROUP BY 1 "
+        "HAVING min(started_at) > (SELECT frozen_at FROM cohorts WHERE cohort = ?)",
+        old.name,
+    )
+    current = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
+    new_sets = {*fresh, *({row["structure_set_id"] for row in before.values()} - current)} - {None}
+    changes = [
+        (row["patient_id"], pseudonym, *change)
+        for pseudonym, row in (before | after).items()
+        if (change := _change(_Side(old, before.get(pseudonym, {})), _Side(new, after.get(pseudonym, {})), new_sets))
+    ]
     changes.sort(key=lambda row: (row[2], row[0]))
     return Diff(Table(columns, changes), "Nobody came or left, and no value changed.", "\n".join(lines))
 
 
-def _is_member(queries: Queries, row: Candidate | None) -> bool:
-    return row is not None and all(row[rule.column] for rule in queries.rules)
+@dataclass(frozen=True)
+class _Side:
+    """A patient as one cohort sees them. The row is empty if they are not in its datasets."""
+
+    queries: Queries
+    row: Candidate
+
+    @property
+    def failed(self) -> list[Rule]:
+        rules = self.queries.rules if self.row.get("structure_id") else self.queries.rules[:1]
+        return [rule for rule in rules if not self.row.get(rule.column)]
+
+    def has_flag(self, flag: str) -> bool:
+        return flag in (self.row["flags"] or ())
 
 
-def _change(
-    old: Queries, before: Candidate | None, new: Queries, after: Candidate | None
-) -> tuple[str, str, str] | None:
-    was_in, is_in = _is_member(old, before), _is_member(new, after)
-    if not was_in and not is_in:
+def _change(old: _Side, new: _Side, new_sets: set[str]) -> tuple[str, str, str] | None:
+    """What happened, why, and the detail; None if nothing did."""
+    moved = [name for name in FITTED_VALUES if old.row.get(name) != new.row.get(name)]
+    if (old.failed and new.failed) or not (old.failed or new.failed or moved):
         return None
-    change = "changed" if was_in and is_in else "came" if is_in else "left"
-    if before is None or after is None:
-        dataset = (before or after or {})["dataset"]
-        if dataset not in old.definition.datasets or dataset not in new.definition.datasets:
-            return change, "changed rule", f"dataset {dataset}"
-        return change, "new patient" if after else "import undone", ""
-    moved = [name for name in FITTED_VALUES if before[name] != after[name]]
-    if change == "changed" and not moved:
-        return None
-    outside, row, inside = (new, after, old) if was_in else (old, before, new)
-    failed = [rule for rule in outside.rules if not row[rule.column]]
-    failed = failed if row["structure_id"] else failed[:1]
-    is_new_rule = any(rule.condition not in {each.condition for each in inside.rules} for rule in failed)
-    was_picked, is_picked = ("chosen_in_review" in (each["flags"] or ()) for each in (before, after))
-    is_new_set = before["structure_set_id"] != after["structure_set_id"]
-    is_renamed = not is_new_set and any(
-        before[each] != after[each] for each in ("structure_id", "n_gtvs", "has_gtv_union")
-    )
-    is_new_contour = is_new_set and (
-        before["contour_hash"] != after["contour_hash"] or before["n_gtvs"] != after["n_gtvs"]
-    )
-    is_excluded_now = was_in and after["review"] == "exclude"
-    is_reviewed = (
-        is_excluded_now or (not is_new_set and any(rule.key == "review" for rule in failed)) or is_picked > was_picked
-    )
-    is_reviewed |= was_picked > is_picked and "review_reopened" not in (after["flags"] or ())
-    causes = {
-        "new contour": is_new_contour and was_picked == is_picked or (is_new_contour and not is_reviewed),
-        "review": is_reviewed,
-        "changed rule": is_new_rule
-        or old.definition.volume != new.definition.volume
-        or (is_renamed and not is_reviewed),
-    }
-    volumes = f"volume {cell_text(before['volume_cm3'])} to {cell_text(after['volume_cm3'])} cm³"
-    detail = "; ".join(f"{'fails' if was_in else 'failed'}: {rule.label}" for rule in failed)
-    detail = detail or (volumes if "volume_cm3" in moved else ", ".join(moved))
-    return change, ", ".join(cause for cause, applies in causes.items() if applies) or "new data", detail
+    change = "came" if old.failed else "left" if new.failed else "changed"
+    dataset = (old.row or new.row)["dataset"]
+    if any(dataset not in side.queries.definition.datasets for side in (old, new)):
+        return change, "changed rule", f"dataset {dataset}"
+    if not old.row or not new.row:
+        return change, "new patient" if new.row else "import undone", ""
+    failed = "; ".join(f"{'fails' if new.failed else 'failed'}: {rule.label}" for rule in old.failed + new.failed)
+    volumes = f"volume {cell_text(old.row['volume_cm3'])} to {cell_text(new.row['volume_cm3'])} cm³"
+    return change, _causes(old, new, new_sets), failed or (volumes if "volume_cm3" in moved else ", ".join(moved))
+
+
+def _causes(old: _Side, new: _Side, new_sets: set[str]) -> str:
+    is_redrawn = any(old.row[name] != new.row[name] for name in ("contour_hash", "n_gtvs", "has_gtv_union"))
+    is_new_contour = is_redrawn and any(side.row["structure_set_id"] in new_sets for side in (old, new))
+    was_picked, is_picked = (side.has_flag("chosen_in_review") for side in (old, new))
+    is_reviewed = new.row["review"] == "exclude" or is_picked > was_picked
+    if not is_new_contour:  # which would itself have reopened the decision
+        is_reviewed = is_reviewed or old.row["review"] == "exclude" or was_picked > is_picked
+    conditions = [{rule.condition for rule in side.queries.rules} for side in (old, new)]
+    is_new_rule = any(rule.condition not in conditions[0] & conditions[1] for rule in old.failed + new.failed)
+    is_new_rule = is_new_rule or old.queries.definition.volume != new.queries.definition.volume
+    is_renamed = is_redrawn and not is_new_contour and not is_reviewed  # only a name rule is left to explain it
+    causes = {"new contour": is_new_contour, "review": is_reviewed, "changed rule": is_new_rule or is_renamed}
+    return ", ".join(cause for cause, applies in causes.items() if applies) or "new data"
 
 
 def _rounded(text: str | None) -> str:

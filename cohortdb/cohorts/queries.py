@@ -96,7 +96,10 @@ class Queries:
         """
 
     def _cells(self) -> str:
-        """Sizes and ages are kept only where a fit can use them, so that millions of cases make few rows."""
+        """Sizes and ages are kept only where a fit can use them, so that millions of cases make few rows.
+
+        `binning` tells apart the ways in which sizes were grouped: each table, whole millimetres, and coarse codes.
+        """
         outcomes = ", ".join(f"{rule.condition} AS {rule.column}" for rule in self.rules)
         details = ", ".join(f"if({self._passes('age', *SIZE_RULES)}, {name}, NULL) AS {name}" for name in _CELL_TYPES)
         return f"""
@@ -104,8 +107,7 @@ class Queries:
                 sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year
             FROM (
                 SELECT *, {outcomes},
-                    CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0
-                        WHEN size_status = 'interval' THEN -1 ELSE -2 END AS binning
+                    CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0 ELSE -1 END AS binning
                 FROM registry_cases WHERE {self._in_datasets()}
             ) GROUP BY ALL
         """

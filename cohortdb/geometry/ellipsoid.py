@@ -13,6 +13,9 @@ Method = Literal["recommended", "plane_section"]
 LONGEST_AXIS = 1.5
 """A fit longer than this many largest diameters has run away from the points."""
 
+ENDLESS_AXIS = 10.0
+"""Beyond this the points lie on a cylinder, and rounding decides the length."""
+
 # Quadratic forms in (a, b, c, f, g, h), the coefficients of x², y², z², 2yz, 2xz and 2xy.
 _I_SQUARED = np.pad(np.ones((3, 3)), (0, 3))
 _J = _I_SQUARED / 2 - np.diag([0.5, 0.5, 0.5, 1, 1, 1])
@@ -45,9 +48,11 @@ def fit(outline: Outline, basis: Floats, method: Method = "recommended") -> Elli
         return found and Ellipsoid(found.centre_mm @ basis, found.diameters_mm, found.axes @ basis)
     weights = arc_weights(outline)
     found = fit_quadric(points, weights, SUM_OF_DISCRIMINANTS)
-    if found and found.diameters_mm[0] <= LONGEST_AXIS * max_diameter(points):
+    diameter_mm = max_diameter(points)
+    if found and found.diameters_mm[0] <= LONGEST_AXIS * diameter_mm:
         return found
-    return fit_quadric(points, weights, LI_GRIFFITHS, whiten=True)
+    found = fit_quadric(points, weights, LI_GRIFFITHS, whiten=True)
+    return found if found and found.diameters_mm[0] <= ENDLESS_AXIS * diameter_mm else None
 
 
 def arc_weights(outline: Outline) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cohortdb.errors import CohortDBError, InputError
+from cohortdb.errors import CohortDBError, InputError, reraise_interrupt
 from cohortdb.readers import dicom
 from cohortdb.readers.source import Source
 
@@ -41,6 +41,7 @@ def check_exists(path: Path) -> Path:
 
 def explain(error: Exception) -> str:
     """Why a file could not be read, in words that quote none of its content."""
+    reraise_interrupt(error)
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

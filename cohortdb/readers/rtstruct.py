@@ -85,7 +85,7 @@ def read_structure_set(data: bytes) -> tuple[Header, list[Roi]]:
         body = _body(data)
         implicit, little_endian = not re.match(rb"[A-Z]{2}", body[4:6]), body[:2] != b"\x00\x08"
         values, spans = Walker(body, _ENTERED, implicit=implicit, little_endian=little_endian).walk()
-        if _ROIS not in values or not values.keys() & {_ROI_CONTOURS, _OBSERVATIONS}:
+        if _ROIS not in values or not (values.get(_ROI_CONTOURS) or _OBSERVATIONS in values):
             raise damaged(len(data))
         kept = b"".join(body[spans[tag]] for tag in _DECODED if tag in spans)
         dataset = read_dataset(io.BytesIO(kept), implicit, little_endian)

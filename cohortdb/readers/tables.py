@@ -169,9 +169,9 @@ def _find_in(sheet: Sheet, is_header: Callable[[list[str]], bool]) -> TextTable 
     for number, line in enumerate(lines, 1):
         delimiters = "\t" if sheet.name else "\t;,|" + " " * ('" "' in line)
         splits = [(delimiter, split_line(line, delimiter)) for delimiter in delimiters]
-        delimiter, header = max(splits, key=lambda split: len(split[1]))
-        if is_header(header):
-            return TextTable(sheet, delimiter, header, number)
+        for delimiter, header in sorted(splits, key=lambda split: -len(split[1])):
+            if is_header(header):
+                return TextTable(sheet, delimiter, header, number)
     return None
 
 

@@ -29,7 +29,8 @@ _DATE_FORMATS = (
 
 def clean(text: str) -> str:
     """Without padding, and with composed accents and plain spaces and digits."""
-    return unicodedata.normalize("NFKC", text).replace("\0", "").strip().strip('"').strip()
+    text = unicodedata.normalize("NFKC", text).replace("\0", "").strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text  # quoted after a space
 
 
 def key(name: str) -> str:

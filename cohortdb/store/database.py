@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from cohortdb.errors import StoreError
+from cohortdb.errors import StoreError, reraise_interrupt
 from cohortdb.store.connection import Connection
 
 REVISION = "0001"
@@ -23,6 +23,7 @@ CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "storage_compatibility_version": "v1.4.0",
     "python_enable_replacements": False,
 }
+_STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
 _WRITING = CONFIG | {"memory_limit": "800MB"}
 _READING = CONFIG | {"enable_external_access": False}
 
@@ -43,7 +44,10 @@ def connect(path: Path, *, write: bool = False, create: bool = False) -> Iterato
             _upgrade(path, revision)
         with _open(path, write=write) as connection:
             yield connection
-    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+    except Exception as error:
+        reraise_interrupt(error)
+        if not isinstance(error, _STORAGE_ERRORS):
+            raise
         raise StoreError(
             f"Could not use the database {path}: {error}\nWhat was saved before is safe. "
             "Check that its folder is writable and its disk has room, then run the command again."

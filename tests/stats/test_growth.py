@@ -51,15 +51,19 @@ def test_the_exact_form_and_the_simulation_that_converges_to_it(sigma_m, total, 
     assert scipy.stats.chisquare([*counts, n - counts.sum()], n * np.r_[masses, 1 - masses.sum()]).pvalue > 0.01
 
 
-@pytest.fixture(scope="module")
-def simulated():
-    """About 40,000 diameters at the paper's r and V_C, with the latency that they themselves imply."""
-    draws, latency_y = Draws.seeded(MODEL, 100_000, 99), 18.0
+def simulate(n_draws):
+    """Diameters at the paper's r and V_C, with the latency that they themselves imply."""
+    draws, latency_y = Draws.seeded(MODEL, n_draws, 99), 18.0
     for _ in range(12):
         diameters = draws.tumours(0.36, 0.6, latency_y)["max_diameter_cm"]
         sample = Sample.exact(diameters[diameters < 15.25], Cut(0, 15.25))
         latency_y = MODEL.latency_y(sample, 0.36)
     return sample
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    return simulate(100_000)
 
 
 @pytest.mark.parametrize("start", [(0.5, 1.0), (0.2, 0.2), (1.0, 1.0), (0.3, 3.0)])

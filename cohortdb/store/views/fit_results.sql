@@ -22,4 +22,6 @@ JOIN fit_runs AS runs USING (run_id)
 JOIN cohorts AS own ON own.cohort = runs.cohort
 LEFT JOIN cohorts AS lender ON lender.cohort = runs.m_cohort
 QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, quantity, source, model, method, variant, parameter)
+    -- A fit that a newer run could not repeat on the changed cohort has no value any more.
+    AND (NOT stale OR run_id IN (SELECT max(run_id) FROM fit_runs GROUP BY cohort, kind))
 ORDER BY runs.cohort, run_id, position

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cohortdb import CohortDB, CohortDBError
+from cohortdb.errors import UsageError
+from tests.builders import box, column, ellipsoid, rows, write_cohort, write_set
+from tests.registry.test_layouts import EXPECTED, LAYOUTS
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Thirty patients, some with two GTVs, a union, two pieces, two slices or no GTV; and the 49 registry cases."""
+    folder = write_cohort(tmp_path_factory.mktemp("mixed"), 24)
+    odd = [
+        {"GTV 1": ellipsoid(), "GTV 2": box(5)},
+        {"GTV": ellipsoid((30, 20, 20)), "GTV_ALL": box(90)},
+        {"GTV": ellipsoid((30, 25, 20)), "GTV 2": []},
+        {"GTV": box() + box(at=(50, 0))},
+        {"GTV": box(planes=(0, 2))},
+        {"PTV": box()},
+    ]
+    for number, rois in enumerate(odd):
+        write_set(folder / f"odd{number}", f"ODD-{number}", rois)
+    db = CohortDB(folder / "mixed.duckdb")
+    db.ingest(folder, dataset="contours")
+    db.ingest(LAYOUTS / "listing_comma.csv", dataset="seer")
+    return db
+
+
+def maybe(values):
+    return st.none() | values
+
+
+@given(
+    st.fixed_dictionaries(
+        {
+            "single_gtv": st.booleans(),
+            "one_piece": maybe(st.booleans()),
+            "max_mismatch": maybe(st.floats(0, 0.5)),
+            "min_volume": maybe(st.floats(0, 4)),
+            "max_volume": maybe(st.floats(4, 40)),
+            "min_size": maybe(st.floats(0, 30)),
+            "max_size": maybe(st.floats(30, 60)),
+        }
+    )
+)
+def test_the_sql_agrees_with_plain_python_and_the_attrition_adds_up(mixed, rules):
+    def is_member(t):
+        return (
+            (not rules["single_gtv"] or t.patient_id not in ("ODD-0", "ODD-1"))
+            and (rules["one_piece"] is False or t.n_pieces == 1)
+            and (rules["max_mismatch"] is None or t.ellipsoid_mismatch <= rules["max_mismatch"])
+            and (rules["min_volume"] or 0) <= t.volume_cm3 < (rules["max_volume"] or np.inf)
+            and (rules["min_size"] or 0) <= t.max_diameter_mm <= (rules["max_size"] or np.inf)
+        )
+
+    expected = sorted(
+        t.patient_id for t in mixed.sql("FROM structure_metrics WHERE is_chosen").itertuples() if is_member(t)
+    )
+    cohort = mixed.define("random", dataset="contours", **rules)
+    assert (
+        column(mixed, "SELECT patient_id FROM cohort_random ORDER BY 1")
+        == sorted(cohort.members.patient_id)
+        == expected
+    )
+    assert sum(step.n_failed + step.n_unknown for step in cohort.attrition) + len(expected) == 30
+
+
+def test_limits_that_fall_on_a_value(db):
+    db.ingest(write_set("RS"))
+    assert [db.define("c", **rule).n_members for rule in ({"max_volume": 4}, {"min_volume": 4})] == [0, 1]
+
+
+@pytest.mark.parametrize("cancer", ["breast", "nsclc", "meningioma", "nasopharynx", "liver"])
+def test_a_cancers_members_have_usable_and_plausible_sizes(mixed, cancer):
+    expected = EXPECTED[(EXPECTED.cohort == cancer) & (EXPECTED.size_low_mm <= 200)]
+    assert "largest plausible" in mixed.define(cancer, dataset="seer", cancer=cancer).attrition[-1].rule.label
+    members = rows(mixed, f"SELECT patient_id::INT, record_number FROM cohort_{cancer} ORDER BY 1")
+    assert members == expected.index.tolist()
+
+
+def test_a_band_cannot_answer_for_one_age(db):
+    db.ingest(LAYOUTS / "listing_overtime_only.csv")
+    lung = EXPECTED[EXPECTED.cohort == "nsclc"]
+    exact, band = (db.define("c", cancer="nsclc", age=age).attrition[1] for age in (70, "70-74"))
+    assert (exact.n_left, exact.n_unknown, band.n_left, band.n_unknown) == (0, *[lung.age.between(70, 74).sum()] * 2, 0)
+
+
+def test_sex_years_and_conditions_on_a_registry(mixed):
+    cohort = mixed.define("some", dataset="seer", sex="Male", years="2004-2010", where="site LIKE 'C34%'", min_size=40)
+    assert column(mixed, "SELECT size_mm FROM cohort_some") == [55]
+    assert cohort.n_members == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "advice"),
+    [
+        ("volume_cm3 < 10", "--max-volume"),
+        ('sqrt("MAX_DIAMETER_MM") < 5', "--max-size"),
+        ("patient_id IN (SELECT patient_id FROM structure_metrics WHERE ellipsoid_a_mm > 3)", "--max-size"),
+        ("COLUMNS('vol.*') < 10", "name its columns"),
+        ("structure_metrics['volume_cm3'] < 10", "no column"),
+        ("roi_nam = 'GTV'", "roi_name"),
+        ("true; DROP TABLE patients", "single"),
+        ("true UNION SELECT 2", "single"),
+        ("true) OR (true", "not a SQL condition"),
+        ("EXISTS (SELECT 1 FROM read_text('secret.txt'))", "cannot read files"),
+        ("EXISTS (SELECT 1 FROM 'secret.csv')", "can read only"),
+        ("random() < 0.5", "by itself"),
+    ],
+)
+def test_conditions_that_are_refused(mixed, condition, advice):
+    with pytest.raises(UsageError, match=advice):
+        mixed.define("refused", dataset="contours", where=condition)
+
+
+def test_a_condition_that_fails_on_the_data_stores_nothing(mixed):
+    with pytest.raises(CohortDBError, match="nothing was changed"):
+        mixed.define("broken", dataset="contours", where="patient_id > 5 -- comment")
+    assert "broken" not in mixed.cohorts().frame.cohort.tolist()
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["Paper", "a", "a --dataset seer --single-gtv", "a --dataset seer --cancer lung", "a --dataset seer --age old",
+     "a --single-gtv --age 70", "a --max-mismatch 35", "a --min-size 50 --max-size 5", "a --max-volume nan",
+     "a --dataset seer --dataset contours"],
+)  # fmt: skip
+def test_wrong_usage(cli, mixed, options):
+    outcome = cli(f"cohort define {options} --db", mixed.path)
+    assert (outcome.code, outcome.out, outcome.err.startswith("Error: ")) == (2, "", True)
+
+
+def test_species_are_pooled_only_when_named(db):
+    db.ingest(write_set("a", "P1"))
+    db.define("first")
+    db.ingest("a", species="human")
+    assert db.cohort("first").n_members == 1
+    db.define("first")
+    db.ingest(write_set("b", "P2"), write_set("c", "P3", PatientSpeciesDescription="Dog"))
+    assert column(db, "SELECT patient_id FROM cohort_first") == ["P1"]
+    with pytest.raises(UsageError, match="--species canine --species human --species unknown"):
+        db.define("all")
+    assert db.define("pooled", species=["dog", "unknown"]).n_members == 2
+
+
+def test_why_names_the_tumour_and_each_outcome(cli, mixed):
+    mixed.define("paper", dataset="contours", single_gtv=True, max_mismatch=0.35, where="n_gtvs < 9")
+    several, flat, none = (mixed.why("paper", f"ODD-{number}") for number in (0, 4, 5))
+    assert ("Single GTV", "fail", "2") in several.table.rows
+    assert ("Where n_gtvs < 9", "pass", "n_gtvs = 2") in several.table.rows
+    assert "Tumour: GTV 1" in repr(several)
+    assert (flat.table.rows[-1][1], none.table.rows, none.is_member) == ("unknown", [("Has a GTV", "fail", "")], False)
+    assert cli("cohort why paper NOBODY --db", mixed.path).code == 1

@@ -1,0 +1,167 @@
+import shutil
+from itertools import permutations
+
+import pytest
+
+from cohortdb import CohortDBError
+from cohortdb.ingest.roles import role_of
+from cohortdb.synthetic.rtstruct import item, structure_set
+from tests.builders import assert_sound, box, column, contents, ellipsoid, rows, save, write_set
+
+CHOSEN = "SELECT round(volume_cm3, 3) FROM structure_metrics WHERE is_chosen ORDER BY dataset, patient_id"
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ({"StructureSetDate": "20200101", "StructureSetTime": "2359"}, {"StructureSetDate": "20200102"}),
+        (
+            {"StructureSetDate": "20200101", "StructureSetTime": "100000.1"},
+            {"StructureSetDate": "2020.01.01", "StructureSetTime": "10:00:00.2"},
+        ),
+        ({"InstanceCreationDate": "20200101"}, {"InstanceCreationDate": "20200102"}),
+        ({"StructureSetDate": "00000000"}, {"StructureSetDate": "19990101"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_the_later_revision_counts_whichever_arrives_first(db, older, newer):
+    files = [
+        write_set(name, rois={"GTV": box(side)}, SOPInstanceUID="1.2.3", **e)
+        for name, side, e in (("a", 20, older), ("b", 10, newer))
+    ]
+    for number, order in enumerate(permutations(files)):
+        for path in order:
+            db.ingest(path, dataset=f"order{number}")
+    assert column(db, "SELECT volume_cm3 FROM structure_metrics") == [1, 1]
+    assert column(db, "SELECT count(*) FROM structure_sets") == [4]
+
+
+@pytest.mark.parametrize(
+    ("loser", "winner"),
+    [
+        ({"StudyDate": "20200301"}, {"StudyDate": "20200101"}),
+        ({}, {"StudyDate": "20200101"}),
+        ({"StudyDate": "20190101", "ApprovalStatus": "REJECTED"}, {"StudyDate": "20200101"}),
+        ({"StructureSetDate": "20200301"}, {"StructureSetDate": "20200101", "ApprovalStatus": "APPROVED"}),
+        ({"StructureSetDate": "20200101"}, {"StructureSetDate": "20200301"}),
+    ],
+)
+def test_the_set_that_is_chosen(db, loser, winner):
+    db.ingest(write_set("a", **loser), write_set("b", rois={"GTV 1": box(5), "GTV 2": box(10)}, **winner))
+    assert rows(db, "SELECT volume_cm3, n_gtvs, flags FROM structure_metrics WHERE is_chosen") == [(1, 2, [])]
+
+
+def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
+    mr = structure_set("P1", {"GTV": box(30)}, StudyDate="20200101")
+    mr.ROIContourSequence[0].ContourSequence[0].ContourImageSequence[
+        0
+    ].ReferencedSOPClassUID = "1.2.840.10008.5.1.4.1.1.4"
+    db.ingest(
+        save("mr", mr),
+        write_set("empty", rois={"GTV": []}, StudyDate="20200102"),
+        write_set("ct", StudyDate="20200103"),
+    )
+    assert column(db, CHOSEN) == [4]
+
+
+def test_a_tie_is_flagged_and_not_settled_by_arrival(db):
+    files = [write_set(f"f{side}", rois={"GTV": box(side)}, SOPInstanceUID=f"1.2.{side}") for side in (10, 20)]
+    for number, order in enumerate(permutations(files)):
+        for path in order:
+            db.ingest(path, dataset=f"order{number}")
+    first, second = rows(db, "SELECT volume_cm3, flags FROM structure_metrics WHERE is_chosen")
+    assert first == second
+    assert first[1] == ["tied_sets"]
+
+
+def test_the_same_gtv_under_two_ids_is_flagged(db):
+    db.ingest(write_set("a", "P1"), write_set("b", "P2"), write_set("c", "P3", {"GTV": box(10)}))
+    flagged = "SELECT patient_id FROM structure_metrics WHERE 'same_gtv_in_other_patient' IN flags ORDER BY 1"
+    assert column(db, flagged) == ["P1", "P2"]
+
+
+@pytest.mark.parametrize("placeholder", ["", "Anonymous", "ANON", "000000", "Patient ID", "n/a", "xxxx"])
+def test_placeholder_ids_never_merge_strangers(db, placeholder):
+    for name in ("dog1", "dog2"):
+        write_set(f"export/{name}/2020/RTSTRUCT/RS", placeholder, SeriesDescription=name)
+    assert ["--id-from folder" in reason for _, reason in db.ingest("export").failures] == [True, True]
+    assert db.ingest("export", id_from="folder").ok
+    assert column(db, "SELECT patient_id FROM structure_metrics ORDER BY 1") == ["dog1", "dog2"]
+
+
+def test_one_flat_folder_does_not_make_one_patient(db):
+    for day in ("20200101", "20200102"):
+        write_set(f"january/{day}", "Anonymous", StudyDate=day)
+    assert "one folder per patient" in db.ingest("january", id_from="folder").failures[0][1]
+
+
+def test_species_from_the_tag_or_given_later_and_undone(db):
+    write_set("export/a", "P1", PatientSpeciesCodeSequence=[item(CodeMeaning="Canis lupus familiaris (organism)")])
+    write_set("export/b", "P2")
+    species = "SELECT species FROM structure_metrics ORDER BY patient_id"
+    db.ingest("export")
+    assert column(db, species) == ["canine", None]
+    wrong = db.ingest("export", species="human")
+    assert "conflict" in wrong.failures[0][1]
+    assert (column(db, species), column(db, "SELECT status FROM source_files")) == (
+        ["canine", "human"],
+        ["ingested"] * 2,
+    )
+    db.undo(wrong.import_id)
+    assert db.ingest("export", species="Dog").ok
+    assert column(db, species) == ["canine", "canine"]
+
+
+def test_undo_restores_what_was_there(db):
+    db.ingest(write_set("old", SOPInstanceUID="1.2", StructureSetDate="20200101"))
+    db.define("all")
+    before = contents(db)
+    write_set("old", rois={"GTV": box(10)}, SOPInstanceUID="1.2", StructureSetDate="20200202")
+    mistake = db.ingest("old", write_set("new", "P2"))
+    assert column(db, CHOSEN) == [1, 4]
+    db.undo(mistake.import_id)
+    assert contents(db) == before
+    assert db.imports().frame.import_id.tolist() == [1]
+    assert_sound(db)
+    with pytest.raises(CohortDBError, match="no import 7"):
+        db.undo(7)
+
+
+def test_a_later_copy_outlasts_the_undoing_of_its_original(db):
+    db.ingest(write_set("a"))
+    db.ingest(shutil.copy("a", "b"))
+    db.undo(1)
+    assert rows(db, "SELECT parse_filename(source_path), status FROM structure_metrics, source_files") == [
+        ("b", "ingested")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("role", "names"),
+    [
+        ("gtv", "GTV|gtv-1|GTVp|_GTV|*GTV 2|GTV_CT1|GTV_Mass|gtv-pre-op|GTV_5040|GTV-03|GTV_small|GTV_wall"),
+        ("node", "GTVn|GTV_N1|gtv_lnn|GTV node|gtv_4r|gtv_supraclav"),
+        ("union", "GTV_ALL|gtv-sum|gtv-ntotal|GTVtotal|GTV1+2|GTVp+n"),
+        ("other", "Lungs-GTV|BRAIN - GTV|GTV+5mm|GTV + 5|GTV1+3mm|GTV_5mm|IGTV|GTV_Edema|GTV-PTV|PTV|Tumor"),
+        ("body", "BODY|External|Patient|Skin|Körper|Body-PTV"),
+    ],
+)
+def test_roles(role, names):
+    assert {name: role_of(name, None, []) for name in names.split("|")} == dict.fromkeys(names.split("|"), role)
+
+
+def test_a_name_rule_needs_no_second_ingest_and_no_files(db):
+    shape = ellipsoid()
+    db.ingest(write_set("export/a", "P1", {"TV": shape, "PTV": box(90), "TV+5mm": box(70), "TV_old": box(60)}))
+    db.ingest(write_set("export/b", "P2", {"GTV": shape}))
+    shutil.rmtree("export")
+    assert db.names().frame.hint[0] == "likely miss"
+    db.define("all", single_gtv=True)
+    db.names(gtv="tv", not_gtv="old$")
+    one, other = rows(
+        db, "SELECT ellipsoid_a_mm, ellipsoid_mismatch, n_pieces, max_in_plane_diameter_mm FROM cohort_all"
+    )
+    assert one == other
+    assert one[0] == pytest.approx(40, rel=1e-4)
+    db.names(reset=True)
+    assert column(db, "SELECT patient_id FROM cohort_all") == ["P2"]

@@ -1,0 +1,177 @@
+import io
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from cohortdb import CohortDB
+from tests.builders import assert_sound, column, contents, ellipsoid, rows, start, write_cohort, write_set, write_text
+from tests.dicom.test_finding import ct_slice
+
+STUDY = """
+[[source]]
+path = "export"
+dataset = "lung"
+
+[[source]]
+path = "clinical.csv"
+dataset = "lung"
+as = "clinical"
+
+[cohort.paper]
+single_gtv = true
+where = ["Age >= 18", "patient_id <> 'PAT-009'"]
+
+[[report]]
+output = "out/paper.html"
+"""
+NUMBERS = "SELECT * EXCLUDE (cohort, run_id, stale) FROM fit_results WHERE cohort = '{}' ORDER BY ALL"
+
+
+@pytest.fixture
+def study():
+    write_cohort("export/january", 20, SOPInstanceUID="1.2.3", StructureSetDate="20200105")
+    write_text("clinical.csv", "ID,Age\n" + "".join(f"PAT-{number:03},{50 + number}\n" for number in range(1, 25)))
+    return write_text("study.toml", STUDY)
+
+
+def traces(text):
+    """The files beside the database that hold the text."""
+    return [
+        path.name
+        for path in Path().rglob("*")
+        if path.is_file()
+        and path.parts[0] not in ("export", "clinical.csv", "study.toml")
+        and text.encode() in path.read_bytes()
+    ]
+
+
+def test_a_study_lives_through_it_all(cli, db, study):
+    assert cli("run study.toml").code == 0
+    submitted = rows(db, NUMBERS.format("paper"))
+    cli("cohort freeze paper submitted")
+    assert {outcome for *_, outcome in db.run(study).steps} == {"unchanged"}
+
+    write_cohort("export/february", 2, first=20)
+    write_set(
+        "export/february/PAT-001/edited",
+        "PAT-001",
+        {"GTV": ellipsoid()},
+        SOPInstanceUID="1.2.3",
+        StructureSetDate="20200201",
+    )
+    write_set("export/february/PAT-002/replan", "PAT-002", {"GTV": ellipsoid((20, 20, 20))}, StudyDate="20200301")
+    ct_slice("export/february/PAT-002/scan/slice")
+    Path("export/february/PAT-002/broken.dcm").write_bytes(Path("export/february/PAT-002/replan").read_bytes()[:600])
+    assert (cli("run study.toml").code, cli("run study.toml").code) == (1, 0)
+    cli("review exclude PAT-003 --reason contour_error --note 'a copy of PAT-002'")
+    assert [(row[0], *row[2:4]) for row in db.diff("paper", "submitted").table.rows] == [
+        ("PAT-021", "came", "new patient"),
+        ("PAT-022", "came", "new patient"),
+        ("PAT-001", "changed", "new contour"),
+        ("PAT-003", "left", "review"),
+    ]
+    assert cli("analyze paper@submitted").code == cli("report paper@submitted paper").code == 0
+    assert rows(db, NUMBERS.format("paper@submitted")) == submitted != rows(db, NUMBERS.format("paper"))
+
+    forgotten = db.forget("PAT-002")
+    assert (forgotten.stale_cohorts, list(map(os.path.basename, forgotten.reports))) == (
+        ["paper", "paper@submitted"],
+        ["paper.html", "report.html"],
+    )
+    assert (db.cohort("paper").n_members, db.cohort("paper@submitted").n_members) == (19, 18)
+    shutil.copytree("export/february/PAT-002", "export/march/unnamed")
+    write_set("export/march/unnamed/new", "PAT-002", {"GTV": ellipsoid((25, 20, 20))}, StudyDate="20200401")
+    write_cohort("export/march", 1, first=22)
+    study.with_name("clinical.csv").write_text(Path("clinical.csv").read_text() + "PAT-030,40\n")
+    db.run(study)
+    assert db.cohort("paper").n_members == 20
+    assert traces("PAT-002") == traces("unnamed") == []
+    assert column(db, "SELECT path FROM source_files WHERE status IN ('other', 'failed')") == []
+    assert db.schema().frame.meaning.notna().all()
+    assert_sound(db)
+
+
+def test_forgetting_reaches_conditions_and_tables_and_asks_first(cli, db, study, monkeypatch):
+    db.run(study)
+    db.ingest(write_text("export/PAT-009 volumes.csv", "ID,ROI,Volume\nPAT-009,GTV,3\nPAT-008,GTV,4\n"), dataset="lung")
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    assert (cli("forget PAT-009").code, traces("PAT-009")) == (1, ["cohort.duckdb"])
+    assert (cli("forget PAT-009 --yes").code, traces("PAT-009")) == (0, [])
+    assert rows(db, "SELECT count(*), sum(reference_volume_cm3) FROM cohort_paper") == [(19, 4)]
+    assert db.path.stat().st_mode & 0o077 == 0 or os.name == "nt"
+
+
+@pytest.mark.parametrize("moment", ["draft.duckdb", "fresh.duckdb"])
+def test_killing_a_forget_loses_nobody(db, study, moment):
+    db.run(study)
+    before, process = contents(db), start("forget", "PAT-005", "--yes")
+    while process.poll() is None and not Path("cohort.duckdb.rewrite", moment).exists():
+        time.sleep(0.001)
+    process.kill()
+    process.communicate()
+    assert contents(db) == before
+    db.forget("PAT-005")
+    assert (db.cohort("paper").n_members, traces("PAT-005")) == (18, [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("single_gtv", "singel_gtv", "cohort.paper.singel_gtv: There is no such key. Did you mean 'single_gtv'?"),
+        ("single_gtv = true", "max_volume = 'ten'", "cohort.paper.max_volume: Input should be a valid number"),
+        ("single_gtv = true", "max_mismatch = 35", "cohort.paper: max_mismatch is a share"),
+        (
+            "single_gtv = true",
+            "dataset = 'lng'",
+            "cohort.paper.dataset: There is no dataset 'lng'. Did you mean 'lung'?",
+        ),
+        ("Age >= 18", "volume_cm3 < 3", "cohort.paper.where: A where on volume_cm3"),
+        ('path = "export"', 'path = "exprot"', "source 1: "),
+        ('path = "export"', "", "source 1.path: This key is required."),
+        ("[[report]]", "[report]", "report: Write [[report]]"),
+        ("[[report]]", "[[reports]]", "Did you mean 'report'?"),
+        (
+            "[[report]]",
+            "[analyze.paper]\nm_from = 'papr'\n[[report]]",
+            "analyze.paper.m_from: There is no cohort 'papr'",
+        ),
+        ("[[report]]", "[names.lung]\ngtv = '('\n[[report]]", "names.lung: '(' is not a regular expression"),
+        ('"export"', '"C:\\Users"', "not valid TOML"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_written(cli, study, old, new, message):
+    write_text("study.toml", STUDY.replace(old, new))
+    outcome = cli("run study.toml")
+    assert (outcome.code, message in outcome.err, Path("cohort.duckdb").exists()) == (1, True, False), outcome.err
+
+
+def test_a_cohort_that_fails_is_not_reported_with_its_old_rules(db, study):
+    db.run(study)
+    write_text("study.toml", STUDY.replace("Age >= 18", "Weight > 3"))
+    result = db.run(study)
+    assert ([outcome for *_, outcome in result.steps], result.ok, result.reports) == (
+        ["failed", "skipped", "skipped"],
+        False,
+        [],
+    )
+
+
+def test_the_demo_repeats_the_paper_and_the_same_inputs_give_the_same_numbers(cli, demo):
+    shutil.copytree(demo, "again", ignore=shutil.ignore_patterns("*.duckdb", "*.html"))
+    cli("run again/study.toml")
+    first, second = (CohortDB(folder / "cohort.duckdb") for folder in (demo, Path("again")))
+    assert first.sql("FROM fit_results").equals(second.sql("FROM fit_results"))
+    assert set(column(first, "SELECT quantity FROM fit_results")) == {
+        "diameter",
+        "volume",
+        "volume_law",
+        "minor_axes",
+        "growth",
+    }
+    # The demo draws liver sizes from a Weibull law with k = 1.6 and λ = 6.5 cm.
+    liver = "SELECT value FROM fit_results WHERE cohort = 'liver' AND model = 'weibull' AND method = 'likelihood' AND parameter <> 'mean' ORDER BY parameter"
+    assert column(first, liver) == pytest.approx([1.6, 6.5], rel=0.03)
+    assert "not empty" in cli("demo again").err
