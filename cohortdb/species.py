@@ -1,6 +1,7 @@
 """One name for each species, however a file or a user spells it."""
 
 import re
+import unicodedata
 
 UNKNOWN = "unknown"
 _SPELLINGS = {
@@ -16,5 +17,5 @@ COMMON = (*_SPELLINGS, UNKNOWN)
 
 def species_name(text: str) -> str:
     """Such as "canine" for "Dog" or "Canis lupus familiaris". Any other species keeps its own words."""
-    words = " ".join(re.sub(r"\(.*\)|\bspecies\b", "", text.casefold()).split())
+    words = " ".join(re.sub(r"\(.*\)|\bspecies\b|\W", " ", unicodedata.normalize("NFKC", text).casefold()).split())
     return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, words)), words or UNKNOWN)

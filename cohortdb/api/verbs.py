@@ -258,10 +258,10 @@ class CohortDB:
 
     @classmethod
     def demo(
-        cls, folder: PathLike = "cohortdb-demo", *, database: PathLike | None = None, progress: Progress = no_progress
+        cls, folder: PathLike | None = None, *, database: PathLike | None = None, progress: Progress = no_progress
     ) -> StudyResult:
         """Writes synthetic exports and a study file into a new folder, and runs the study."""
-        from cohortdb.synthetic.demo import write_demo
+        from cohortdb.synthetic.demo import new_folder, write_demo
 
-        study = write_demo(Path(folder).expanduser(), progress)
+        study = write_demo(Path(folder).expanduser() if folder else new_folder(), progress)
         return (cls(database, progress=progress) if database else cls.of_study(study, progress=progress)).run(study)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from cohortdb.cli.shared import Cohort, Db, bars, note, open_db, show
 
@@ -15,7 +15,7 @@ Seed = Annotated[int, Option(metavar="N", help="For the random numbers.")]
 
 
 def demo(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new folder.")] = Path("cohortdb-demo"),
+    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A new folder; cohortdb-demo by default.")] = None,
     db: Annotated[Path | None, Option(metavar="PATH", help="The database; a new one in DIR by default.")] = None,
 ) -> None:
     """Repeat the paper's study on synthetic exports, and print the report's path.
@@ -26,8 +26,10 @@ def demo(
 
     result = CohortDB.demo(folder, database=db, progress=bars)
     note("\n".join([*(str(next(each.blocks())) for each in result.ingests), *result.errors]))
+    if result.errors:
+        raise Exit(1)
     note(
-        f"One file is broken on purpose. To go on: cd {folder}, then cohortdb status, or edit study.toml. The report is"
+        f"One file is broken on purpose. To go on: cd {result.reports[0].parent}, then cohortdb status, or edit study.toml. The report is"
     )
     print(*result.reports)
 

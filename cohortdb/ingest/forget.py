@@ -53,7 +53,7 @@ def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[st
     for table in ("clinical_values", "reference_volumes"):
         ids = connection.column(f"SELECT DISTINCT patient_id FROM {table} WHERE dataset = ?", dataset)
         theirs = [each for each in ids if withheld.has_row_of(each, present)]
-        connection.execute(f"DELETE FROM {table} WHERE dataset = ? AND patient_id IN ?::VARCHAR[]", dataset, theirs)
+        connection.execute(f"DELETE FROM {table} WHERE dataset = ? AND list_contains(?, patient_id)", dataset, theirs)
     for table in ("patients", "reviews", "frozen_rows"):
         connection.execute(f"DELETE FROM {table} WHERE pseudonym = ?", pseudonym)
     reports = connection.column("DELETE FROM written_reports WHERE ? IN pseudonyms RETURNING path", pseudonym)

@@ -15,7 +15,7 @@ from cohortdb.readers.source import Source
 
 Loader = Callable[[Target], Loaded]
 
-UNRECOGNISED = "not DICOM, a registry export, a table of volumes or saved review decisions"
+UNRECOGNISED = "not DICOM, a registry export, review decisions, or a table of patient, structure and volume"
 
 
 def recognise(source: Source, read_as: str | None) -> tuple[str, Loader] | None:
@@ -97,6 +97,7 @@ def _load_clinical(sheets: Sequence[Sheet], target: Target) -> Loaded:
         )
     )
     lists = {
+        "Columns": [f"{each.name} ({each.sql_type})" for each in table.columns],
         "Matched in spite of lost leading zeros": [
             f"{given} as {own}" for given, own in sorted(joined.items()) if given != own
         ],

@@ -50,7 +50,8 @@ def read_clinical(sheets: Sequence[Sheet], keep: Collection[str] = ()) -> Clinic
     named = [(name, index) for index, name in enumerate(table.header) if name and index != id_position]
     _check_names([name for name, _ in named])
     left_out = [name for name, _ in named if _is_identifying(name) and values.key(name) not in kept]
-    columns = [_typed(name, [row[i] for _, row in rows], table.delimiter) for name, i in named if name not in left_out]
+    mark = values.decimal_mark([cell for _, row in rows for cell in row], table.delimiter)
+    columns = [_typed(name, [row[i] for _, row in rows], mark) for name, i in named if name not in left_out]
     return ClinicalTable(ids, columns, left_out)
 
 
@@ -84,9 +85,9 @@ def _patient_ids(cells: list[tuple[int, str]]) -> list[str]:
     return list(lines)
 
 
-def _typed(name: str, texts: list[str], delimiter: str) -> Column:
+def _typed(name: str, texts: list[str], mark: str | None) -> Column:
     is_code = any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts)  # as a number it would lose digits
-    if not is_code and (numbers := values.numbers(texts, name, delimiter)) is not None:
+    if not is_code and (numbers := values.numbers(texts, name, mark)) is not None:
         if all(number is None or (number.is_integer() and abs(number) < 2**53) for number in numbers):
             return Column(name, "BIGINT", [None if number is None else str(int(number)) for number in numbers])
         return Column(name, "DOUBLE", [None if number is None else repr(number) for number in numbers])

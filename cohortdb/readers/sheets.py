@@ -14,6 +14,7 @@ from cohortdb.errors import InputError
 from cohortdb.readers import limits
 from cohortdb.readers.source import Source
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 18
 _CHUNK_BYTES = 12 << 20
 
@@ -65,8 +66,9 @@ def read_text(source: Source) -> str:
 
 
 def encoding_of(data: bytes) -> str | None:
-    found = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    return found.encoding if found else None
+    # Text that is valid UTF-8 is UTF-8, however unlikely its words look.
+    found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    return min((each.encoding for each in found), key=_ENCODINGS.index, default=None)
 
 
 def _workbook_sheets(source: Source) -> list[Sheet]:
@@ -77,7 +79,7 @@ def _workbook_sheets(source: Source) -> list[Sheet]:
     workbook, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), []
     for name in workbook.sheet_names:
         text = io.StringIO()
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
         sheets.append(Sheet(source, text.getvalue()[:_HEAD_BYTES], name=name, content=text.getvalue().encode()))
     return sheets

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 
 from cohortdb.errors import InputError
 
 _MISSING = {"", ".", "-", "–", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
+_PLAIN = {0: None, 0xA0: " ", 0x202F: " ", **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
 _NUMBER = {
     ".": re.compile(r"[+-]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"),
     ",": re.compile(r"[+-]?([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?([eE][+-]?\d{1,2})?"),
@@ -29,34 +30,48 @@ _DATE_FORMATS = (
 
 def clean(text: str) -> str:
     """Without padding, and with composed accents and plain spaces and digits."""
-    text = unicodedata.normalize("NFKC", text).replace("\0", "").strip()
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN).strip()
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text  # quoted after a space
 
 
 def key(name: str) -> str:
     """A column name reduced to its letters and digits, which is all that survives R, Excel and pandas."""
-    return re.sub(r"[\W_]", "", clean(name).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_missing(text: str) -> bool:
     return text.casefold() in _MISSING
 
 
-def numbers(texts: Sequence[str], column: str, delimiter: str) -> list[float | None] | None:
-    """The column as numbers, or None if it holds other text. Its own values tell a decimal point from a comma."""
-    readings = [
-        [None if is_missing(text) else float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", ".")) for text in texts]
-        for mark, pattern in _NUMBER.items()
+def decimal_mark(cells: Collection[str], delimiter: str) -> str | None:
+    """The mark that goes with the separator, if the table's numbers bear it out; otherwise None."""
+    readings = ([mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)] for text in set(cells))
+    marks = {each[0] for each in readings if len(each) == 1}
+    if delimiter == "," and not any("," in text and is_number(text) for text in cells):
+        return "."
+    usual = {",": ".", ";": ","}.get(delimiter)
+    return usual if marks == {usual} else None
+
+
+def numbers(texts: Sequence[str], column: str, mark: str | None) -> list[float | None] | None:
+    """The column as numbers, or None if it holds other text. `mark` settles what its own values leave open."""
+    readings = {
+        each: [
+            None if is_missing(text) else float(re.sub(rf"[^\deE+{each}-]", "", text).replace(",", "."))
+            for text in texts
+        ]
+        for each, pattern in _NUMBER.items()
         if all(is_missing(text) or pattern.fullmatch(text) for text in texts)
-    ]
-    if len(readings) == 2 and readings[0] != readings[1]:
-        example = next(text for text, one, other in zip(texts, *readings, strict=True) if one != other)
-        if "," in example or delimiter != ",":  # where commas separate the cells, a point is a decimal point
+    }
+    if mark in readings:
+        return readings[mark]
+    for text, *values in zip(texts, *readings.values(), strict=True):
+        if len(set(values)) > 1:
             raise InputError(
-                f"in the column '{column}', {example} could have decimals or thousands. "
-                "Save the column without thousands separators and with other than three decimals"
+                f"in the column '{column}', {text} could have decimals or thousands. "
+                "Save the column without thousands separators, and with other than three decimals"
             )
-    return readings[0] if readings else None
+    return next(iter(readings.values()), None)
 
 
 def is_number(text: str) -> bool:

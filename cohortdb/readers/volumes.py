@@ -70,7 +70,8 @@ def _records(cells: list[tuple[int, str, str, str]], column: str, delimiter: str
             raise InputError(f"line {line} names no {'structure' if patient else 'patient'}")
         if not values.is_missing(text) and (not values.is_number(text) or text.startswith("-")):
             raise InputError(f"the volume on line {line} is not a number of zero or more")
-    volumes = values.numbers([text for *_, text in cells], column, delimiter)
+    texts = [text for *_, text in cells]
+    volumes = values.numbers(texts, column, values.decimal_mark(texts, delimiter))
     if volumes is None:
         raise InputError(f"the column '{column}' mixes decimal points with decimal commas")
     return [

@@ -118,7 +118,7 @@ def _not_ours(path: Path) -> StoreError:
 
 def _revision(connection: Connection, path: Path) -> str:
     try:
-        return str(connection.value("SELECT version_num FROM cohortdb_version"))
+        return str(connection.value("SELECT version_num FROM cohortdb_version") or "")
     except duckdb.CatalogException:
         raise _not_ours(path) from None
 
@@ -140,7 +140,7 @@ def _create(path: Path) -> None:
 def _upgrade(path: Path, revision: str) -> None:
     from cohortdb.store import migrate
 
-    if not migrate.knows(revision):
+    if revision and not migrate.knows(revision):
         raise StoreError(f"{path} was written by a newer cohortdb, and was left untouched. Upgrade cohortdb.")
     with private_files():
         migrate.upgrade(path)

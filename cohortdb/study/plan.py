@@ -131,11 +131,11 @@ def _options(path: Path, section: str, tables: Mapping[str, Any], kind: type[Opt
 
 def _parse(path: Path) -> schema.Study:
     try:
-        return schema.Study.model_validate(tomllib.loads(read_text(Source.at(path)).replace("\r\n", "\n")))
+        return schema.Study.model_validate(tomllib.loads(re.sub(r"\r\n?", "\n", read_text(Source.at(path)))))
     except OSError as error:
         raise CohortDBError(f"Cannot read {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = "Text needs straight quotes, and a Windows path single ones: 'C:\\exports'."
+        advice = "It takes plain spaces and straight quotes, and single ones around a Windows path: 'C:\\exports'."
         raise CohortDBError(f"{path} is not valid TOML: {error}. {advice}") from None
     except ValidationError as error:
         mistakes = dict(_mistake(each) for each in reversed(error.errors()))  # of a union's several, the first

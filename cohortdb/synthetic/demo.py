@@ -1,6 +1,7 @@
 """The demo's folder of invented exports, with a study file that repeats the paper on them."""
 
 import csv
+import itertools
 import shutil
 from datetime import date, timedelta
 from pathlib import Path
@@ -15,6 +16,11 @@ from cohortdb.synthetic import phantoms, rtstruct, seer
 
 N_LUNG, N_CANINE, N_REGISTRY = 200, 96, 150_000
 Rois = dict[str, list[Floats]]
+
+
+def new_folder() -> Path:
+    names = (f"cohortdb-demo-{number}".removesuffix("-1") for number in itertools.count(1))
+    return next(path for path in map(Path, names) if not path.exists())
 
 
 def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:

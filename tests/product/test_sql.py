@@ -27,7 +27,7 @@ def test_formats_on_standard_output(cli):
         "patient_id": "=1+1",
         "v": -3,
         "study_date": "2020-01-31",
-        "flags": ["holes", "no_ellipsoid"],
+        "flags": ["holes"],
         "x": None,
     }
 
@@ -35,7 +35,10 @@ def test_formats_on_standard_output(cli):
 def test_text_that_starts_like_a_formula_stays_text(cli):
     assert [cli(f"sql -o out.{ending}", QUERY).code for ending in ("csv", "xlsx", "parquet")] == [0, 0, 0]
     assert list(csv.reader(Path("out.csv").read_text().splitlines()))[1][:2] == ["'=1+1", "-3.0"]
-    assert CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()[1][:2] == ["=1+1", -3]
+    assert CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()[1][:2] == [
+        "=1+1",
+        -3,
+    ]
     assert pd.read_parquet("out.parquet").patient_id.tolist() == ["=1+1"]
 
 

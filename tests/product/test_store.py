@@ -72,7 +72,7 @@ def test_a_database_from_version_0_1_opens_whole(db):
     db.path.write_bytes(gzip.decompress((ROOT / "tests/data/database-0.1.duckdb.gz").read_bytes()))
     volumes = db.sql("SELECT volume_cm3 FROM structure_metrics WHERE is_chosen ORDER BY patient_id").volume_cm3
     assert volumes.tolist() == pytest.approx([side**2 / 100 for side in range(10, 22)])
-    assert (db.cohort("boxes").n_members, db.cohort("boxes@v1").n_members, db.cohort("nsclc").n_members) == (10, 11, 6)
+    assert (db.cohort("boxes").n_members, db.cohort("boxes@v1").n_members, db.cohort("nsclc").n_members) == (10, 11, 5)
     assert db.diff("boxes", "v1").table.rows[0][::3] == ("BOX-11", "review")
     assert rows(db, "SELECT sum(n_cases) FROM registry_cases") == [(49,)]
     assert rows(

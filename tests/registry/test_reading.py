@@ -69,6 +69,8 @@ def test_line_numbers_hold_across_chunks(db, monkeypatch):
         (b"from_mm,to_mm,count\n0,5,10\n5,10,20\n", "overlap"),
         (b"from_mm,to_mm,count\n1,10,3\n5,5,20\n", "overlap"),
         (b"size_mm,count\n10,3\n20,many\n30,1\n", "line 3"),
+        (b"from_mm,to_mm\n1,5\n6,10\n", "count"),
+        (b"from_mm,to_mm,count\n,5,3\n6,10,4\n", "no start"),
         (b"size_mm,count\n10,3\n20,\n30,1\n", "line 3"),
     ],
 )

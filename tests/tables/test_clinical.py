@@ -72,3 +72,9 @@ def test_a_corrected_table_updates_the_cohorts_that_use_it(db):
     assert column(db, "SELECT patient_id FROM cohort_old") == ["007"]
     assert "cohort old" in load(db, "ID,Years\n007,70\n").failures[0][1]
     assert column(db, "SELECT patient_id FROM cohort_old") == ["007"]
+
+
+@pytest.mark.parametrize("text", ["榔罢践拷" * 9, "33 ℃, 1½ m²", "Доте 👩‍🔬"])
+def test_text_stays_as_it_was_and_other_columns_settle_a_separator(db, text):
+    load(db, f'ID,Remark,Days,Age\n007,"{text}","2,165",78.75\n')
+    assert rows(db, "SELECT Remark, Days FROM clinical") == [(text, 2165)]

@@ -56,7 +56,10 @@ class Account:
 def read_cases(layout: Layout, account: Account) -> Iterator[tuple[pa.Table, float]]:
     """Tables that all have every column, each with the share of the file read so far."""
     variables = layout.variables()
-    if any(each.outputs == ("n_cases",) for each in variables.values()):
+    filled = {each.outputs[0] for each in variables.values()}
+    if "size_to" in filled and not {"size_from", "n_cases"} <= filled:
+        raise InputError("a table of size bins needs the columns from_mm, to_mm and count")
+    if "n_cases" in filled:
         chunk = totals.without_totals(layout, variables, account.left_out)
         yield _decode(chunk, layout, variables, None, account), 1.0
         account.check(tolerant=False)  # one lost cell is many lost cases

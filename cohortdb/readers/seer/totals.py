@@ -40,6 +40,9 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
         if position != count and not fields.STATISTICS.fullmatch(values.key(name))
     ]
     size_bin = [by_output["size_from"], by_output["size_to"]] if {"size_from", "size_to"} <= by_output.keys() else []
+    for cell in cells if size_bin else ():
+        if values.is_missing(cell.texts[size_bin[0]]) and not values.is_missing(cell.texts[size_bin[1]]):
+            raise InputError(f"the bin on line {cell.line} has an end but no start")
     for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(size_bin):
         others = [position for position in groupings if position not in columns]
         n_before = len(cells)
