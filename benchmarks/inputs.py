@@ -57,14 +57,46 @@ def structure_sets(folder, n, with_organs=True):
 def sets_among_slices(folder, n_sets, n_slices):
     """Slices have a scanner's usual header, but 64 × 64 pixels: neither side reads those."""
     text = dict.fromkeys(
-        "Manufacturer InstitutionName StationName StudyDescription SeriesDescription ManufacturerModelName "
-        "ProtocolName ConvolutionKernel FilterType SoftwareVersions AccessionNumber StudyID PatientName PatientID".split(),
+        [
+            "Manufacturer",
+            "InstitutionName",
+            "StationName",
+            "StudyDescription",
+            "SeriesDescription",
+            "ManufacturerModelName",
+            "ProtocolName",
+            "ConvolutionKernel",
+            "FilterType",
+            "SoftwareVersions",
+            "AccessionNumber",
+            "StudyID",
+            "PatientName",
+            "PatientID",
+        ],
         "synthetic",
     )
     numbers = dict.fromkeys(
-        "SliceThickness KVP DataCollectionDiameter ReconstructionDiameter DistanceSourceToDetector TableHeight "
-        "DistanceSourceToPatient GantryDetectorTilt ExposureTime XRayTubeCurrent Exposure SeriesNumber InstanceNumber "
-        "AcquisitionNumber SliceLocation WindowCenter WindowWidth RescaleIntercept RescaleSlope".split(),
+        [
+            "SliceThickness",
+            "KVP",
+            "DataCollectionDiameter",
+            "ReconstructionDiameter",
+            "DistanceSourceToDetector",
+            "TableHeight",
+            "DistanceSourceToPatient",
+            "GantryDetectorTilt",
+            "ExposureTime",
+            "XRayTubeCurrent",
+            "Exposure",
+            "SeriesNumber",
+            "InstanceNumber",
+            "AcquisitionNumber",
+            "SliceLocation",
+            "WindowCenter",
+            "WindowWidth",
+            "RescaleIntercept",
+            "RescaleSlope",
+        ],
         1,
     )
     uids = {

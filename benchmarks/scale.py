@@ -5,7 +5,6 @@
 Memory is that of the largest single process, and needs Linux or macOS.
 """
 
-import os
 import shlex
 import subprocess
 import sys
@@ -19,6 +18,11 @@ from benchmarks import inputs
 from cohortdb.display import Table
 from cohortdb.synthetic import rtstruct
 
+# A child starts with its parent's peak, so the parent must be a small process.
+PEAK_MEMORY = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 CONTOURS = [
     "ingest {files}",
     "ingest {files}",
@@ -67,10 +71,8 @@ def islands(path, n):
 
 def run(line, database):
     command, start = [sys.executable, "-m", "cohortdb", *shlex.split(line), "--db", database], time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, line
-    return round(time.perf_counter() - start, 1), round(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    peak = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *command], check=True, capture_output=True).stdout
+    return round(time.perf_counter() - start, 1), round(int(peak) / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def main(work):
@@ -78,7 +80,7 @@ def main(work):
     cases = {
         "500 and 5,000 patients": (
             CONTOURS,
-            [inputs.structure_sets(work / f"gtvs_{n}", n, False) for n in (500, 5000)],
+            [inputs.structure_sets(work / f"lung_{n}", n) for n in (500, 5000)],
         ),
         "1 and 10 million registry rows": (
             REGISTRY,

@@ -91,7 +91,7 @@ class Listing(Result):
     """A result that is one table."""
 
     table: Table
-    if_empty: str = ""
+    if_empty: str
 
     @property
     def frame(self) -> "pd.DataFrame":

@@ -33,7 +33,10 @@ def verdict(run: Run, quantity: str, source: str) -> str:
         )
     p_value = run.get(Key(quantity, source), "p_value")
     if p_value and p_value.value is not None and p_value.value < 0.05:
-        return f"These {quantity}s depart from the Weibull law (goodness of fit p < 0.05), although no other model does clearly better."
+        return (
+            f"These {quantity}s depart from the Weibull law (goodness of fit p < 0.05), "
+            "although no other model does clearly better."
+        )
     return ""
 
 
@@ -50,7 +53,10 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
             f"which means an average diameter of {number(mean.value, 3)} cm."
         )
     if (m := run.get(Key("volume_law", source, "power_law", "log"), "m")) and m.value:
-        yield f"Volume grows as diameter to the power m = {text(m)}: a tumour twice as long has {2**m.value:.1f} times the volume, where a sphere would have 8."
+        yield (
+            f"Volume grows as diameter to the power m = {text(m)}: a tumour twice as long has "
+            f"{2**m.value:.1f} times the volume, where a sphere would have 8."
+        )
     predicted = run.get(derived, "mean")
     if not cohort.is_registry and cohort.n_members:
         measured = f"The members' measured mean volume is {number(cohort.members['volume_cm3'].mean(), 3)} cm³"
@@ -77,11 +83,20 @@ def size_cautions(cohort: Cohort, run: Run) -> Iterator[str]:
     yield from filter(None, (verdict(run, quantity, source) for quantity in ("diameter", "volume")))
     yield from cohort.cautions()
     if (scale := run.get(Key("diameter", source), "lambda")) and scale.value is None:
-        yield f"The volume cut hides too much of the distribution to determine λ: it is {text(scale)} cm, and no mean follows."
+        yield (
+            "The volume cut hides too much of the distribution to determine λ: "
+            f"it is {text(scale)} cm, and no mean follows."
+        )
     if cohort.is_registry and run.options["m"] and run.get(Key("volume", source, method="derived"), "mean"):
-        yield "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. --m-from carries both."
+        yield (
+            "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
+            "--m-from carries both."
+        )
     if (share := run.details.get("share_below_mu", 0)) > 0.1:
-        yield f"{share:.0%} of the fitted diameters are under 1 cm, where the volume law gives more than a sphere's volume."
+        yield (
+            f"{share:.0%} of the fitted diameters are under 1 cm, "
+            "where the volume law gives more than a sphere's volume."
+        )
     if any(key[:4] == ["diameter", source, "weibull", "likelihood"] for key in run.details["failures"]):
         yield "The Weibull law could not be fitted to the diameters."
 
@@ -109,8 +124,14 @@ def growth_cautions(run: Run) -> Iterator[str]:
         )
     deviance, freedom = (run.fitted[EXACT].estimates[name].value or 1 for name in ("deviance", "degrees_of_freedom"))
     if deviance > 2 * freedom:
-        yield f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {freedom:g} degrees of freedom); its intervals are widened for that."
+        yield (
+            f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {freedom:g} "
+            "degrees of freedom); its intervals are widened for that."
+        )
     ratios = [predicted / observed for _, predicted, observed in run.details["by_age"]]
     if ratios and max(ratios) > 1.25 * min(ratios):
-        yield "The growth model predicts a change of size with age that the data do not show, so it does not carry over to other ages."
+        yield (
+            "The growth model predicts a change of size with age that the data do not show, "
+            "so it does not carry over to other ages."
+        )
     yield from run.details["assumptions"]

@@ -118,8 +118,10 @@ def parameter_rows(fitted: Mapping[Key, Fitted], details: Details) -> list[dict[
 
 def latest(connection: Connection, cohort: str, kind: str) -> Run | None:
     runs = connection.records(
-        "SELECT runs.*, runs.members_hash <> own.members_hash OR m_members_hash IS DISTINCT FROM lender.members_hash AS is_stale "
-        "FROM fit_runs AS runs JOIN cohorts AS own USING (cohort) LEFT JOIN cohorts AS lender ON lender.cohort = m_cohort "
+        "SELECT runs.*, runs.members_hash <> own.members_hash OR m_members_hash IS DISTINCT "
+        "FROM lender.members_hash AS is_stale "
+        "FROM fit_runs AS runs JOIN cohorts AS own USING (cohort) LEFT "
+        "JOIN cohorts AS lender ON lender.cohort = m_cohort "
         "WHERE runs.cohort = ? AND kind = ? ORDER BY run_id DESC LIMIT 1",
         cohort,
         kind,

@@ -49,7 +49,7 @@ class Analysis(_Fits):
         method: str | None = None,
         variant: str | None = None,
     ) -> stats.Estimate:
-        """One estimate, by default from the headline fit: `estimate("diameter", "k")`, `estimate("volume_law", "m")`."""
+        """By default from the headline fit: `estimate("diameter", "k")`, `estimate("volume_law", "m")`."""
         is_law = quantity in ("volume_law", "minor_axes")
         source = source or ("ellipsoid" if quantity == "minor_axes" else findings.source_of(self.cohort))
         usual = "log" if is_law else "derived" if (quantity, source) == ("volume", "registry") else "likelihood"
@@ -143,7 +143,10 @@ class Growth(_Fits):
         return list(findings.growth_cautions(self.run))
 
     def blocks(self) -> Iterator[Block]:
-        yield f"Cohort {self.cohort.name}: {counted(self.run.fitted[EXACT].n, 'tumour')} fitted. Brackets hold 95% intervals."
+        yield (
+            f"Cohort {self.cohort.name}: {counted(self.run.fitted[EXACT].n, 'tumour')} fitted. "
+            "Brackets hold 95% intervals."
+        )
         every = (each(self.run) for each in (tables.growth, tables.growth_sensitivity, tables.growth_by_age))
         yield from (table for table in every if table.rows)
         yield from filter(None, map("\n".join, (findings.failures(self.run), self.findings, self.cautions)))

@@ -197,7 +197,7 @@ class CohortDB:
     def report(
         self, *cohorts: str, output: PathLike = "report.html", identified: bool = False, title: str | None = None
     ) -> Path:
-        """Writes one offline HTML file, by default of all live cohorts, after analysing whatever is missing or stale."""
+        """Writes one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""
         from cohortdb.reporting import document
 
         path = Path(output).expanduser().absolute()
@@ -240,6 +240,7 @@ class CohortDB:
         with rewritten(self.path) as copy:
             with changing(copy):
                 n_files, reports = forget.erase(copy, who)
+            forget.erase_from_stale_runs(copy)
             return forget.Forgotten(n_files, overview.status(copy).stale_cohorts, reports)
 
     def run(self, study: PathLike) -> StudyResult:

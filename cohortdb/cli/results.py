@@ -28,9 +28,7 @@ def demo(
     note("\n".join([*(str(next(each.blocks())) for each in result.ingests), *result.errors]))
     if result.errors:
         raise Exit(1)
-    note(
-        f"One file is broken on purpose. To go on: cd {result.reports[0].parent}, then cohortdb status, or edit study.toml. The report is"
-    )
+    note("One file is broken on purpose. Next: open the report, or edit study.toml beside it into your own study.")
     print(*result.reports)
 
 

@@ -20,9 +20,9 @@ _OUTCOMES = {True: "pass", False: "fail", None: "unknown"}
 class Why(Listing):
     """`table` has each rule's outcome and value, and `gtvs` every GTV that the tumour was chosen from."""
 
-    is_member: bool = False
-    headline: str = ""
-    gtvs: Table = Table([], [])
+    is_member: bool
+    headline: str
+    gtvs: Table
 
     def blocks(self) -> Iterator[Block]:
         yield self.headline
@@ -39,7 +39,7 @@ class Why(Listing):
 class Diff(Listing):
     """`table` has a row per patient who came, left, or stayed with other values."""
 
-    headline: str = ""
+    headline: str
 
     def blocks(self) -> Iterator[Block]:
         yield self.headline
@@ -66,7 +66,8 @@ def why(connection: Connection, name: str, patient: str, dataset: str | None) ->
         ]
         lines += [f"Flags: {', '.join(row['flags'])}"] if row["flags"] else []
     gtvs = connection.table(
-        "SELECT if(is_chosen, 'chosen', '') AS tumour, roi_name, role, volume_cm3, modality, study_date, approval_status, "
+        "SELECT if(is_chosen, 'chosen', '') AS tumour, roi_name, role, volume_cm3, "
+        "modality, study_date, approval_status, "
         "edited_at, structure_id FROM structure_metrics WHERE pseudonym = ? AND role IN ('gtv', 'union') AND NOT ? "
         "ORDER BY study_date, structure_set_id, roi_number",
         who.pseudonym,

@@ -68,7 +68,8 @@ class Queries:
             values, weight, is_used = ((*list(_CELL_TYPES)[1:], "n_cases"), "n_cases", self._passes("age", *SIZE_RULES))
         ((digest, n_members),) = connection.rows(
             f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ("
-            f"  SELECT to_json(row({', '.join(values)}, {self._passes()}))::VARCHAR AS item, if({self._passes()}, {weight}, 0) AS n"
+            f"  SELECT to_json(row({', '.join(values)}, {self._passes()}))::VARCHAR AS item, "
+            f"if({self._passes()}, {weight}, 0) AS n"
             f"  FROM ({self.candidates(connection)}) WHERE {is_used})",
             json.dumps([getattr(self.definition, name) for name in (*SIZE_RULES, "cancer", "max_mismatch", "volume")]),
         )
@@ -87,10 +88,12 @@ class Queries:
         )
         outcomes = ", ".join(f"{r.condition} AS {r.column}, ({r.value})::VARCHAR AS value_{r.key}" for r in self.rules)
         return f"""
-            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym), {outcomes}
+            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym),
+                {outcomes}
             FROM (FROM patients WHERE {self._in_datasets()})
             LEFT JOIN (
-                SELECT * {by_reference if self.definition.volume == "reference" else ""} FROM structure_metrics WHERE is_chosen
+                SELECT * {by_reference if self.definition.volume == "reference" else ""}
+                FROM structure_metrics WHERE is_chosen
             ) AS structure_metrics USING (dataset, patient_id, pseudonym)
             {"LEFT JOIN clinical USING (dataset, patient_id)" if self.definition.where else ""}
         """
@@ -118,4 +121,7 @@ class Queries:
             types = {name: kind for name, kind, *_ in connection.rows("DESCRIBE structure_metrics")}
             types |= {f"value_{rule.key}": "VARCHAR" for rule in self.rules}
         structure = json.dumps(types | {rule.column: "BOOLEAN" for rule in self.rules})
-        return f"SELECT unnest(json_transform(row_values, {literal(structure)})) FROM frozen_rows WHERE cohort = {literal(self.name)}"
+        return (
+            f"SELECT unnest(json_transform(row_values, {literal(structure)})) "
+            f"FROM frozen_rows WHERE cohort = {literal(self.name)}"
+        )

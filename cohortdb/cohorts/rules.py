@@ -90,7 +90,10 @@ def _species_rule(d: Definition) -> Rule:
 
 def _registry_rules(d: Definition, where: list[Rule]) -> Iterator[Rule]:
     if d.cancer:
-        condition = f"CASE WHEN cancer = '{d.cancer}' THEN true WHEN possible_cancer IN ('{d.cancer}', 'any') THEN NULL ELSE false END"
+        condition = (
+            f"CASE WHEN cancer = '{d.cancer}' THEN true WHEN possible_cancer IN ('{d.cancer}', "
+            "'any') THEN NULL ELSE false END"
+        )
         yield Rule("cancer", CANCERS[d.cancer].title, condition)
     if d.sex:
         yield Rule("sex", d.sex.capitalize(), f"sex = '{d.sex}'")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Write = Callable[[], AbstractContextManager[None]]
 """Opens a transaction that ends by bringing the views and cohorts up to date."""
 
-BATCH_BYTES = 48 << 20
+BATCH_BYTES = 24 << 20
 BATCH_SECONDS = 5.0
 BYTES_WORTH_A_WORKER = 12 << 20
 """Less than this is measured in the time that another process takes to start."""

@@ -13,7 +13,8 @@ from cohortdb.store import Connection, lookup
 # Someone can be left in a frozen cohort or a table after their contours were undone, or before they came.
 _ANYONE = f"""
     SELECT dataset, patient_id, max(pseudonym) FROM ({lookup.PATIENTS}
-    UNION SELECT row_values ->> 'dataset', row_values ->> 'patient_id', pseudonym FROM frozen_rows WHERE pseudonym IS NOT NULL
+    UNION SELECT row_values ->> 'dataset', row_values ->> 'patient_id', pseudonym
+        FROM frozen_rows WHERE pseudonym IS NOT NULL
     UNION SELECT dataset, patient_id, pseudonym FROM clinical_values WHERE pseudonym IS NULL
     UNION SELECT dataset, patient_id, pseudonym FROM reference_volumes WHERE pseudonym IS NULL) GROUP BY ALL
 """
@@ -28,7 +29,10 @@ class Forgotten(Result):
     reports: Sequence[str]
 
     def blocks(self) -> Iterator[Block]:
-        yield f"The patient is erased, with the record of {counted(self.n_files, 'file')}, and later ingests will pass them over."
+        yield (
+            f"The patient is erased, with the record of {counted(self.n_files, 'file')}, "
+            "and later ingests will pass them over."
+        )
         if self.stale_cohorts:
             yield f"Fits that are now stale: {', '.join(self.stale_cohorts)}."
         if self.reports:
@@ -60,6 +64,14 @@ def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[st
     _scrub_typed_text(connection, patient)
     sweep(connection)
     return len(paths), sorted(reports)
+
+
+def erase_from_stale_runs(connection: Connection) -> None:
+    """A run's stored figures have every member's size. Once the cohorts are rehashed, those with theirs are stale."""
+    connection.execute(
+        """UPDATE fit_runs AS runs SET details = json_merge_patch(details, '{"pictures": null}'), members_hash = ''
+        FROM cohorts WHERE cohorts.cohort = runs.cohort AND cohorts.members_hash <> runs.members_hash"""
+    )
 
 
 def _erase_sightings(connection: Connection, dataset: str, sets: set[str], withheld: Withheld) -> set[str]:

@@ -1,6 +1,7 @@
 """Listing imports, and taking one back."""
 
 import os
+from pathlib import PurePath
 
 from cohortdb.display import Listing, Table
 from cohortdb.errors import CohortDBError
@@ -10,7 +11,8 @@ from cohortdb.store import Connection
 
 def list_imports(connection: Connection) -> Listing:
     rows = connection.rows(
-        "SELECT import_id, dataset, date_trunc('second', started_at), count(content_id), count(*) FILTER (kind = 'other'), "
+        "SELECT import_id, dataset, date_trunc('second', started_at), "
+        "count(content_id), count(*) FILTER (kind = 'other'), "
         "count(*) FILTER (kind = 'failed'), [min(path), max(path)] FROM imports JOIN sightings USING (import_id) "
         "GROUP BY ALL ORDER BY 1"
     )
@@ -19,7 +21,8 @@ def list_imports(connection: Connection) -> Listing:
 
 
 def _shared_path(first: str, last: str) -> str:
-    return first if first == last else os.path.dirname(os.path.commonprefix([first, last]))
+    """Of the first and the last in order, which is that of all between them."""
+    return os.path.commonpath([first, last]) if PurePath(first).anchor == PurePath(last).anchor else ""
 
 
 def undo(connection: Connection, import_id: int) -> int:
@@ -29,7 +32,8 @@ def undo(connection: Connection, import_id: int) -> int:
         raise CohortDBError(f"There is no import {import_id}. `cohortdb imports list` shows them.")
     its_files = f"(SELECT file_id FROM sightings WHERE import_id = {import_id:d})"
     later = connection.value(
-        f"SELECT max(import_id) FROM sightings WHERE file_id IN (SELECT replaced_by FROM registry_records WHERE file_id IN {its_files})"
+        "SELECT max(import_id) FROM sightings WHERE file_id IN (SELECT replaced_by "
+        f"FROM registry_records WHERE file_id IN {its_files})"
     )
     if later not in (None, import_id):
         raise CohortDBError(
@@ -39,7 +43,8 @@ def undo(connection: Connection, import_id: int) -> int:
     # A later copy of a registry file has no rows of its own, so it inherits them.
     connection.execute(
         "UPDATE registry_records AS cases SET file_id = heir FROM ("
-        "  SELECT own.file_id, min(copy.file_id) AS heir FROM sightings AS own JOIN sightings AS copy USING (content_id)"
+        "  SELECT own.file_id, min(copy.file_id) AS heir FROM sightings AS own "
+        "JOIN sightings AS copy USING (content_id)"
         "  WHERE own.import_id = $1 AND copy.import_id > $1 AND own.kind = 'registry' GROUP BY 1"
         ") AS heirs WHERE cases.file_id = heirs.file_id",
         import_id,
@@ -56,7 +61,8 @@ def sweep(connection: Connection) -> None:
 
     delete_orphans(connection)
     connection.execute(
-        "DELETE FROM structure_sets WHERE structure_set_id NOT IN (SELECT content_id FROM sightings WHERE kind = 'contours')"
+        "DELETE FROM structure_sets WHERE structure_set_id NOT IN (SELECT content_id "
+        "FROM sightings WHERE kind = 'contours')"
     )
     connection.execute("DELETE FROM patients WHERE pseudonym NOT IN (SELECT pseudonym FROM structure_sets)")
     connection.execute("DELETE FROM imports WHERE import_id NOT IN (SELECT import_id FROM sightings)")

@@ -22,7 +22,8 @@ _CANDIDATES = f"""
     SELECT file_id, line, found.pseudonym, list(DISTINCT metrics.contour_hash) AS hashes
     FROM reference_volumes AS stated
     JOIN ({_patients_of("reference_volumes")}) AS found USING (file_id, patient_id)
-    JOIN structure_metrics AS metrics ON metrics.pseudonym = found.pseudonym AND lower(metrics.roi_name) = lower(stated.roi_name)
+    JOIN structure_metrics AS metrics
+        ON metrics.pseudonym = found.pseudonym AND lower(metrics.roi_name) = lower(stated.roi_name)
     WHERE stated.contour_hash IS NULL AND metrics.contour_hash IS NOT NULL GROUP BY ALL
 """
 
@@ -32,7 +33,8 @@ def match_rows(connection: Connection) -> None:
     if connection.value("SELECT true FROM reference_volumes WHERE contour_hash IS NULL LIMIT 1"):
         connection.execute(
             f"UPDATE reference_volumes AS stated SET pseudonym = found.pseudonym, contour_hash = hashes[1] "
-            f"FROM ({_CANDIDATES}) AS found WHERE (found.file_id, found.line) = (stated.file_id, stated.line) AND len(hashes) = 1"
+            f"FROM ({_CANDIDATES}) AS found WHERE (found.file_id, found.line) = (stated.file_id, "
+            "stated.line) AND len(hashes) = 1"
         )
     if connection.value("SELECT true FROM clinical_values LIMIT 1"):
         connection.execute(

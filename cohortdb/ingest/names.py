@@ -16,7 +16,7 @@ _LIKE_A_TUMOUR = r"(?i)gtv|tumou?r|l(e|ä|ae)sion|mening|metast|^(tv|mass|primar
 class Names(Listing):
     """Each structure name with its role, likely misses first, and the rules in force."""
 
-    rules: Sequence[tuple[str, str, bool]] = ()
+    rules: Sequence[tuple[str, str, bool]]
 
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
@@ -70,7 +70,10 @@ def measure_new_gtvs(connection: Connection) -> None:
     for start in range(0, len(missing), 500):
         from cohortdb.ingest.measuring import shape_row
 
-        query = "SELECT structure_id, packed FROM (SELECT unnest(?) AS structure_id) LEFT JOIN contours USING (structure_id)"
+        query = (
+            "SELECT structure_id, packed FROM (SELECT unnest(?) AS structure_id) "
+            "LEFT JOIN contours USING (structure_id)"
+        )
         outlines = connection.rows(query, missing[start : start + 500])
         connection.insert("ellipsoid_fits", [{"structure_id": key} | shape_row(packed) for key, packed in outlines])
 

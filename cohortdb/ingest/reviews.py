@@ -65,7 +65,7 @@ def _choose(
 
 
 def _clear(connection: Connection, who: lookup.Patient) -> Message:
-    """Withdraws all decisions. The clearing is itself recorded, so that an old decisions file cannot bring them back."""
+    """Withdraws all decisions. That is itself recorded, so that an old decisions file cannot bring them back."""
     connection.execute("DELETE FROM reviews WHERE pseudonym = ? AND decision = 'choose'", who.pseudonym)
     for contour_hash in connection.column(
         "SELECT DISTINCT contour_hash FROM reviews WHERE pseudonym = ?", who.pseudonym

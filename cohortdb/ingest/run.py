@@ -51,7 +51,10 @@ class IngestResult(Result):
     def blocks(self) -> Iterator[Block]:
         parts = ", ".join(f"{n:,} {status}" for status, n in self.files.items() if n)
         record = f"import {self.import_id}" if self.import_id else "nothing new"
-        yield f"{counted(sum(self.files.values()), 'file')} for dataset {self.dataset} ({record}){': ' * bool(parts)}{parts}."
+        yield (
+            f"{counted(sum(self.files.values()), 'file')} for dataset {self.dataset} "
+            f"({record}){': ' * bool(parts)}{parts}."
+        )
         yield from self.messages
         yield from map(Note, self.notes)
         yield from (Note(f"Failed: {path}: {reason}.") for path, reason in self.failures[:_FAILURES_SHOWN])
@@ -79,10 +82,11 @@ class _Ingest:
     def __init__(self, connection: Connection, write: Write, options: IngestOptions, progress: Progress) -> None:
         self.connection, self.write, self.options, self.progress = connection, write, options, progress
         self.ledger, self.withheld = (Ledger(connection, options.dataset), Withheld(connection, options.dataset))
-        self.tally = self.ledger.tally
+        self.tally, self.may_go_back = self.ledger.tally, False
 
     def run(self, roots: Sequence[Path], database: Path) -> IngestResult:
         found, n_found = defaultdict(list), 0
+        self.may_go_back = self.options.replace and len(roots) == 1 and roots[0].is_file()
         for n_found, each in enumerate(survey(roots, database, self._recall), 1):
             found[each.kind].append(each)
             self.progress("Finding files", n_found, None)
@@ -134,9 +138,9 @@ class _Ingest:
         return kind in _TABLES and self.options.read_as in (None, kind) and self._declared(kind) in (None, declared)
 
     def _still_counts(self, kind: str, content_id: str | None) -> bool:
-        """False for a registry file that was replaced, if the user now asks to go back to it."""
+        """False for a registry file that was replaced, if the user now names it alone, to go back to it."""
         query = "SELECT true FROM registry_cases JOIN sightings USING (file_id) WHERE content_id = ? LIMIT 1"
-        return kind != "registry" or not self.options.replace or bool(self.connection.value(query, content_id))
+        return kind != "registry" or not self.may_go_back or bool(self.connection.value(query, content_id))
 
     def _store_table(self, source: Source, kind: str, load: "Loader") -> None:
         with source.open_raw() as file:
@@ -195,7 +199,8 @@ class _Ingest:
         import_id = self.connection.value("SELECT import_id FROM imports WHERE import_id = ?", self.ledger.import_id)
         if had_contours and import_id:
             ((n_patients, n_tumours),) = self.connection.rows(
-                "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) FROM structure_metrics WHERE dataset = ?",
+                "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) "
+                "FROM structure_metrics WHERE dataset = ?",
                 dataset,
             )
             tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")

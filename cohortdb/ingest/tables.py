@@ -105,7 +105,10 @@ def _load_clinical(sheets: Sequence[Sheet], target: Target) -> Loaded:
         "With contours, but not in the table": sorted(present - set(joined.values())),
         "Left out, since they look identifying (--keep-column NAME imports one)": list(table.left_out),
     }
-    summary = f"{counted(len(table.columns), 'column')} for {counted(len(kept), 'patient')}, {len(joined):,} of them with contours"
+    summary = (
+        f"{counted(len(table.columns), 'column')} for {counted(len(kept), 'patient')}, "
+        f"{len(joined):,} of them with contours"
+    )
     return Loaded(summary, [f"{title}: {listed(names)}." for title, names in lists.items() if names])
 
 

@@ -11,8 +11,8 @@ from cohortdb.readers.tables import find_table
 
 _IDENTIFYING = re.compile(
     r"^(?!(structure|roi|drug|study|trial|protocol|site|tumou?r|cancer|diagnosis|histology|plan|stage) names?$)"
-    r"(.*(name|birth(?! ?weight)|geburt|naissance|address|adresse|street|strasse|post ?code|postal|phone|telefon|e ?mail"
-    r"|owner|physician|doctor|oncologist|surgeon|clinician|insurance|social security)"
+    r"(.*(name|birth(?! ?weight)|geburt|naissance|address|adresse|street|strasse|post ?code|postal"
+    r"|phone|telefon|e ?mail|owner|physician|doctor|oncologist|surgeon|clinician|insurance|social security)"
     r"|.*\b(dob|d o b|born|zip|zipcode|plz|city|town|tel|ssn|mrn|nhs|initials|nom|prenom|addr)\b|patient$)"
 )
 

@@ -34,7 +34,7 @@ class Decision:
 
 
 def is_decisions(head: str) -> bool:
-    return bool(re.search(rf'"format"\s*:\s*"{FORMAT}"', head))
+    return bool(re.match(rf'(?s)\s*{{.*"format"\s*:\s*"{FORMAT}"', head))
 
 
 def read_decisions(text: str) -> list[Decision]:

@@ -86,7 +86,7 @@ def read_structure_set(data: bytes) -> tuple[Header, list[Roi]]:
         implicit, little_endian = not re.match(rb"[A-Z]{2}", body[4:6]), body[:2] != b"\x00\x08"
         values, spans = Walker(body, _ENTERED, implicit=implicit, little_endian=little_endian).walk()
         if _ROIS not in values or not (values.get(_ROI_CONTOURS) or _OBSERVATIONS in values):
-            raise damaged(len(data))
+            raise InputError("it ends before any contours, so it is empty or cut short. Export or copy it again")
         kept = b"".join(body[spans[tag]] for tag in _DECODED if tag in spans)
         dataset = read_dataset(io.BytesIO(kept), implicit, little_endian)
         return _header(dataset, _modality(body, values)), _rois(dataset, body, values.get(_ROI_CONTOURS, []))

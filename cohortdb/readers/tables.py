@@ -141,7 +141,7 @@ class TextTable:
         # A quote that is never closed swallows the records after it, separators and all.
         if any(
             "\n" in cell
-            and (cell.count(self.delimiter) >= len(self.header) - 1 or cell is cells[-1] and cell.endswith("\n"))
+            and (cell.count(self.delimiter) >= len(self.header) - 1 or (cell is cells[-1] and cell.endswith("\n")))
             for cell in cells
         ):
             return ["?"] * (len(self.header) + 1), 1

@@ -96,7 +96,7 @@ def dates(texts: Sequence[str], column: str) -> list[date | None] | None:
     for spelling in _DATE_FORMATS:
         with suppress(ValueError):
             days = (None if is_missing(text) else re.sub(r"[ T]00:00(:00)?$", "", text) for text in texts)
-            readings.append([day and datetime.strptime(day, spelling).date() or None for day in days])
+            readings.append([(day and datetime.strptime(day, spelling).date()) or None for day in days])
     if any(reading != readings[0] for reading in readings):
         raise InputError(
             f"the dates in the column '{column}' could be day first or month first. Save them as YYYY-MM-DD"

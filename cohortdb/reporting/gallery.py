@@ -55,7 +55,10 @@ def _card(row: Mapping[Hashable, Any], stopped_by: Rule | None, identified: bool
 
 
 def _drawings(connection: Connection, structure_ids: list[str]) -> Iterator[tuple[str, Json]]:
-    query = "SELECT structure_id, packed, centre_mm, diameters_mm, axes FROM contours JOIN ellipsoid_fits USING (structure_id)"
+    query = (
+        "SELECT structure_id, packed, centre_mm, diameters_mm, axes FROM contours "
+        "JOIN ellipsoid_fits USING (structure_id)"
+    )
     cursor = connection.driver.execute(
         f"{query} SEMI JOIN (SELECT unnest(?::VARCHAR[]) AS structure_id) USING (structure_id)", [structure_ids]
     )

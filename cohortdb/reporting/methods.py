@@ -81,7 +81,10 @@ def _fitting(subjects: Sequence[Subject]) -> Iterator[str]:
         "fit of Radonic et al. (arXiv:2303.10791) is given beside them."
     )
     if any("p_value" in fit.estimates for each in subjects for fit in each.run.fitted.values()):
-        yield "Goodness of fit is the Anderson-Darling test, with its null distribution computed for estimated parameters."
+        yield (
+            "Goodness of fit is the Anderson-Darling test, "
+            "with its null distribution computed for estimated parameters."
+        )
     if any(key.quantity == "volume_law" for key in keys):
         yield "The exponent m of V = (π/6) μ^(3−m) d^m, with μ = 1 cm, was fitted in log space."
     if cut := [
@@ -89,9 +92,15 @@ def _fitting(subjects: Sequence[Subject]) -> Iterator[str]:
         for each in subjects
         if each.run.fitted and (each.cohort.definition.max_volume or each.cohort.definition.min_volume)
     ]:
-        yield f"In {_names(cut)}, diameters and volumes were fitted jointly, conditional on the volume limit, with profile intervals."
+        yield (
+            f"In {_names(cut)}, diameters and volumes were fitted jointly, "
+            "conditional on the volume limit, with profile intervals."
+        )
     if any(key.method == "derived" for key in keys):
-        yield "Derived volumes follow λ_V = (π/6) λ^m and k_V = k/m; their mean and median include any scatter about the volume law."
+        yield (
+            "Derived volumes follow λ_V = (π/6) λ^m and k_V = k/m; "
+            "their mean and median include any scatter about the volume law."
+        )
     for each in subjects:
         if law := each.run.details["laws"].get("contour"):
             origin = f"from cohort {each.run.options['m_from']}" if each.run.options["m_from"] else "as given"
@@ -104,10 +113,13 @@ def _growth(subjects: Sequence[Subject]) -> Iterator[str]:
             run = each.growth.run
             model = run.details["model"]
             yield (
-                f"For {each.name}, tumours grew as dV/dt = r V^α with α = {model['alpha']:.3g} from {model['v0_cm3']:g} cm³, "
+                f"For {each.name}, tumours grew as dV/dt = r V^α with α = "
+                f"{model['alpha']:.3g} from {model['v0_cm3']:g} cm³, "
                 f"arose by the incidence model of Shuryak et al. (b = {model['incidence']['b']:g} per year, "
                 f"c = {model['incidence']['c']:g} per year², lag {model['lag_y']:g} years) and were found at age "
-                f"{model['age_y']:g} with probability 1 − exp(−V/V_C); m was {model['m']:.3g}. r and V_C were fitted to diameters "
-                f"up to 15.25 cm by the likelihood of the model's exact form, and by a simulation of {run.options['tumours']:,} tumours."
+                f"{model['age_y']:g} with probability 1 − exp(−V/V_C); m was {model['m']:.3g}. "
+                "r and V_C were fitted to diameters "
+                "up to 15.25 cm by the likelihood of the model's exact form, "
+                f"and by a simulation of {run.options['tumours']:,} tumours."
             )
             yield from run.details["assumptions"]

@@ -75,7 +75,10 @@ def _contours(subject: Subject, cards: list[Json]) -> list[Section]:
             for (key, *_), text in zip(run.details["failures"], findings.failures(run), strict=True)
             if key == quantity
         ]
-        lead = "Bars are two standard errors. The curves allow for the cohort's limits; click a name in a legend to show or hide one."
+        lead = (
+            "Bars are two standard errors. The curves allow for the cohort's limits; "
+            "click a name in a legend to show or hide one."
+        )
         sections += _results(
             f"{quantity.capitalize()}s",
             lead,
@@ -95,7 +98,10 @@ def _contours(subject: Subject, cards: list[Json]) -> list[Section]:
     figures = ellipsoid_figure(subject, "volume") + ellipsoid_figure(subject, "diameter") + reference_figure(subject)
     lead = "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off."
     sections += _results("Agreement", lead, figures, [tables.agreement(run)], model=typical, cohort=subject.name)
-    lead = "The fits had the limit on the mismatch been another, with 95% intervals. A steady line means that it does not matter."
+    lead = (
+        "The same fits under other limits on the mismatch, with 95% intervals. "
+        "If they stay level, the limit does not matter."
+    )
     sections += _results("Mismatch filter", lead, threshold_figures(subject), [tables.thresholds(run)], is_narrow=True)
     if cards:
         context = {

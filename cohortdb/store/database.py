@@ -24,7 +24,7 @@ CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
 }
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
-_WRITING = CONFIG | {"memory_limit": "800MB"}
+_WRITING = CONFIG | {"memory_limit": "500MB", "threads": min(os.cpu_count() or 1, 4)}
 _READING = CONFIG | {"enable_external_access": False}
 
 

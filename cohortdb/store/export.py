@@ -21,6 +21,8 @@ Cursor = duckdb.DuckDBPyConnection
 Writer = Callable[[Cursor, IO[bytes]], None]
 
 TABLE_ROWS = 10_000
+_HARMLESS = (duckdb.StatementType.SELECT, duckdb.StatementType.CREATE)  # PIVOT creates a temporary type
+_READ_ONLY = "A query can only select: it can neither write nor read files. -o FILE saves its rows."
 _XLSX_ROWS = 1_048_575
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,16 +31,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def run_query(connection: Connection, query: str) -> Iterator[Cursor]:
     """Whatever goes wrong with the query, while it runs or while its rows are fetched, is the user's to mend."""
     try:
-        if not connection.driver.extract_statements(query):
+        statements = connection.driver.extract_statements(query)
+        if not statements:
             raise UsageError("The query is empty. Try: SELECT * FROM structure_metrics")
+        # Even without file access, DuckDB lets COPY write over the database's own files.
+        if any(each.type not in _HARMLESS for each in statements):
+            raise CohortDBError(_READ_ONLY)
         yield connection.driver.execute(query)
     except duckdb.Error as error:
         is_refusal = isinstance(error, duckdb.PermissionException) or "read-only" in str(error)
-        advice = (
-            "Queries can neither write nor read files."
-            if is_refusal
-            else "`cohortdb schema` lists the views and columns."
-        )
+        advice = _READ_ONLY if is_refusal else "`cohortdb schema` lists the views and columns."
         raise CohortDBError(f"{error}\n{advice}") from None
 
 

@@ -16,7 +16,8 @@ def _check_target(connection: Connection, path: Path) -> None:
         return
     database = connection.value("SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
     sources = connection.column(
-        "SELECT path FROM sightings WHERE size_bytes = ? AND (kind <> 'other' OR reason NOT LIKE 'not DICOM%' OR path ILIKE '%.dic')",
+        "SELECT path FROM sightings WHERE size_bytes = ? "
+        "AND (kind <> 'other' OR reason NOT LIKE 'not DICOM%' OR path ILIKE '%.dic')",
         path.stat().st_size,
     )
     if any(os.path.exists(each) and path.samefile(each) for each in (database, *sources)):

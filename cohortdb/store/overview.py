@@ -13,7 +13,8 @@ _FAILURES_SHOWN = 100
 _DATASETS = """
     SELECT dataset,
         (SELECT count(*) FROM patients WHERE dataset = files.dataset) AS patients,
-        (SELECT count(*) FROM structure_sets JOIN patients USING (pseudonym) WHERE dataset = files.dataset) AS structure_sets,
+        (SELECT count(*) FROM structure_sets JOIN patients USING (pseudonym) WHERE dataset = files.dataset)
+            AS structure_sets,
         (SELECT coalesce(sum(n_cases), 0) FROM registry_cases WHERE dataset = files.dataset) AS registry_cases,
         count(*) FILTER (status = 'ingested') AS ingested, count(*) FILTER (status = 'duplicate') AS duplicate,
         count(*) FILTER (status = 'other') AS other, count(*) FILTER (status = 'failed') AS failed
@@ -26,7 +27,8 @@ _COHORTS = """
         date_trunc('second', frozen_at) AS frozen_utc
     FROM cohorts LEFT JOIN (
         SELECT cohort, bool_or(is_stale) AS is_stale FROM (
-            SELECT cohort, kind, arg_max(stale, run_id) AS is_stale FROM fit_results JOIN fit_runs USING (run_id, cohort) GROUP BY ALL
+            SELECT cohort, kind, arg_max(stale, run_id) AS is_stale
+            FROM fit_results JOIN fit_runs USING (run_id, cohort) GROUP BY ALL
         ) GROUP BY cohort
     ) USING (cohort) ORDER BY cohort
 """
@@ -80,10 +82,11 @@ def list_cohorts(connection: Connection) -> Listing:
 def schema(connection: Connection, view: str | None) -> Schema:
     table = connection.table(
         'SELECT view_name AS view, views.comment AS row_meaning, column_name AS "column", data_type AS type, '
-        "columns.comment AS meaning FROM duckdb_views() AS views JOIN duckdb_columns() AS columns ON view_oid = table_oid "
+        "columns.comment AS meaning FROM duckdb_views() AS views "
+        "JOIN duckdb_columns() AS columns ON view_oid = table_oid "
         "WHERE NOT views.internal ORDER BY view_name LIKE 'cohort\\_%' ESCAPE '\\', view_name DESC, column_index"
     )
     rows = [row for row in table.rows if view in (None, row[0])]
     if view and not rows:
         raise NotFoundError("view", view, {str(row[0]) for row in table.rows})
-    return Schema(Table(table.columns, rows))
+    return Schema(Table(table.columns, rows), "")

@@ -25,7 +25,10 @@ def sizes(db, name, diameter="max_diameter_mm", volume="volume_cm3"):
 def test_the_stored_fits_agree_with_scipy_and_closed_forms(db, source, columns):
     db.analyze("all")
     diameters, volumes = sizes(db, "all", *columns)
-    headline = f"SELECT quantity, method, parameter, value, unit FROM fit_results WHERE source = '{source}' AND variant IS NULL"
+    headline = (
+        "SELECT quantity, method, parameter, value, unit FROM fit_results "
+        f"WHERE source = '{source}' AND variant IS NULL"
+    )
     stored = {key[:3]: key[3:] for key in rows(db, f"{headline} AND model IN ('weibull', 'power_law')")}
     (k, _, scale), (k_v, _, scale_v) = (scipy.stats.weibull_min.fit(each, floc=0) for each in (diameters, volumes))
     x, y = np.log(diameters), np.log(6 * volumes / np.pi)

@@ -124,10 +124,19 @@ def test_a_condition_that_fails_on_the_data_stores_nothing(mixed):
 
 @pytest.mark.parametrize(
     "options",
-    ["Paper", "a", "a --dataset seer --single-gtv", "a --dataset seer --cancer lung", "a --dataset seer --age old",
-     "a --single-gtv --age 70", "a --max-mismatch 35", "a --min-size 50 --max-size 5", "a --max-volume nan",
-     "a --dataset seer --dataset contours"],
-)  # fmt: skip
+    [
+        "Paper",
+        "a",
+        "a --dataset seer --single-gtv",
+        "a --dataset seer --cancer lung",
+        "a --dataset seer --age old",
+        "a --single-gtv --age 70",
+        "a --max-mismatch 35",
+        "a --min-size 50 --max-size 5",
+        "a --max-volume nan",
+        "a --dataset seer --dataset contours",
+    ],
+)
 def test_wrong_usage(cli, mixed, options):
     outcome = cli(f"cohort define {options} --db", mixed.path)
     assert (outcome.code, outcome.out, outcome.err.startswith("Error: ")) == (2, "", True)

@@ -79,7 +79,10 @@ def test_the_papers_176_patients_with_a_single_gtv(real_data):
 
 def test_the_clinical_table_joins(real, real_data):
     assert real.ingest(real_data / "lung1/clinical.csv", dataset="lung1", read_as="clinical").ok
-    joined = 'SELECT patient_id, age, "Overall.Stage" FROM structure_metrics JOIN clinical USING (dataset, patient_id) WHERE is_chosen'
+    joined = (
+        'SELECT patient_id, age, "Overall.Stage" FROM structure_metrics '
+        "JOIN clinical USING (dataset, patient_id) WHERE is_chosen"
+    )
     assert rows(real, f"{joined} ORDER BY 1")[:2] == [("LUNG1-001", 78.7515, "IIIb"), ("LUNG1-002", 83.8001, "I")]
     assert real.define("old", dataset="lung1", where="age > 80").members.patient_id.tolist() == ["LUNG1-002"]
 

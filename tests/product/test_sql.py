@@ -44,9 +44,20 @@ def test_text_that_starts_like_a_formula_stays_text(cli):
 
 @pytest.mark.parametrize(
     "query",
-    ["DELETE FROM patients", "COPY patients TO 'leak.csv'", "FROM read_text('RS.csv')", "ATTACH 'other.duckdb'", "INSTALL httpfs",
-     "SET enable_external_access = true", "SELECT volme_cm3 FROM structure_metrics", "SELEC 1", "SELECT 'a'::INT"],
-)  # fmt: skip
+    [
+        "DELETE FROM patients",
+        "COPY patients TO 'leak.csv'",
+        "COPY patients TO 'cohort.duckdb' (FORMAT csv)",
+        "CREATE TABLE t (x INT)",
+        "FROM read_text('RS.csv')",
+        "ATTACH 'other.duckdb'",
+        "INSTALL httpfs",
+        "SET enable_external_access = true",
+        "SELECT volme_cm3 FROM structure_metrics",
+        "SELEC 1",
+        "SELECT 'a'::INT",
+    ],
+)
 def test_a_query_cannot_write_or_read_files_and_fails_in_words(cli, db, query):
     outcome = cli("sql -o out.json", query)
     assert (outcome.code, outcome.err.startswith("Error: ")) == (1, True)

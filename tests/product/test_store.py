@@ -77,9 +77,13 @@ def test_a_database_from_version_0_1_opens_whole(db):
     assert rows(db, "SELECT sum(n_cases) FROM registry_cases") == [(49,)]
     assert rows(
         db,
-        "SELECT sum(Age), max(reference_volume_cm3) FROM clinical JOIN structure_metrics USING (patient_id) WHERE is_chosen",
+        "SELECT sum(Age), max(reference_volume_cm3) FROM clinical "
+        "JOIN structure_metrics USING (patient_id) WHERE is_chosen",
     ) == [(786, 3.9)]
-    frozen = "SELECT value, stale FROM fit_results WHERE cohort = 'boxes@v1' AND model = 'exponential' AND method = 'histogram' AND source = 'contour'"
+    frozen = (
+        "SELECT value, stale FROM fit_results WHERE cohort = 'boxes@v1' AND model = 'exponential' "
+        "AND method = 'histogram' AND source = 'contour'"
+    )
     assert rows(db, frozen) == [(pytest.approx(sum(side**2 for side in range(11, 22)) / 1100), False)]
     db.names("contours", gtv="Mass")  # measured from the stored outline
     assert column(db, "SELECT DISTINCT round(ellipsoid_a_mm, 2) FROM structure_metrics WHERE roi_name = 'Mass'") == [40]

@@ -172,6 +172,9 @@ def test_the_demo_repeats_the_paper_and_the_same_inputs_give_the_same_numbers(cl
         "growth",
     }
     # The demo draws liver sizes from a Weibull law with k = 1.6 and λ = 6.5 cm.
-    liver = "SELECT value FROM fit_results WHERE cohort = 'liver' AND model = 'weibull' AND method = 'likelihood' AND parameter <> 'mean' ORDER BY parameter"
+    liver = (
+        "SELECT value FROM fit_results WHERE cohort = 'liver' AND model = 'weibull' "
+        "AND method = 'likelihood' AND parameter <> 'mean' ORDER BY parameter"
+    )
     assert column(first, liver) == pytest.approx([1.6, 6.5], rel=0.03)
     assert "not empty" in cli("demo again").err

@@ -79,7 +79,10 @@ def test_the_over_time_recode_and_age_bands(db):
 def test_frequency_tables_count_no_total_twice(db, name, factor):
     db.ingest(LAYOUTS / name, cancer="nsclc")
     expected = pd.read_csv(LAYOUTS / "expected_frequency.csv", dtype={"over_time_recode": str})
-    counted = "SELECT size_code, sum(n_cases) FROM registry_cases WHERE cancer = 'nsclc' AND sex IS NOT NULL GROUP BY 1 ORDER BY 1"
+    counted = (
+        "SELECT size_code, sum(n_cases) FROM registry_cases WHERE cancer = 'nsclc' "
+        "AND sex IS NOT NULL GROUP BY 1 ORDER BY 1"
+    )
     assert rows(db, counted) == list(zip(expected.over_time_recode, expected["count"] * factor, strict=True))
     assert rows(db, "SELECT sum(n_cases) FROM registry_cases") == [(13 * factor,)]
 

@@ -153,3 +153,13 @@ def test_signs_of_a_narrow_query(db):
         True
     ] * 4
     assert column(db, "SELECT DISTINCT sex FROM registry_cases") == [None]
+
+
+def test_going_back_to_a_replaced_file_takes_naming_it_alone(db):
+    Path("seer").mkdir()
+    db.ingest(write_text("seer/old.csv", LISTING))
+    write_text("seer/new.csv", LISTING + BODY)
+    assert (db.ingest("seer", replace=True).ok, db.ingest("seer", replace=True).ok) == (True, True)
+    assert column(db, TOTAL) == [98]
+    db.ingest("seer/old.csv", replace=True)
+    assert column(db, TOTAL) == [49]

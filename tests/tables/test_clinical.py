@@ -35,7 +35,9 @@ def test_lost_zeros_are_recognised_only_where_that_is_unambiguous(db):
 
 
 def test_identifying_columns_are_left_out_unless_asked_for(db):
-    text = "ID,Last Name,DateOfBirth,DOB,Street address,Owner,Birth weight,Drug name\n007,MARKER,1950-01-01,1950-01-01,x,y,3,z\n"
+    text = (
+        "ID,Last Name,DateOfBirth,DOB,Street,Owner,Birth weight,Drug name\n007,MARKER,1950-01-01,1950-01-01,x,y,3,z\n"
+    )
     load(db, text)
     assert column(db, "DESCRIBE clinical")[2:] == ["Birth weight", "Drug name"]
     assert b"MARKER" not in db.path.read_bytes()

@@ -13,7 +13,7 @@ from cohortdb.ingest.loading import Loaded, Target
 from cohortdb.ingest.registry import advice, code_tables
 from cohortdb.readers import seer
 
-_ROWS_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE = 700_000
 
 # A missing site or year could be any, so it overlaps all.
 _OVERLAPS = """

@@ -14,7 +14,8 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
     """Lines for the summary, and notes."""
     groups = target.connection.records(
         "SELECT cancer, possible_cancer, size_status, behaviour = 3 AS is_malignant, sex IS NULL AS lacks_sex, "
-        "CASE WHEN year_low >= 2016 THEN 'summary' WHEN year_low >= 2004 THEN 'cs' WHEN year_low >= 1988 THEN 'eod' END AS era, "
+        "CASE WHEN year_low >= 2016 THEN 'summary' WHEN year_low >= 2004 THEN 'cs' "
+        "WHEN year_low >= 1988 THEN 'eod' END AS era, "
         "sum(n_cases)::BIGINT AS n FROM registry_records WHERE file_id = ? GROUP BY ALL",
         target.file_id,
     )

@@ -170,7 +170,8 @@ STATISTICS = re.compile(
 )
 
 SUBTOTALS = {
-    "oralcavityandpharynx", "digestivesystem", "colonandrectum", "colonexcludingrectum", "rectumandrectosigmoidjunction",
+    "oralcavityandpharynx", "digestivesystem", "colonandrectum", "colonexcludingrectum",
+    "rectumandrectosigmoidjunction",
     "liverandintrahepaticbileduct", "respiratorysystem", "skinexcludingbasalandsquamous", "femalegenitalsystem",
     "corpusanduterusnos", "malegenitalsystem", "urinarysystem", "brainandothernervoussystem", "endocrinesystem",
     "lymphoma", "hodgkinlymphoma", "nonhodgkinlymphoma", "leukemia", "lymphocyticleukemia",

@@ -87,7 +87,8 @@ def _refuse_positions(layout: Layout, cells: list[_Cell], sizes: list[int]) -> N
         labels = {cell.texts[position] for cell in cells}
         if len(labels) > 1 and labels == set(map(str, range(len(labels)))):
             raise InputError(
-                f"'{layout.names[position]}' holds the positions of groupings, not sizes. Put the export's .dic beside it"
+                f"'{layout.names[position]}' holds the positions of groupings, "
+                "not sizes. Put the export's .dic beside it"
             )
 
 

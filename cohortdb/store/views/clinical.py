@@ -18,7 +18,8 @@ def clinical_view(connection: Connection) -> View:
         "GROUP BY lower(name) ORDER BY min([file_id, position])"
     )
     selected = "".join(
-        f", (arg_max_null(value, file_id) FILTER (lower(name) = {literal(key)}))::{_common(types)} AS {identifier(name)}"
+        ", (arg_max_null(value, file_id) FILTER (lower(name) = "
+        f"{literal(key)}))::{_common(types)} AS {identifier(name)}"
         for name, key, types in columns
     )
     query = (
