@@ -45,6 +45,10 @@ class Table:
         )
         return "\n".join([self.title, *body] if self.title else body)
 
+    def without_blank_columns(self) -> "Table":
+        kept = [index for index in range(len(self.columns)) if any(cell_text(row[index]) for row in self.rows)]
+        return Table([self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows], self.title)
+
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 

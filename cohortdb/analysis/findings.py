@@ -81,7 +81,7 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
 def size_cautions(cohort: Cohort, run: Run) -> Iterator[str]:
     source = source_of(cohort)
     yield from filter(None, (verdict(run, quantity, source) for quantity in ("diameter", "volume")))
-    yield from cohort.cautions()
+    yield from cohort.cautions() if run.fitted else ()
     if (scale := run.get(Key("diameter", source), "lambda")) and scale.value is None:
         yield (
             "The volume cut hides too much of the distribution to determine λ: "

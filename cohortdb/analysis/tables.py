@@ -9,7 +9,7 @@ from cohortdb.display import Table
 from cohortdb.stats.distributions import FAMILIES
 
 _UNITS = {"diameter": "cm", "volume": "cm³"}
-_SOURCES = {"contour": "Contours", "ellipsoid": "Ellipsoids", "registry": "Registry"}
+_SOURCES = {"contour": "Contours", "ellipsoid": "Ellipsoids", "registry": ""}
 
 
 def _rows(run: Run, keys: Iterable[tuple[Sequence[str], Key]], parameters: Sequence[str]) -> list[list[object]]:
@@ -18,10 +18,8 @@ def _rows(run: Run, keys: Iterable[tuple[Sequence[str], Key]], parameters: Seque
 
 def _by_source(run: Run, title: str, columns: Mapping[str, str], fits: Mapping[str, Key]) -> Table:
     """A row for each fit of each source that the run has. `columns` maps parameters to headings."""
-    sources = [source for source in _SOURCES if any(key.but(source=source) in run.fitted for key in fits.values())]
-    is_named = sources != ["registry"]
-    keys = [([_SOURCES[s]] * is_named + [label], key.but(source=s)) for s in sources for label, key in fits.items()]
-    return Table(["Data"] * is_named + ["Fit", *columns.values()], _rows(run, keys, list(columns)), title)
+    keys = [([name, label], key.but(source=source)) for source, name in _SOURCES.items() for label, key in fits.items()]
+    return Table(["Data", "Fit", *columns.values()], _rows(run, keys, list(columns)), title).without_blank_columns()
 
 
 def weibull(run: Run, quantity: str) -> Table:
@@ -38,10 +36,7 @@ def weibull(run: Run, quantity: str) -> Table:
         "Derived from the histogram (paper)": derived.but(variant="paper"),
     }
     columns = {"k": f"k{index}", "lambda": f"λ{index} ({unit})", "mean": f"Mean ({unit})"}
-    has_median = any(run.get(derived.but(source=source), "median") for source in _SOURCES)
-    return _by_source(
-        run, f"Weibull law of {quantity}s", columns | ({"median": f"Median ({unit})"} if has_median else {}), fits
-    )
+    return _by_source(run, f"Weibull law of {quantity}s", columns | {"median": f"Median ({unit})"}, fits)
 
 
 def models(run: Run, quantity: str) -> Table:
@@ -55,8 +50,7 @@ def models(run: Run, quantity: str) -> Table:
             excess = "" if fit.aic is None else f"{fit.aic - best:,.1f}"
             rows.append([name, MODELS[model], parameters, excess, p_text(fit.estimates.get("p_value"))])
     columns = ["Data", "Model", f"Parameters ({_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
-    shown = slice(int(all(row[0] == "Registry" for row in rows)), None if any(row[-1] for row in rows) else -1)
-    return Table(columns[shown], [row[shown] for row in rows], f"Models of {quantity} compared (lower AIC is better)")
+    return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
 
 
 def volume_law(run: Run) -> Table:
@@ -82,8 +76,7 @@ def exponentials(run: Run) -> Table:
         "Detection-limited, histogram (paper)": limited.but(method="histogram"),
         "No law: Eq. 6 on each size": key.but(model="power_law", method="derived", variant="plug_in"),
     }
-    has_limit = any(each.model == "detection_limited" for each in run.fitted)
-    columns = {"mean": "Mean (cm³)"} | ({"v_bar": "V̄ (cm³)", "v_c": "V_C (cm³)"} if has_limit else {})
+    columns = {"mean": "Mean (cm³)", "v_bar": "V̄ (cm³)", "v_c": "V_C (cm³)"}
     return _by_source(run, "Other laws of volume", columns, fits)
 
 

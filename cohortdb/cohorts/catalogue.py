@@ -54,12 +54,7 @@ def freeze(connection: Connection, name: str, label: str) -> str:
     if frozen.casefold() in map(str.casefold, names(connection)):
         raise CohortDBError(f"{frozen} exists, and a frozen cohort never changes. Choose another label.")
     connection.execute("INSERT INTO cohorts VALUES (?, ?, '', 0, ?)", frozen, live.definition.to_json(), now())
-    pseudonym = "pseudonym" if live.definition.kind == "contours" else "NULL"
-    connection.execute(
-        f"INSERT INTO frozen_rows SELECT ?, row_number() OVER (), {pseudonym}, to_json(candidate) "
-        f"FROM ({live.candidates(connection)}) AS candidate",
-        frozen,
-    )
+    find(connection, frozen).take_snapshot(connection)
     refresh(connection, frozen)
     return frozen
 
@@ -78,6 +73,8 @@ def refresh(connection: Connection, name: str) -> None:
     """Writes the cohort's view, hash and count."""
     queries = find(connection, name)
     try:
+        if queries.has_snapshot and not queries.is_frozen:
+            queries.take_snapshot(connection)
         if view := queries.view(connection):
             view.create(connection)
         summary = queries.summary(connection)

@@ -36,14 +36,27 @@ class Queries:
         return "@" in self.name
 
     @property
+    def has_snapshot(self) -> bool:
+        return self.is_frozen or self.definition.kind == "registry"
+
+    @property
     def base(self) -> View:
         return fixed_views()["structure_metrics" if self.definition.kind == "contours" else "registry_cases"]
 
     def candidates(self, connection: Connection) -> str:
         """One row per patient, or per group of like registry cases."""
-        if self.is_frozen:
-            return self._thawed(connection)
-        return self._patients() if self.definition.kind == "contours" else self._cells()
+        return self._from_snapshot(connection) if self.has_snapshot else self._patients()
+
+    def take_snapshot(self, connection: Connection) -> None:
+        """Stores the candidates as they are now."""
+        pseudonym, query = (
+            ("pseudonym", self._patients()) if self.definition.kind == "contours" else ("NULL", self._cells())
+        )
+        connection.execute("DELETE FROM snapshot_rows WHERE cohort = ?", self.name)
+        connection.execute(
+            f"INSERT INTO snapshot_rows SELECT ?, row_number() OVER (), {pseudonym}, to_json(candidate) FROM ({query}) AS candidate",
+            self.name,
+        )
 
     def view(self, connection: Connection) -> View | None:
         """A frozen registry cohort keeps counts rather than cases, so it has no view."""
@@ -115,7 +128,7 @@ class Queries:
             ) GROUP BY ALL
         """
 
-    def _thawed(self, connection: Connection) -> str:
+    def _from_snapshot(self, connection: Connection) -> str:
         types = _CELL_TYPES | _CELL_TOTALS
         if self.definition.kind == "contours":
             types = {name: kind for name, kind, *_ in connection.rows("DESCRIBE structure_metrics")}
@@ -123,5 +136,5 @@ class Queries:
         structure = json.dumps(types | {rule.column: "BOOLEAN" for rule in self.rules})
         return (
             f"SELECT unnest(json_transform(row_values, {literal(structure)})) "
-            f"FROM frozen_rows WHERE cohort = {literal(self.name)}"
+            f"FROM snapshot_rows WHERE cohort = {literal(self.name)}"
         )

@@ -14,7 +14,7 @@ from cohortdb.store import Connection, lookup
 _ANYONE = f"""
     SELECT dataset, patient_id, max(pseudonym) FROM ({lookup.PATIENTS}
     UNION SELECT row_values ->> 'dataset', row_values ->> 'patient_id', pseudonym
-        FROM frozen_rows WHERE pseudonym IS NOT NULL
+        FROM snapshot_rows WHERE pseudonym IS NOT NULL
     UNION SELECT dataset, patient_id, pseudonym FROM clinical_values WHERE pseudonym IS NULL
     UNION SELECT dataset, patient_id, pseudonym FROM reference_volumes WHERE pseudonym IS NULL) GROUP BY ALL
 """
@@ -58,7 +58,7 @@ def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[st
         ids = connection.column(f"SELECT DISTINCT patient_id FROM {table} WHERE dataset = ?", dataset)
         theirs = [each for each in ids if withheld.has_row_of(each, present)]
         connection.execute(f"DELETE FROM {table} WHERE dataset = ? AND list_contains(?, patient_id)", dataset, theirs)
-    for table in ("patients", "reviews", "frozen_rows"):
+    for table in ("patients", "reviews", "snapshot_rows"):
         connection.execute(f"DELETE FROM {table} WHERE pseudonym = ?", pseudonym)
     reports = connection.column("DELETE FROM written_reports WHERE ? IN pseudonyms RETURNING path", pseudonym)
     _scrub_typed_text(connection, patient)

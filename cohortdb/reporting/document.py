@@ -40,7 +40,7 @@ def write(
     stored = connection.value("SELECT fingerprint FROM written_reports WHERE path = ?", str(path))
     if only_if_changed and stored == fingerprint and path.exists():
         return False
-    cards = {each.name: gallery.cards(connection, each) for each in subjects if not each.cohort.is_registry}
+    cards, drawings = gallery.gallery(connection, subjects)
     chapters = sections.chapters(subjects, cards)
     page = (
         _environment()
@@ -54,6 +54,7 @@ def write(
             data={
                 "figures": {each.name: {"data": each.data, "layout": each.layout} for each in _figures(chapters)},
                 "cards": cards,
+                "drawings": drawings,
                 "flags": {name: flag._asdict() for name, flag in FLAGS.items()},
                 "format": FORMAT,
                 "written": f"{now().isoformat()}Z",

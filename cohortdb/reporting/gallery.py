@@ -1,7 +1,7 @@
 """The review cards: each tumour's facts, and its outline small enough to embed."""
 
 import base64
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from cohortdb.reporting.parts import Json, Subject
 from cohortdb.reporting.plots import numbers
 from cohortdb.store import Connection
 
-POINTS_PER_TUMOUR = 900
+POINTS_PER_REPORT = 1_500_000
+_POINTS_PER_TUMOUR = (500, 4000)
 _FEWEST_POINTS = 10
 _VALUES = {
     "volume": "volume_cm3",
@@ -25,13 +26,24 @@ _VALUES = {
 _IDENTIFYING = {"id": "patient_id", "structure": "roi_name", "date": "study_date", "path": "source_path"}
 
 
-def cards(connection: Connection, subject: Subject) -> list[Json]:
+def gallery(connection: Connection, subjects: Sequence[Subject]) -> tuple[dict[str, list[Json]], dict[str, Json]]:
+    """The cards of each contour cohort, and the drawings that they share, by contour hash."""
+    contoured = [each for each in subjects if not each.cohort.is_registry]
+    hashes = sorted({key for each in contoured for key in each.cohort.candidates["contour_hash"].dropna()})
+    n_points = int(np.clip(POINTS_PER_REPORT / max(len(hashes), 1), *_POINTS_PER_TUMOUR))
+    drawings = dict(_drawings(connection, hashes, n_points))
+    return {each.name: _cards(each, drawings) for each in contoured}, drawings
+
+
+def _cards(subject: Subject, drawings: Mapping[str, Json]) -> list[Json]:
     """Every patient with a tumour, member or not, the most suspicious first."""
     cohort, identified = subject.cohort, subject.disclosure.identified
     rows = cohort.candidates.astype(object).where(cohort.candidates.notna(), None).to_dict("records")
-    drawn = [(row, rule) for row, rule in zip(rows, cohort.stopped_by, strict=True) if row["structure_id"]]
-    drawings = dict(_drawings(connection, [row["structure_id"] for row, _ in drawn]))
-    made = [_card(row, rule, identified) | {"drawing": drawings.get(row["structure_id"])} for row, rule in drawn]
+    made = [
+        _card(row, rule, identified) | {"isDrawn": row["contour_hash"] in drawings}
+        for row, rule in zip(rows, cohort.stopped_by, strict=True)
+        if row["structure_id"]
+    ]
     return sorted(made, key=lambda card: (bool(card["review"]), -card["concern"], card["pseudonym"]))
 
 
@@ -54,26 +66,29 @@ def _card(row: Mapping[Hashable, Any], stopped_by: Rule | None, identified: bool
     return card
 
 
-def _drawings(connection: Connection, structure_ids: list[str]) -> Iterator[tuple[str, Json]]:
-    query = (
-        "SELECT structure_id, packed, centre_mm, diameters_mm, axes FROM contours "
-        "JOIN ellipsoid_fits USING (structure_id)"
-    )
+def _drawings(connection: Connection, hashes: list[str], n_points: int) -> Iterator[tuple[str, Json]]:
     cursor = connection.driver.execute(
-        f"{query} SEMI JOIN (SELECT unnest(?::VARCHAR[]) AS structure_id) USING (structure_id)", [structure_ids]
+        """SELECT contour_hash, packed, centre_mm, diameters_mm, axes FROM contours JOIN (
+            SELECT DISTINCT ON (contour_hash) * FROM structures JOIN ellipsoid_fits USING (structure_id)
+            WHERE contour_hash IN (SELECT unnest(?::VARCHAR[])) AND n_pieces > 0 ORDER BY structure_id
+        ) USING (structure_id)""",
+        [hashes],
     )
     while rows := cursor.fetchmany(100):
-        yield from ((key, _drawing(geometry.Stack.unpack(packed), *ellipsoid)) for key, packed, *ellipsoid in rows)
+        for key, packed, *ellipsoid in rows:
+            yield key, _drawing(geometry.Stack.unpack(packed), n_points, *ellipsoid)
 
 
-def _drawing(stack: geometry.Stack, centre: list[float] | None, diameters: list[float], axes: list[float]) -> Json:
+def _drawing(
+    stack: geometry.Stack, n_points: int, centre: list[float] | None, diameters: list[float], axes: list[float]
+) -> Json:
     """In the frame of the slices, about the tumour's own middle: nothing tells where in the patient it lay."""
     outline = stack.outline
     columns = stack.basis @ outline.columns_mm
     middle = (columns.min(axis=1) + columns.max(axis=1)) / 2
     centred = columns.T - middle
     step_mm = np.abs(centred).max() / 127
-    share = POINTS_PER_TUMOUR / len(centred)
+    share = n_points / len(centred)
     counts = np.minimum(outline.counts, np.clip(outline.counts * share, _FEWEST_POINTS, 100)).astype(int)
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     kept = np.repeat(outline.starts, counts) + (within * np.repeat(outline.counts / counts, counts)).astype(int)

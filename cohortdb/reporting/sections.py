@@ -91,13 +91,13 @@ def _contours(subject: Subject, cards: list[Json]) -> list[Section]:
     lead = "The exponent m is 3 if tumours keep their shape as they grow, and lower if large ones are more elongated."
     sections += _results("From diameter to volume", lead, figures, [tables.volume_law(run)])
     fitted = sorted(
-        (each for each in cards if each["mismatch"] and each["drawing"]),
+        (each for each in cards if each["mismatch"] and each["isDrawn"]),
         key=lambda each: (bool(each["leftOut"]), each["mismatch"]),
     )
-    typical = fitted[sum(not each["leftOut"] for each in fitted) // 2]["pseudonym"] if fitted else None
+    typical = fitted[sum(not each["leftOut"] for each in fitted) // 2] if fitted else None
     figures = ellipsoid_figure(subject, "volume") + ellipsoid_figure(subject, "diameter") + reference_figure(subject)
     lead = "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off."
-    sections += _results("Agreement", lead, figures, [tables.agreement(run)], model=typical, cohort=subject.name)
+    sections += _results("Agreement", lead, figures, [tables.agreement(run)], model=typical)
     lead = (
         "The same fits under other limits on the mismatch, with 95% intervals. "
         "If they stay level, the limit does not matter."
@@ -143,4 +143,4 @@ def _members(subject: Subject, cards: list[Json]) -> Section:
         for card in sorted(cards, key=lambda card: (bool(card["leftOut"]), card.get("id") or card["pseudonym"]))
     ]
     table = Table([*names.values(), "Left out by", "Flags", "Review"], rows, "Members, and then those left out")
-    return Section("Members", "results", context={"tables": [table], "is_long": True})
+    return Section("Members", "results", context={"tables": [table.without_blank_columns()], "is_long": True})

@@ -72,10 +72,20 @@ def overview(subjects: Sequence[Subject]) -> Section:
         diameter = Key("diameter", findings.source_of(each.cohort))
         estimates = (each.run.get(diameter, "k"), each.run.get(diameter, "lambda"), each.run.get(_LAW, "m"))
         counts = dict.fromkeys(f"{stage.n_left:,}" for stage in each.disclosure.attrition() if stage.n_left is not None)
-        rows.append([each.name, " → ".join(counts), _n(each), *map(wording.text, estimates), _best(each)])
-    columns = ["Cohort", "Through the rules", "N", "Shape k", "Scale λ (cm)", "Exponent m", "Better than the Weibull"]
+        rows.append([each.name, _n(each), *map(wording.text, estimates), _best(each), " → ".join(counts)])
+    columns = [
+        "Cohort",
+        "N",
+        "Shape k",
+        "Scale λ (cm)",
+        "Exponent m",
+        "Better than the Weibull",
+        "Left after each rule",
+    ]
     context = {
-        "glance": Table(columns, rows, "Weibull laws of the largest diameter, with 95% intervals"),
+        "glance": Table(
+            columns, rows, "Weibull laws of the largest diameter, with 95% intervals"
+        ).without_blank_columns(),
         "cautions": needs_attention,
         "side_by_side": _side_by_side([each for each in subjects if not each.cohort.is_registry]),
     }

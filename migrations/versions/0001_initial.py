@@ -71,16 +71,11 @@ def upgrade() -> None:
         sa.Column("versions", sa.String(), nullable=False),
         sa.Column("details", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["cohort"], ["cohorts.cohort"]),
+        sa.ForeignKeyConstraint(
+            ["cohort"],
+            ["cohorts.cohort"],
+        ),
         sa.PrimaryKeyConstraint("run_id"),
-    )
-    op.create_table(
-        "frozen_rows",
-        sa.Column("cohort", sa.String(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("pseudonym", sa.String(), nullable=True),
-        sa.Column("row_values", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["cohort"], ["cohorts.cohort"]),
     )
     op.create_table(
         "sightings",
@@ -93,8 +88,22 @@ def upgrade() -> None:
         sa.Column("reason", sa.String(), nullable=True),
         sa.Column("content_id", sa.String(), nullable=True),
         sa.Column("declared", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["import_id"], ["imports.import_id"]),
+        sa.ForeignKeyConstraint(
+            ["import_id"],
+            ["imports.import_id"],
+        ),
         sa.PrimaryKeyConstraint("file_id"),
+    )
+    op.create_table(
+        "snapshot_rows",
+        sa.Column("cohort", sa.String(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("pseudonym", sa.String(), nullable=True),
+        sa.Column("row_values", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["cohort"],
+            ["cohorts.cohort"],
+        ),
     )
     op.create_table(
         "structure_sets",
@@ -108,7 +117,10 @@ def upgrade() -> None:
         sa.Column("modality", sa.String(), nullable=True),
         sa.Column("species", sa.String(), nullable=True),
         sa.Column("geometry_version", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(["pseudonym"], ["patients.pseudonym"]),
+        sa.ForeignKeyConstraint(
+            ["pseudonym"],
+            ["patients.pseudonym"],
+        ),
         sa.PrimaryKeyConstraint("structure_set_id"),
     )
     op.create_table(
@@ -121,7 +133,10 @@ def upgrade() -> None:
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("sql_type", sa.String(), nullable=False),
         sa.Column("value", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["file_id"], ["sightings.file_id"]),
+        sa.ForeignKeyConstraint(
+            ["file_id"],
+            ["sightings.file_id"],
+        ),
     )
     op.create_table(
         "fit_parameters",
@@ -140,7 +155,10 @@ def upgrade() -> None:
         sa.Column("unit", sa.String(), nullable=True),
         sa.Column("n", sa.BigInteger(), nullable=False),
         sa.Column("aic", sa.Double(), nullable=True),
-        sa.ForeignKeyConstraint(["run_id"], ["fit_runs.run_id"]),
+        sa.ForeignKeyConstraint(
+            ["run_id"],
+            ["fit_runs.run_id"],
+        ),
         sa.PrimaryKeyConstraint("run_id", "position"),
     )
     op.create_table(
@@ -154,7 +172,10 @@ def upgrade() -> None:
         sa.Column("source", sa.String(), nullable=False),
         sa.Column("pseudonym", sa.String(), nullable=True),
         sa.Column("contour_hash", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["file_id"], ["sightings.file_id"]),
+        sa.ForeignKeyConstraint(
+            ["file_id"],
+            ["sightings.file_id"],
+        ),
         sa.PrimaryKeyConstraint("file_id", "line"),
     )
     op.create_table(
@@ -183,7 +204,10 @@ def upgrade() -> None:
         sa.Column("size_limit_mm", sa.Double(), nullable=True),
         sa.Column("n_cases", sa.BigInteger(), nullable=False),
         sa.Column("replaced_by", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(["file_id"], ["sightings.file_id"]),
+        sa.ForeignKeyConstraint(
+            ["file_id"],
+            ["sightings.file_id"],
+        ),
     )
     op.create_table(
         "reviews",
@@ -196,7 +220,10 @@ def upgrade() -> None:
         sa.Column("category", sa.String(), nullable=True),
         sa.Column("note", sa.String(), nullable=True),
         sa.Column("decided_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["file_id"], ["sightings.file_id"]),
+        sa.ForeignKeyConstraint(
+            ["file_id"],
+            ["sightings.file_id"],
+        ),
         sa.PrimaryKeyConstraint("review_id"),
     )
     op.create_table(
@@ -209,14 +236,20 @@ def upgrade() -> None:
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("stated_volume_cm3", sa.Double(), nullable=True),
         sa.Column("contour_hash", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["structure_set_id"], ["structure_sets.structure_set_id"]),
+        sa.ForeignKeyConstraint(
+            ["structure_set_id"],
+            ["structure_sets.structure_set_id"],
+        ),
         sa.PrimaryKeyConstraint("structure_id"),
     )
     op.create_table(
         "contours",
         sa.Column("structure_id", sa.String(), nullable=False),
         sa.Column("packed", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["structure_id"], ["structures.structure_id"]),
+        sa.ForeignKeyConstraint(
+            ["structure_id"],
+            ["structures.structure_id"],
+        ),
         sa.PrimaryKeyConstraint("structure_id"),
     )
     op.create_table(
@@ -228,7 +261,10 @@ def upgrade() -> None:
         sa.Column("centre_mm", sa.ARRAY(sa.Double()), nullable=True),
         sa.Column("axes", sa.ARRAY(sa.Double()), nullable=True),
         sa.Column("flags", sa.ARRAY(sa.String()), nullable=False),
-        sa.ForeignKeyConstraint(["structure_id"], ["structures.structure_id"]),
+        sa.ForeignKeyConstraint(
+            ["structure_id"],
+            ["structures.structure_id"],
+        ),
         sa.PrimaryKeyConstraint("structure_id"),
     )
     op.create_table(
@@ -240,7 +276,10 @@ def upgrade() -> None:
         sa.Column("volume_cm3", sa.Double(), nullable=True),
         sa.Column("max_diameter_mm", sa.Double(), nullable=True),
         sa.Column("flags", sa.ARRAY(sa.String()), nullable=False),
-        sa.ForeignKeyConstraint(["structure_id"], ["structures.structure_id"]),
+        sa.ForeignKeyConstraint(
+            ["structure_id"],
+            ["structures.structure_id"],
+        ),
         sa.PrimaryKeyConstraint("structure_id"),
     )
 
@@ -258,8 +297,8 @@ def downgrade() -> None:
     op.drop_table("fit_parameters")
     op.drop_table("clinical_values")
     op.drop_table("structure_sets")
+    op.drop_table("snapshot_rows")
     op.drop_table("sightings")
-    op.drop_table("frozen_rows")
     op.drop_table("fit_runs")
     op.drop_table("written_reports")
     op.drop_table("settings")

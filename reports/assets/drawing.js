@@ -43,7 +43,7 @@ function wireframe({ centre, semiAxes: [long, u, v] }) {
 function picture(drawing, right, down, { isLarge = false } = {}) {
   const contours = contoursOf(drawing);
   const reach = 1.12 * Math.max(...contours.map((contour) => Math.max(...contour.map((point) => Math.hypot(...point)))));
-  const size = Math.min(Math.max(reach, drawing.semiAxes ? 1.04 * Math.hypot(...drawing.semiAxes[0]) : 0), 1.5 * reach);
+  const size = Math.min(Math.max(reach, drawing.semiAxes ? Math.hypot(...drawing.semiAxes[0]) + Math.hypot(...drawing.centre) : 0), 1.5 * reach);
   const svg = svgElement("svg", { viewBox: `${-size} ${-size} ${2 * size} ${2 * size}`, fill: "none", "stroke-linejoin": "round" });
   const flat = (points) => points.map((point) => [dot(point, right), dot(point, down)]);
   const unit = size / (isLarge ? 170 : 50);

@@ -7,9 +7,7 @@ const PLOTLY_OPTIONS = {
 };
 
 function drawFigure(box) {
-  if (box.classList.contains("model")) {
-    return rotatable(box, data.cards[box.dataset.cohort].find((card) => card.pseudonym === box.dataset.pseudonym).drawing);
-  }
+  if (box.dataset.contour) return rotatable(box, data.drawings[box.dataset.contour]);
   const { data: traces, layout } = data.figures[box.dataset.figure];
   const drawn = Plotly.newPlot(box, traces, layout, PLOTLY_OPTIONS);
   box.on("plotly_click", ({ points: [point] }) => point.customdata && showCard(box.closest(".chapter"), point.customdata));

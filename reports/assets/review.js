@@ -78,8 +78,8 @@ function fillCard(element, template) {
   set("h4", card.id ?? card.pseudonym);
   set(".badge", card.leftOut ? `${card.isUnknown ? "Unknown" : "Fails"}: ${card.leftOut}` : "Member").classList.toggle("warning", !!card.leftOut);
   set(".identity", card.id ? [card.pseudonym, card.structure, card.date, card.path].filter(Boolean).join(" · ") : "");
-  element.querySelector(".views").append(...(card.drawing ? threeViews(card.drawing) : ["No outline is stored."]));
-  element.querySelector("[data-act=rotate]").disabled = !card.drawing;
+  element.querySelector(".views").append(...(card.isDrawn ? threeViews(data.drawings[card.contour]) : ["No outline is stored."]));
+  element.querySelector("[data-act=rotate]").disabled = !card.isDrawn;
   const facts = [
     card.diameter && `${rounded(card.diameter)} mm`,
     card.volume && `${rounded(card.volume)} cm³`,
@@ -110,10 +110,10 @@ function showCard(chapter, pseudonym) {
 function act(element, action) {
   const card = cardOf.get(element);
   if (action !== "rotate") return decide(element, action);
-  if (!card.drawing) return;
+  if (!card.isDrawn) return;
   const viewer = document.getElementById("viewer");
   viewer.querySelector("h4").textContent = card.id ?? card.pseudonym;
-  rotatable(viewer.querySelector(".model"), card.drawing);
+  rotatable(viewer.querySelector(".model"), data.drawings[card.contour]);
   viewer.showModal();
   viewer.querySelector(".model").focus();
 }

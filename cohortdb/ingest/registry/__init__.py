@@ -1,5 +1,6 @@
 """Decoding registry cases in SQL, and keeping a second release from counting them twice."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -68,17 +69,21 @@ def _decode(layout: seer.Layout, filled: set[str], account: seer.Account, target
     target.report_share(1)
 
 
-def _in_bulk(chunks: Iterable[tuple[pa.Table, float]], target: Target) -> Iterator[pa.Table]:
+def _in_bulk(chunks: Iterable[tuple[pa.Table, float]], target: Target) -> Iterator[pa.RecordBatchReader]:
     """Many row groups at once, which DuckDB decodes and writes on all cores."""
-    waiting = []
+    waiting: deque[pa.RecordBatch] = deque()
+
+    def hand_over() -> pa.RecordBatchReader:
+        # DuckDB holds whatever was staged until the commit, so the reader must not keep what it has given.
+        return pa.RecordBatchReader.from_batches(waiting[0].schema, (waiting.popleft() for _ in range(len(waiting))))
+
     for cases, share in chunks:
-        waiting.append(cases)
+        waiting += cases.to_batches()
         target.report_share(0.99 * share)
         if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
-            yield pa.concat_tables(waiting)
-            waiting.clear()
+            yield hand_over()
     if waiting:
-        yield pa.concat_tables(waiting)
+        yield hand_over()
 
 
 def _resolve_overlap(target: Target) -> list[str]:

@@ -12,7 +12,7 @@ from cohortdb.store.models.contours import (
     StructureSet,
 )
 from cohortdb.store.models.sources import Forgotten, Import, Setting, Sighting
-from cohortdb.store.models.studies import FitParameter, FitRun, FrozenRow, StoredCohort, WrittenReport
+from cohortdb.store.models.studies import FitParameter, FitRun, SnapshotRow, StoredCohort, WrittenReport
 from cohortdb.store.models.tables import ClinicalValue, ReferenceVolume, RegistryRecord
 
 __all__ = [
@@ -23,7 +23,7 @@ __all__ = [
     "FitParameter",
     "FitRun",
     "Forgotten",
-    "FrozenRow",
+    "SnapshotRow",
     "GeometryMetrics",
     "Import",
     "NameRule",

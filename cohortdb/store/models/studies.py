@@ -19,10 +19,13 @@ class StoredCohort(Base):
     frozen_at: Mapped[datetime | None]
 
 
-class FrozenRow(Base):
-    """A patient, or a group of registry cases, with its values and rule outcomes (JSON) when it was frozen."""
+class SnapshotRow(Base):
+    """A patient, or a group of registry cases, with its values and rule outcomes (JSON).
 
-    __tablename__ = "frozen_rows"
+    A frozen cohort has them for good. A live registry cohort has them too, so that no analysis reads millions of cases.
+    """
+
+    __tablename__ = "snapshot_rows"
     __mapper_args__ = {"primary_key": ["cohort", "position"]}  # noqa: RUF012
     cohort: Mapped[str] = mapped_column(ForeignKey("cohorts.cohort"))
     position: Mapped[int]
