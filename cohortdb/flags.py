@@ -36,6 +36,7 @@ FLAGS = {
     "speck": Flag(1, "A piece has under 1% of the volume. It stays in the volume and the diameter."),
     "tied_sets": Flag(2, "Another structure set ranks the same. The files' hashes decided between them."),
     "too_few_slices": Flag(2, "An ellipsoid takes three slices or more."),
+    "uncertain_spacing": Flag(3, "The slice spacing rests on one gap between two planes, which may skip slices."),
     "undeclared_roi": Flag(1, "The contours belong to an ROI number that the file does not name."),
     "uneven_spacing": Flag(1, "The slice thickness changes, so each slice reaches halfway to its neighbours."),
 }

@@ -26,9 +26,11 @@ Step = tuple[str, str, set[str], Callable[[], bool]]
 def run_plan(plan: Plan, progress: Progress) -> StudyResult:
     _check(plan)
     with session(plan.database, write=True, create=True) as connection:
+        # The file alone decides the name rules of its datasets, so that it gives the same numbers in any database.
+        rules: dict[str, NameRules] = {options.dataset: [] for _, options in plan.sources}
+        changed = {name: _set_names(connection, name, own) for name, own in (rules | dict(plan.name_rules)).items()}
         outcomes = [
-            ("names", dataset, _said(_set_names(connection, dataset, rules)))
-            for dataset, rules in plan.name_rules.items()
+            ("names", name, _said(is_new)) for name, is_new in changed.items() if is_new or name in plan.name_rules
         ]
         ingests = [
             ingest(connection, plan.database, partial(changing, connection, options.dataset), paths, options, progress)

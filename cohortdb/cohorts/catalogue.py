@@ -85,10 +85,25 @@ def refresh(connection: Connection, name: str) -> None:
 
 
 def refresh_all(connection: Connection, dataset: str | None) -> None:
-    """Refreshes the cohorts that draw on a dataset, or all of them."""
+    """Refreshes the cohorts that a write to one dataset can have changed, or all of them.
+
+    Reviews and a --where reach across datasets, so only a plain registry cohort of another one is sure to be the same.
+    """
     for name, text in connection.rows("SELECT cohort, definition FROM cohorts"):
-        if dataset is None or (dataset in Definition.from_json(text).datasets and "@" not in name):
+        definition, is_frozen = Definition.from_json(text), "@" in name
+        if definition.sole_species and not is_frozen:
+            _follow_species(connection, name, definition)
+        is_apart = definition.kind == "registry" and not definition.where and dataset not in definition.datasets
+        if dataset is None or not (is_frozen or is_apart):
             refresh(connection, name)
+
+
+def _follow_species(connection: Connection, name: str, definition: Definition) -> None:
+    """Giving a whole dataset its species later, or undoing that, must not empty its cohorts."""
+    held = _species_in(connection, definition)
+    if len(held) == 1 and held != [definition.sole_species] and UNKNOWN in (*held, definition.sole_species):
+        text = replace(definition, sole_species=held[0]).to_json()
+        connection.execute("UPDATE cohorts SET definition = ? WHERE cohort = ?", text, name)
 
 
 def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) -> str:
@@ -108,14 +123,15 @@ def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) 
     return kinds.pop()
 
 
+def _species_in(connection: Connection, definition: Definition) -> list[str]:
+    query = "SELECT DISTINCT coalesce(species, ?) FROM structure_metrics WHERE is_chosen AND dataset IN ? ORDER BY 1"
+    return connection.column(query, UNKNOWN, list(definition.datasets))
+
+
 def _with_species(connection: Connection, definition: Definition) -> Definition:
-    held = connection.column(
-        "SELECT DISTINCT coalesce(species, ?) FROM structure_metrics WHERE is_chosen AND dataset IN ? ORDER BY 1",
-        UNKNOWN,
-        list(definition.datasets),
-    )
     if definition.species:
         return definition
+    held = _species_in(connection, definition)
     if len(held) > 1:
         options = " ".join(f"--species {each}" for each in held)
         raise UsageError(f"The patients are of several species. Name one, or pool them with {options}.")

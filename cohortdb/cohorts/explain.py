@@ -52,7 +52,7 @@ def why(connection: Connection, name: str, patient: str, dataset: str | None) ->
         raise CohortDBError(f"{name} is a registry cohort, which has counts rather than patients. Try `cohort show`.")
     candidates = queries.candidates(connection)
     among = [dataset] if dataset else queries.definition.datasets
-    who = lookup.patient(connection, patient, among, f"SELECT dataset, patient_id, pseudonym FROM ({candidates})")
+    who = lookup.patient(connection, patient, among, f"({candidates})")
     (row,) = connection.records(f"FROM ({candidates}) WHERE pseudonym = ?", who.pseudonym)
     rules = queries.rules if row["structure_id"] else queries.rules[:1]
     outcomes = [(rule.label, _OUTCOMES[row[rule.column]], _rounded(row[f"value_{rule.key}"])) for rule in rules]

@@ -54,7 +54,8 @@ class Queries:
         )
         connection.execute("DELETE FROM snapshot_rows WHERE cohort = ?", self.name)
         connection.execute(
-            f"INSERT INTO snapshot_rows SELECT ?, row_number() OVER (), {pseudonym}, to_json(candidate) FROM ({query}) AS candidate",
+            f"INSERT INTO snapshot_rows SELECT ?, row_number() OVER (), {pseudonym}, "
+            f"to_json(candidate) FROM ({query}) AS candidate",
             self.name,
         )
 

@@ -82,8 +82,6 @@ def _contour_rules(d: Definition, where: list[Rule]) -> Iterator[Rule]:
 def _species_rule(d: Definition) -> Rule:
     value, names = (f"coalesce(structure_metrics.species, '{UNKNOWN}')", d.species or (d.sole_species or UNKNOWN,))
     condition = f"{value} IN ({', '.join(map(literal, names))})"
-    if not d.species:  # giving the whole dataset its species later must not empty the cohort
-        condition += f" OR count(DISTINCT {value}) FILTER (structure_metrics.is_chosen) OVER () = 1"
     label, masked = (f"Species {' or '.join(each)}" for each in (names, [n if n in COMMON else "…" for n in names]))
     return Rule("species", label, condition, value, not d.species, masked)
 

@@ -45,6 +45,10 @@ class Outline:
         return np.ascontiguousarray(self.points_mm.T)
 
     @cached_property
+    def bounds_mm(self) -> tuple[Floats, Floats]:
+        return self.columns_mm.min(axis=1), self.columns_mm.max(axis=1)
+
+    @cached_property
     def steps(self) -> Ints:
         """`columns_mm` in whole micrometres."""
         return np.rint(self.columns_mm * STEPS_PER_MM).astype(np.int64)

@@ -18,7 +18,7 @@ from cohortdb.geometry.planes import (
     warp_mm,
 )
 from cohortdb.geometry.sections import Sections
-from cohortdb.geometry.spacing import Scan, Slabs, choose_spacing, slabs
+from cohortdb.geometry.spacing import Scan, Slabs, choose_spacing, slabs, usual_gap
 from cohortdb.geometry.stack import Stack
 
 
@@ -81,6 +81,7 @@ def _measure(
     thickness = slices.thickness_mm
     oddities = {
         "no_spacing": spacing_mm is None,
+        "uncertain_spacing": source == "frame" and not usual_gap(scan.gaps_mm, at_least=2),
         "one_slice": len(thickness) == 1,
         "gap": not slices.joined.all(),
         "uneven_spacing": np.ptp(thickness) > 0.05 * thickness[0],

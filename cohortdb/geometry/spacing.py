@@ -32,8 +32,12 @@ class Scan:
     structures: Sequence[Floats]
 
     @cached_property
+    def gaps_mm(self) -> Floats:
+        return np.concatenate([np.diff(heights) for heights in self.structures])
+
+    @cached_property
     def usual_gap_mm(self) -> float | None:
-        return usual_gap(np.concatenate([np.diff(heights) for heights in self.structures]))
+        return usual_gap(self.gaps_mm)
 
     @cached_property
     def heights_mm(self) -> Floats:
@@ -48,11 +52,11 @@ class Scan:
         is_spanned = np.zeros(len(gaps), dtype=bool)
         for heights in self.structures:
             index = self.index_of(heights)
-            is_spanned[index[:-1][np.diff(index) == 1]] = True
+            is_next = np.diff(index) == 1
+            if is_next[_repeats(np.diff(heights))].all():  # one that skips slices says nothing of their thickness
+                is_spanned[index[:-1][is_next]] = True
         gaps = np.where(is_spanned & (gaps <= WIDEST_SLICE * (self.usual_gap_mm or 0)), gaps, np.nan)
-        padded = np.pad(gaps, 1, constant_values=np.nan)
-        below, above = padded[:-2], padded[2:]
-        repeats = _alike(gaps, below) | _alike(gaps, above)
+        repeats, (below, above) = _repeats(gaps), _neighbours(gaps)
         if not repeats.any() or _alike(gaps[repeats], gaps[repeats][0]).all():
             return None
         is_transition = (gaps - below) * (gaps - above) < 0
@@ -99,6 +103,16 @@ def slabs(heights_mm: Floats, spacing_mm: float, scan: Scan | None) -> Slabs:
             below, above = _first_known(scan_below, below), _first_known(scan_above, above)
     thickness = (_first_known(below, above) + _first_known(above, below)) / 2
     return Slabs(_first_known(thickness, spacing_mm), joined)
+
+
+def _neighbours(gaps_mm: Floats) -> tuple[Floats, Floats]:
+    padded = np.concatenate([[np.nan], gaps_mm, [np.nan]])
+    return padded[:-2], padded[2:]
+
+
+def _repeats(gaps_mm: Floats) -> Bools:
+    below, above = _neighbours(gaps_mm)
+    return _alike(gaps_mm, below) | _alike(gaps_mm, above)
 
 
 def _first_known(values: Floats, otherwise: Floats | float) -> Floats:

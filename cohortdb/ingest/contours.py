@@ -48,8 +48,15 @@ class ContourIngest:
         )
         self._owners: dict[str, str] = {set_id: patient for set_id, patient, *_ in stored}
         self._outdated = {set_id for set_id, _, version, _ in stored if version < GEOMETRY_VERSION}
+        # A name rule can make a GTV of something whose outline was not stored, in case it was a face.
+        self._outdated.update(
+            ledger.connection.column(
+                "SELECT structure_set_id FROM structures JOIN geometry_metrics USING (structure_id) "
+                "ANTI JOIN contours USING (structure_id) WHERE role IN ('gtv', 'node') AND volume_cm3 > 0"
+            )
+        )
         self._species = {patient: species for _, patient, _, species in stored if species}
-        self._in_one_folder: dict[str, tuple[str, frozenset[str]]] = {}
+        self._in_one_folder: dict[str, object] = {}
         self._rows: dict[str, list[Row]] = defaultdict(list)
         self._n_keeping_id = self._n_bytes = self._n_done = 0
         self._flushed_at = time.monotonic()
@@ -160,14 +167,18 @@ class ContourIngest:
         self._owners[set_id] = patient_id
 
     def _identify(self, found: Found, measured: "MeasuredSet") -> str:
+        tagged = measured.header.patient_id
         if self.options.id_from != "folder":
-            return identity.checked_id(measured.header.patient_id)
+            if not self.withheld.has("id", tagged) and self.withheld.has_folder_of(found.source.path):
+                raise InputError("its folder is named after a forgotten patient. Move it if it is someone else's")
+            return identity.checked_id(tagged)
         name, is_below = identity.folder_id(found.source.path, found.root)
-        marks = measured.header.patient_id, measured.frames
-        if not is_below and self._in_one_folder.setdefault(name, marks) != marks:
+        # A patient's own folder can hold several scans. The folder that was given may be anything.
+        marks = None if identity.is_placeholder(tagged) else tagged, None if is_below else measured.frames
+        if marks != (None, None) and self._in_one_folder.setdefault(name, marks) != marks:
             raise InputError(
-                "its folder also holds a structure set of another scan, who may be another patient. "
-                "Give --id-from folder a path that has one folder per patient in it"
+                f"the folder {name} also holds a structure set with another Patient ID or scan, which may be someone "
+                "else's. Give --id-from folder a path that has one folder per patient in it"
             )
         return name
 

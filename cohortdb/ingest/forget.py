@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from cohortdb.display import Block, Note, Result, counted
 from cohortdb.ingest.imports import sweep
-from cohortdb.ingest.withheld import Withheld, own_folders
+from cohortdb.ingest.withheld import Withheld
 from cohortdb.store import Connection, lookup
 
 # Someone can be left in a frozen cohort or a table after their contours were undone, or before they came.
-_ANYONE = f"""
-    SELECT dataset, patient_id, max(pseudonym) FROM ({lookup.PATIENTS}
-    UNION SELECT row_values ->> 'dataset', row_values ->> 'patient_id', pseudonym
-        FROM snapshot_rows WHERE pseudonym IS NOT NULL
-    UNION SELECT dataset, patient_id, pseudonym FROM clinical_values WHERE pseudonym IS NULL
-    UNION SELECT dataset, patient_id, pseudonym FROM reference_volumes WHERE pseudonym IS NULL) GROUP BY ALL
+_ANYONE = """
+    SELECT dataset, patient_id FROM patients
+    UNION SELECT row_values ->> 'dataset', row_values ->> 'patient_id' FROM snapshot_rows WHERE pseudonym IS NOT NULL
+    UNION SELECT dataset, patient_id FROM clinical_values WHERE pseudonym IS NULL
+    UNION SELECT dataset, patient_id FROM reference_volumes WHERE pseudonym IS NULL
 """
 
 
@@ -41,8 +40,15 @@ class Forgotten(Result):
 
 
 def find(connection: Connection, name: str, dataset: str | None) -> lookup.Patient:
-    found = lookup.patient(connection, name, [dataset] if dataset else [], _ANYONE)
-    return found._replace(pseudonym=lookup.pseudonym(connection, found.dataset, found.patient_id))
+    def of(dataset: str, patient_id: str) -> lookup.Patient:
+        return lookup.Patient(dataset, patient_id, lookup.pseudonym(connection, dataset, patient_id))
+
+    everyone = [of(*row) for row in connection.rows(_ANYONE)]
+    # After an undo, only their reviews and reports are left, under the pseudonym.
+    remembered = connection.column("SELECT pseudonym FROM reviews UNION SELECT unnest(pseudonyms) FROM written_reports")
+    datasets = {dataset or "default", *connection.column("SELECT DISTINCT dataset FROM imports")}
+    everyone += [who for each in datasets if (who := of(each, name)).pseudonym in remembered]
+    return lookup.one_of(everyone, name, [dataset] if dataset else [])
 
 
 def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[str]]:
@@ -75,24 +81,21 @@ def erase_from_stale_runs(connection: Connection) -> None:
 
 
 def _erase_sightings(connection: Connection, dataset: str, sets: set[str], withheld: Withheld) -> set[str]:
+    """Files that were only set aside are erased from every dataset: a first try may have gone into another."""
     seen = connection.rows(
         "SELECT file_id, path, content_id, kind, dataset FROM sightings JOIN imports USING (import_id)"
     )
-    own = [(file_id, path, content_id, kind) for file_id, path, content_id, kind, its in seen if its == dataset]
-    theirs = {path for _, path, content_id, _ in own if content_id in sets}
-    others = (path for _, path, content_id, kind in own if kind == "contours" and content_id not in sets)
-    folders = own_folders(theirs, others)
-    erased = {
-        file_id: path
-        for file_id, path, content_id, _ in own
-        if content_id in sets
-        or (not content_id and (path in theirs or path.startswith(folders) or withheld.has_path(path)))
-    }
-    # A table that is named after them, such as a DVH export, may hold other patients too.
-    named = [
-        {"id": i} for i, path, _, kind in own if kind != "contours" and i not in erased and withheld.has_path(path)
-    ]
-    connection.update("UPDATE sightings SET path = 'withheld-' || file_id FROM new_rows WHERE file_id = id", named)
+    theirs = {path for _, path, content_id, *_ in seen if content_id in sets}
+    others = (path for _, path, _, kind, _ in seen if kind == "contours" and path not in theirs)
+    folders = withheld.own_folders(theirs, others)
+    erased, renamed = {}, []
+    for file_id, path, content_id, kind, its_dataset in seen:
+        is_named = its_dataset == dataset and withheld.is_named_in(path)
+        if content_id in sets or (not content_id and (is_named or path in theirs or path.startswith(folders))):
+            erased[file_id] = path
+        elif is_named and kind != "contours":
+            renamed.append({"id": file_id, "alias": withheld.alias(path)})
+    connection.update("UPDATE sightings SET path = alias FROM new_rows WHERE file_id = id", renamed)
     connection.update("DELETE FROM sightings WHERE file_id IN (FROM new_rows)", [{"id": each} for each in erased])
     return set(erased.values())
 

@@ -18,9 +18,13 @@ def _letters_and_digits(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
 
 
+def is_placeholder(patient_id: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(_letters_and_digits(patient_id)))
+
+
 def checked_id(patient_id: str) -> str:
     """Refuses an ID that many patients could share."""
-    if _PLACEHOLDER.fullmatch(_letters_and_digits(patient_id)):
+    if is_placeholder(patient_id):
         problem = f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
         raise InputError(f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder")
     return patient_id

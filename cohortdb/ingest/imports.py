@@ -51,6 +51,10 @@ def undo(connection: Connection, import_id: int) -> int:
     )
     connection.execute("DELETE FROM imports WHERE import_id = ?", import_id)
     sweep(connection)
+    connection.execute(
+        "UPDATE reference_volumes SET pseudonym = NULL, contour_hash = NULL WHERE (pseudonym, contour_hash) NOT IN "
+        "(SELECT (pseudonym, contour_hash) FROM structures JOIN structure_sets USING (structure_set_id))"
+    )
     matching.match_rows(connection)
     return len(files)
 

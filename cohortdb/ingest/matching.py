@@ -52,10 +52,13 @@ def has_rows_to_match(connection: Connection) -> bool:
     )
 
 
-def unmatched_volumes(connection: Connection, file_id: int) -> list[tuple[str, bool]]:
-    """Each row without a contour, and whether that is because it fits several."""
+def unmatched_volumes(connection: Connection, file_id: int) -> list[tuple[str, str]]:
+    """Each row that gives no current contour a volume, and whether it fits none, several, or one since edited."""
     return connection.rows(
-        "SELECT printf('line %d (%s, %s)', line, patient_id, roi_name), hashes IS NOT NULL FROM reference_volumes "
-        f"LEFT JOIN ({_CANDIDATES}) USING (file_id, line) WHERE file_id = ? AND contour_hash IS NULL ORDER BY line",
+        f"""SELECT printf('line %d (%s, %s)', line, patient_id, roi_name),
+            if(contour_hash IS NOT NULL, 'edited', if(hashes IS NULL, 'none', 'several'))
+        FROM reference_volumes ANTI JOIN structure_metrics USING (pseudonym, contour_hash)
+        LEFT JOIN (SELECT file_id, line, hashes FROM ({_CANDIDATES})) USING (file_id, line)
+        WHERE file_id = ? ORDER BY line""",
         file_id,
     )

@@ -1,20 +1,21 @@
 """A worker's whole job: the bytes of a structure set in, its rows out. It imports no database and no pandas."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from cohortdb import geometry
 from cohortdb.errors import InputError
-from cohortdb.ingest.roles import TUMOUR_ROLES, NameRules, role_of
+from cohortdb.ingest.roles import TUMOUR_ROLES, NameRules, role_of, sounds_like_tumour
 from cohortdb.readers.rtstruct import Header, Roi, read_structure_set
 
 Row = dict[str, Any]
 
 HEAD_CM3 = 1500
-"""A structure this large that surrounds all the others is taken for the body, whatever its name."""
+"""A structure this large that surrounds the others is taken for the body, in whatever language it is named."""
+
+_COUCH = re.compile("couch|table|tisch|rail", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,12 @@ def shape_row(packed: bytes | None) -> Row:
 
 def _measure_frame(rois: list[Roi], rules: NameRules) -> list[MeasuredStructure]:
     sizes = geometry.measure_frame([roi.outline for roi in rois], [roi.stated_spacing_mm for roi in rois])
-    envelope, measured = _envelope(sizes), []
+    in_patient = [size for roi, size in zip(rois, sizes, strict=True) if not _COUCH.search(roi.name)]
+    measured = []
     for roi, size in zip(rois, sizes, strict=True):
         role = role_of(roi.name, roi.interpreted_type, rules)
-        could_be_face = role == "body" or (size is envelope and role == "other")
+        is_unnamed = role == "other" and not sounds_like_tumour(roi.name)
+        could_be_face = role == "body" or (is_unnamed and _surrounds_the_rest(size, in_patient))
         packed = size.stack.pack() if size.stack and not could_be_face else None
         outline = size.stack.outline if size.stack else roi.outline
         structure = {
@@ -92,13 +95,15 @@ def _measure_frame(rois: list[Roi], rules: NameRules) -> list[MeasuredStructure]
     return measured
 
 
-def _envelope(sizes: list[geometry.Size]) -> geometry.Size | None:
-    """The structure that surrounds most others and is several times their size, if there is one."""
-    drawn = sorted((size for size in sizes if size.volume_cm3), key=lambda size: -(size.volume_cm3 or 0))
-    volumes = [size.volume_cm3 or 0 for size in drawn]
-    if len(drawn) < 2 or volumes[0] < max(HEAD_CM3, 1.5 * volumes[1]):
-        return None
-    outer, *inner = (size.stack.outline.columns_mm for size in drawn if size.stack)
-    low, high = outer.min(axis=1), outer.max(axis=1)
-    is_inside = [((each.min(axis=1) >= low) & (each.max(axis=1) <= high)).all() for each in inner]
-    return drawn[0] if np.mean(is_inside) > 0.7 else None
+def _surrounds_the_rest(size: geometry.Size, everything: list[geometry.Size]) -> bool:
+    """Whether it is as large as a head, with most of the much smaller structures within its bounds."""
+    if not size.stack or not size.volume_cm3 or size.volume_cm3 < HEAD_CM3:
+        return False
+    low, high = size.stack.outline.bounds_mm
+    smaller = (
+        each.stack.outline.bounds_mm
+        for each in everything
+        if each.stack and (each.volume_cm3 or 0) < size.volume_cm3 / 2
+    )
+    is_inside = [((its_low >= low) & (its_high <= high)).all() for its_low, its_high in smaller]
+    return 2 * sum(is_inside) > len(is_inside)

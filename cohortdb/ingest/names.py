@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 from cohortdb.display import Block, Listing, Note, Table
 from cohortdb.errors import UsageError
-from cohortdb.ingest.roles import NameRules, role_of
+from cohortdb.ingest.roles import LIKE_A_TUMOUR, NameRules, role_of
 from cohortdb.store import Connection
-
-_LIKE_A_TUMOUR = r"(?i)gtv|tumou?r|l(e|ä|ae)sion|mening|metast|^(tv|mass|primary?|target)([^a-z]|$)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +84,7 @@ def list_names(connection: Connection, datasets: Sequence[str]) -> Names:
             CASE
                 WHEN role = 'other' AND (regexp_matches(roi_name, $2) OR bool_or(interpreted_type = 'GTV'))
                     THEN if(bool_or(n_gtvs = 0), 'likely miss', 'looks like a GTV, but does not count')
+                WHEN role = 'union' AND bool_or(n_gtvs = 0) THEN 'likely miss'
                 WHEN bool_or('nodal_name' IN flags) THEN 'nodal'
                 WHEN max(n_slices) = 0 THEN 'empty'
             END AS hint
@@ -94,7 +93,7 @@ def list_names(connection: Connection, datasets: Sequence[str]) -> Names:
             list_position(['gtv', 'union', 'other', 'body'], role), n_patients DESC, roi_name, dataset
         """,
         list(datasets),
-        _LIKE_A_TUMOUR,
+        LIKE_A_TUMOUR,
     )
     rules = connection.rows("SELECT dataset, pattern, is_gtv FROM name_rules ORDER BY dataset, rule_id")
     return Names(table, "There are no structures yet.", [rule for rule in rules if not datasets or rule[0] in datasets])

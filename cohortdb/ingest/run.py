@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from cohortdb.ingest.ledger import Ledger
 from cohortdb.ingest.loading import Target
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.survey import DICOM_REASON, Found, explain, survey
-from cohortdb.ingest.withheld import Withheld, own_folders
+from cohortdb.ingest.withheld import Withheld
 from cohortdb.readers.source import Source, close_archives
 from cohortdb.store import Connection
 
@@ -112,7 +112,8 @@ class _Ingest:
 
     def _load_table(self, found: Found) -> tuple[str, str] | None:
         """The kind and reason if the file is set aside."""
-        seen = self.ledger.unchanged(found.source)
+        source = replace(found.source, alias=self.withheld.alias(found.source.path))
+        seen = self.ledger.unchanged(source)
         if seen and self._is_read_as_asked(seen.kind, seen.declared) and self._still_counts(seen.kind, seen.content_id):
             self.tally.files["unchanged"] += 1
             return None
@@ -121,7 +122,7 @@ class _Ingest:
         try:
             recognised = tables.recognise(found.source, self.options.read_as)
             if recognised:
-                self._store_table(found.source, *recognised)
+                self._store_table(source, *recognised)
                 return None
         except duckdb.Error:
             raise
@@ -181,17 +182,20 @@ class _Ingest:
     def _set_aside(self, aside: list[tuple[Found, str, str]], withheld_paths: list[str]) -> None:
         """Comes last, when it is known which folders are a forgotten patient's."""
         others = (path for path, seen in self.ledger.latest.items() if seen.content_id)
-        folders = own_folders(withheld_paths, others) if withheld_paths else ()
+        folders = self.withheld.own_folders(withheld_paths, others) if withheld_paths else ()
         self.tally.files["withheld"] += len(withheld_paths)
         for found, kind, reason in aside:
             source, seen = found.source, self.ledger.unchanged(found.source)
-            if self.withheld.has_path(source.path):
+            is_private = self.withheld.has_path(source.path)
+            if is_private and (
+                source.path.startswith(folders) or self.withheld.has("path", source.path) or kind == "other"
+            ):
                 self.tally.files["withheld"] += 1
                 continue
             self.tally.files[kind] += 1
             self.tally.failures += [(source.path, reason)] * (kind == "failed")
             # A mistaken option does not unseat a file that was ingested before.
-            if not source.path.startswith(folders) and not (seen and seen.content_id):
+            if not is_private and not source.path.startswith(folders) and not (seen and seen.content_id):
                 self.ledger.set_aside(source, kind, reason)
 
     def _result(self, had_contours: bool) -> IngestResult:

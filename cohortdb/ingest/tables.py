@@ -58,13 +58,13 @@ def _load_volumes(read: Callable[[], list[volumes.StatedVolume]], source: str, t
     )
     matching.match_rows(connection)
     left = matching.unmatched_volumes(connection, target.file_id)
-    problems = {
-        "Unmatched, until their contours arrive": [row for row, fits_several in left if not fits_several],
-        "Ambiguous, since the patient has several different structures of that name": [
-            row for row, is_so in left if is_so
-        ],
-        "Ambiguous, since the rows disagree": [f"line {row.line} ({row.patient_id}, {row.roi_name})" for row in torn],
+    titles = {
+        "none": "Unmatched, until their contours arrive",
+        "several": "Ambiguous, since the patient has several different structures of that name",
+        "edited": "Not used, since the contour was edited after this same volume was first imported",
     }
+    problems = {title: [row for row, its in left if its == fit] for fit, title in titles.items()}
+    problems["Ambiguous, since the rows disagree"] = [f"line {r.line} ({r.patient_id}, {r.roi_name})" for r in torn]
     n_without = sum(row.volume_cm3 is None for row in rows)
     summary = f"{counted(len(rows), 'row')} read, {len(agreed) - len(left):,} matched to a structure"
     details = [f"{problem}: {listed(where)}." for problem, where in problems.items() if where]

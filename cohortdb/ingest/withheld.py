@@ -35,7 +35,28 @@ class Withheld:
         return self.has("id", patient_id) or (patient_id not in present and self.has("number", _number(patient_id)))
 
     def has_path(self, path: str) -> bool:
-        return bool(self._digests) and (self.has("path", path) or any(map(self._names_patient, path.split(os.sep))))
+        return self.has("path", path) or self.is_named_in(path)
+
+    def is_named_in(self, path: str) -> bool:
+        return bool(self._digests) and any(map(self._names_patient, path.split(os.sep)))
+
+    def has_folder_of(self, path: str) -> bool:
+        return any(len(name) >= SHORTEST_ID_IN_PATH and self.has("id", name) for name in path.split(os.sep)[:-1])
+
+    def alias(self, path: str) -> str:
+        """The path to store for a table, which may be named after them and yet hold other patients."""
+        return f"withheld-{self._digest('alias', path).hex()[:12]}" if self.is_named_in(path) else path
+
+    def own_folders(self, theirs: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
+        """The prefixes of paths in the folders that hold one of their files and none of the others.
+
+        Where such a folder is named after them, it is theirs, and those above it are not.
+        """
+        shared, own = {folder for path in others for folder in PurePath(path).parents}, set()
+        for path in theirs:
+            folders = [str(folder) for folder in PurePath(path).parents if folder not in shared]
+            own.update([folder for folder in folders if self.is_named_in(folder)] or folders)
+        return tuple(folder + os.sep for folder in own)
 
     def _has_id_among_words(self, part: str) -> bool:
         words = [word.span() for word in re.finditer(r"[^\W_]+", part)]
@@ -44,12 +65,6 @@ class Withheld:
 
     def _digest(self, kind: str, text: str) -> bytes:
         return self._connection.digest("forgotten", self._dataset, kind, text)
-
-
-def own_folders(theirs: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
-    """The prefixes of paths in the folders that hold one of their files and none of the others."""
-    shared = {folder for path in others for folder in PurePath(path).parents}
-    return tuple({f"{folder}{os.sep}" for path in theirs for folder in PurePath(path).parents if folder not in shared})
 
 
 def _number(patient_id: str) -> str:

@@ -26,6 +26,7 @@ class Source:
     size_bytes: int
     modified_ns: int
     archive: "Source | None" = None
+    alias: str | None = None
 
     @classmethod
     def at(cls, path: str | Path) -> Self:
@@ -34,7 +35,9 @@ class Source:
 
     @cached_property
     def path(self) -> str:
-        """As it is shown and stored. Bytes that are not text are escaped."""
+        """As it is shown and stored, unless it has an alias. Bytes that are not text are escaped."""
+        if self.alias:
+            return self.alias
         if self.archive:
             return f"{self.archive.path}{os.sep}{self.name.replace('/', os.sep)}"
         return self.name.encode(errors="backslashreplace").decode()

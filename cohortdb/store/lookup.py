@@ -7,8 +7,6 @@ from typing import NamedTuple
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.store.connection import Connection
 
-PATIENTS = "SELECT dataset, patient_id, pseudonym FROM patients"
-
 
 class Patient(NamedTuple):
     dataset: str
@@ -38,10 +36,15 @@ def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(set(named or known)))
 
 
-def patient(connection: Connection, name: str, among: Sequence[str] = (), query: str = PATIENTS) -> Patient:
+def patient(connection: Connection, name: str, among: Sequence[str], source: str = "patients") -> Patient:
+    rows = connection.rows(f"SELECT dataset, patient_id, pseudonym FROM {source}")
+    return one_of([Patient(*row) for row in rows], name, among)
+
+
+def one_of(everyone: Sequence[Patient], name: str, among: Sequence[str]) -> Patient:
     """The one patient with this ID or pseudonym, in the given datasets if any are."""
-    everyone = [Patient(*row) for row in connection.rows(query) if not among or row[0] in among]
-    found = sorted({each for each in everyone if name == each.patient_id or name.upper() == each.pseudonym})
+    named = {each for each in everyone if name == each.patient_id or name.upper() == each.pseudonym}
+    found = sorted(each for each in named if not among or each.dataset in among)
     if not found:
         place = f" in {' or '.join(among)}" if among else ""
         raise CohortDBError(

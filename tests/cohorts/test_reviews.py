@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from cohortdb import CohortDBError
@@ -89,3 +91,14 @@ def test_diff_gives_each_change_its_cause(db):
         db.freeze("all", "v1")
     db.drop("all")
     assert column(db, 'SELECT volume_cm3 FROM "cohort_all@v1"') == [4]
+
+
+def test_decisions_make_fits_stale_whichever_dataset_they_are_ingested_into(db):
+    ((pseudonym, contour),) = rows(db, "SELECT pseudonym, contour_hash FROM cohort_all")
+    entry = {"pseudonym": pseudonym, "contour": contour, "decision": "exclude", "decided_at": "2027-01-01T00:00:00Z"}
+    before = column(db, "SELECT members_hash FROM cohorts")
+    db.ingest(
+        write_text("d.json", json.dumps({"format": "cohortdb-decisions-1", "decisions": [entry]})), dataset="other"
+    )
+    assert db.cohorts().frame.members.tolist() == [0]
+    assert column(db, "SELECT members_hash FROM cohorts") != before

@@ -131,7 +131,11 @@ def test_identifying_fields_and_the_body_outline_are_never_stored(db):
     texts = ("PatientAddress", "ResponsibleOrganization", "InstitutionName", "StructureSetLabel", "StudyDescription")
     rois = {"GTV": box(), "BODY": box(300), "Heart": box(50)}
     db.ingest(write_set("one", "P1", rois, PatientBirthDate="19310729", **dict.fromkeys(names + texts, "MARKERNAME")))
-    db.ingest(write_set("two", "P2", {"GTV": box(), "Umriss": box(300, range(-10, 30, 2))}))
+    db.ingest(
+        write_set(
+            "two", "P2", {"GTV": box(), "Umriss": box(300, range(-10, 30, 2)), "Innen": box(290, range(-10, 30, 2))}
+        )
+    )
     tables = column(db, "SELECT table_name FROM duckdb_tables()")
     everything = db.path.read_bytes() + repr([rows(db, f"FROM {table}") for table in tables]).encode()
     assert not any(marker in everything for marker in (b"MARKERNAME", b"19310729", b"1931, 7, 29"))

@@ -139,10 +139,14 @@ def test_a_later_copy_outlasts_the_undoing_of_its_original(db):
 @pytest.mark.parametrize(
     ("role", "names"),
     [
-        ("gtv", "GTV|gtv-1|GTVp|_GTV|*GTV 2|GTV_CT1|GTV_Mass|gtv-pre-op|GTV_5040|GTV-03|GTV_small|GTV_wall"),
+        ("gtv", "GTV|gtv-1|GTVp|_GTV|*GTV 2|GTV_CT1|GTV_Mass|gtv-pre-op|GTV_5040|GTV-03|GTV_wall|GTV_T1+C"),
         ("node", "GTVn|GTV_N1|gtv_lnn|GTV node|gtv_4r|gtv_supraclav"),
         ("union", "GTV_ALL|gtv-sum|gtv-ntotal|GTVtotal|GTV1+2|GTVp+n"),
-        ("other", "Lungs-GTV|BRAIN - GTV|GTV+5mm|GTV + 5|GTV1+3mm|GTV_5mm|IGTV|GTV_Edema|GTV-PTV|PTV|Tumor"),
+        (
+            "other",
+            "Lungs-GTV|BRAIN - GTV|GTV+5mm|GTV + 5|GTV1+3mm|GTV_5mm|IGTV|GTV_Edema|GTV-PTV|PTV|Tumor "
+            "pancreas body|Femoral head",
+        ),
         ("body", "BODY|External|Patient|Skin|Körper|Body-PTV"),
     ],
 )
@@ -165,3 +169,18 @@ def test_a_name_rule_needs_no_second_ingest_and_no_files(db):
     assert one[0] == pytest.approx(40, rel=1e-4)
     db.names(reset=True)
     assert column(db, "SELECT patient_id FROM cohort_all") == ["P2"]
+
+
+def test_monthly_folders_are_not_taken_for_patients(db):
+    for name in ("P1", "P2"):
+        write_set(f"export/january/{name}/RS", name)
+    assert "another Patient ID" in db.ingest("export", id_from="folder").failures[0][1]
+
+
+def test_a_gtv_whose_outline_was_withheld_is_measured_at_the_next_ingest(db):
+    db.ingest(write_set("RS", rois={"Geschwulst": ellipsoid((200, 150, 120)), "Necrosis": box()}))
+    db.names(gtv="Geschwulst")
+    shape = "SELECT round(ellipsoid_a_mm), flags FROM structure_metrics WHERE is_chosen"
+    assert rows(db, shape) == [(None, ["no_outline"])]
+    assert (db.ingest("RS").files["updated"], db.ingest("RS").files["unchanged"]) == (1, 1)
+    assert rows(db, shape) == [(200, [])]

@@ -17,7 +17,7 @@ def in_frame(*structures):
     [
         ((0, 2, 4, 8, 10), 10, {"gap"}),
         ((0, 2, 4, 8, 10, 12, 16, 18), 16, {"gap"}),
-        ((0, 2, 8), 6, {"gap"}),
+        ((0, 2, 8), 6, {"gap", "uncertain_spacing"}),
         ((0, 2, 4, 6, 46, 86), 12, {"gap"}),
         ((6, 14, 8, 12, 10), 10, set()),
         ((0.02, 1.97, 4.03, 5.99, 8.02), 10, set()),
@@ -110,3 +110,13 @@ def test_a_figure_of_eight_alone_is_measured():
 def test_pieces(extra, n_pieces, flags):
     shape = geometry.measure_shape(geometry.measure(box() + extra).stack)
     assert (shape.n_pieces, shape.flags - {"no_ellipsoid"}) == (n_pieces, flags)
+
+
+@pytest.mark.parametrize(("tumour", "body_step"), [(range(7), 3), (range(6), 5), (range(0, 15, 3), 3)])
+def test_a_coarser_or_finer_structure_is_no_change_of_thickness(tumour, body_step):
+    size, *_ = in_frame(box(10, tumour), box(100, range(-30, 60, body_step)), box(5, range(15, 22)))
+    assert (size.volume_cm3, size.flags) == (pytest.approx(len(tumour) * tumour.step / 10), set())
+
+
+def test_a_spacing_from_a_single_gap_is_flagged():
+    assert geometry.measure(box(planes=(0, 30))).flags == {"uncertain_spacing"}

@@ -178,3 +178,36 @@ def test_the_demo_repeats_the_paper_and_the_same_inputs_give_the_same_numbers(cl
     )
     assert column(first, liver) == pytest.approx([1.6, 6.5], rel=0.03)
     assert "not empty" in cli("demo again").err
+
+
+def test_a_forgotten_patient_does_not_come_back_by_way_of_a_path(db):
+    for name in ("MRN1001", "MRN1002"):
+        write_set(f"export/{name}/RS", "Anonymous", SeriesDescription=name)
+    write_text("export/MRN1001/dvh.txt", "Patient ID : MRN1001\nStructure: GTV\nVolume [cc]: 4\n")
+    db.ingest("export/MRN1001/RS")
+    db.ingest("export", dataset="dogs", id_from="folder")
+    db.forget("MRN1001")
+    write_set("export/MRN1001/new", "A7")
+    ((_, reason),) = db.ingest("export", dataset="dogs").failures
+    assert ("forgotten" in reason, traces("MRN1001")) == (True, [])
+
+
+def test_forgetting_spares_the_failures_of_others_and_reaches_someone_undone(db):
+    write_cohort("export/january", 1)
+    broken = write_set("export/february/other/RS")
+    broken.write_bytes(broken.read_bytes()[:600])
+    write_cohort("export/february", 1, first=1)
+    db.ingest("export")
+    db.forget("PAT-002")
+    assert len(db.ingest("export").failures) == len(db.status().failed_files.rows) == 1
+    db.review("exclude", "PAT-001", reason="Mrs Smith withdrew")
+    db.undo(1)
+    db.forget("PAT-001")
+    assert traces("Smith") == traces("PAT-001") == []
+
+
+def test_the_study_file_alone_sets_the_name_rules(db, study):
+    db.run(study)
+    db.names("lung", not_gtv="GTV")
+    assert db.run(study).steps[0] == ("names", "lung", "done")
+    assert db.cohort("paper").n_members == 19

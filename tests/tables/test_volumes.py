@@ -91,3 +91,13 @@ def test_the_dicom_tag_is_the_last_resort_and_a_cohort_can_use_the_references(db
         db, "SELECT reference_source, volume_cm3, round(ellipsoid_mismatch, 3) FROM cohort_theirs ORDER BY patient_id"
     )
     assert members == [("dicom", 10, 0.257), ("table", 12.5, 0.005)]  # the ellipsoid has 4π cm³
+
+
+def test_a_corrected_table_and_corrected_contours(db):
+    wrong = db.ingest(write_set("wrong", "P3", {"GTV": box(5)}))
+    db.ingest(write_text("volumes.csv", "ID,ROI,Volume\n007,GTV,4.1\nP2,GTV,1.1\nP3,GTV,2\n"))
+    db.undo(wrong.import_id)
+    db.ingest(write_set("right", "P3", {"GTV": box(14)}))
+    assert column(db, REFERENCES) == [4.1, 1.1, 2]
+    db.ingest(write_text("volumes.csv", "ID,ROI,Volume\n007,GTV,0\nP3,GTV,2\n"))
+    assert column(db, REFERENCES) == [None, None, 2]

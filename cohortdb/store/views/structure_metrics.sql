@@ -27,7 +27,10 @@ WITH newest_sets AS (
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym ORDER BY decided_at DESC, review_id DESC)
 ), reference AS (
     SELECT pseudonym, contour_hash, volume_cm3 AS imported_cm3, source AS imported_source
-    FROM reference_volumes WHERE contour_hash IS NOT NULL
+    FROM reference_volumes WHERE contour_hash IS NOT NULL AND (source = 'dvh' OR file_id IN (
+        -- A corrected table replaces the one at its path.
+        SELECT max(file_id) FROM sightings JOIN imports USING (import_id) WHERE kind = 'volumes' GROUP BY dataset, path
+    ))
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym, contour_hash ORDER BY source = 'table' DESC, file_id DESC, line)
 ), measured AS (
     SELECT * FROM newest_sets
