@@ -14,6 +14,8 @@ from cohortdb.synthetic import phantoms, rtstruct
 
 ROOT = Path(__file__).parents[1]
 PLANES = (0, 2, 4, 6, 8)
+# The corners of a box lie on a cylinder, which is no ellipsoid.
+OWN_FLAGS = "list_filter(flags, lambda flag: flag <> 'no_ellipsoid')"
 
 
 def polygon(corners, z):

@@ -125,7 +125,7 @@ class _SourceFits:
         if linear := self.recorder.fitted.get(Key("volume_law", key.source, "power_law", "linear")):
             add_papers_derived(self.recorder, key, linear.estimates["m"])
         derived = self.recorder.fitted[key].estimates if key in self.recorder.fitted else {}
-        if "lambda" in derived and self.pairs.diameter_cut.is_open:
+        if "lambda" in derived and derived["lambda"].value and derived["k"].value and self.pairs.diameter_cut.is_open:
             self.pictures[self.volume].add_law("derived", stats.Weibull(derived["lambda"].value, derived["k"].value))
 
 

@@ -40,7 +40,12 @@ class Picture:
         edges, cut = self.histogram.edges, self.sample.cut
         x = np.linspace(cut.low, min(cut.high, 1.05 * edges[-1]), _N_POINTS + 1)[1:]
         shares = (np.arange(n := min(self.sample.n, _N_QUANTILES)) + 0.5) / n
-        picture: Details = {"edges": edges.tolist(), "counts": self.histogram.counts.tolist(), "x": _short(x)}
+        picture: Details = {
+            "edges": edges.tolist(),
+            "counts": self.histogram.counts.tolist(),
+            "n_open": self.histogram.n_open,
+            "x": _short(x),
+        }
         picture["curves"] = {label: _short(density(x)) for label, density in self.densities.items()}
         is_exact = (self.sample.low == self.sample.high).all()  # binned sizes have only their histogram to go by
         picture["observed"] = _short(np.quantile(self.sample.low, shares, method="hazen")) if is_exact else None

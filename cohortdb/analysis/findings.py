@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cohortdb.analysis.growth_fits import EXACT
+from cohortdb.analysis.growth_fits import EXACT, SIMULATED
 from cohortdb.analysis.record import Key, Run
 from cohortdb.analysis.samples import FEWEST_TO_FIT
 from cohortdb.analysis.wording import MODELS, fit_name, number, text
@@ -60,7 +60,7 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
     predicted = run.get(derived, "mean")
     if not cohort.is_registry and cohort.n_members:
         measured = f"The members' measured mean volume is {number(cohort.members['volume_cm3'].mean(), 3)} cm³"
-        is_cut = cohort.n_members < cohort.count(cohort.without("min_size", "max_size", "min_volume", "max_volume"))
+        is_cut = cohort.n_members < cohort.uncut().n_members
         subject = (
             "For all tumours before the size cut, the diameters and m predict"
             if is_cut
@@ -76,6 +76,11 @@ def size_findings(cohort: Cohort, run: Run) -> Iterator[str]:
             f"With m = {law['m']:.3g}{origin}, the mean volume is {text(predicted)} cm³ "
             f"and the median {text(run.get(derived, 'median'))} cm³."
         )
+
+    if in_plane := run.get(derived.but(variant="in_plane"), "mean"):
+        yield f"If the registry's sizes were measured within one slice, the mean is {text(in_plane)} cm³ instead."
+    if given := run.get(derived.but(variant="given_m"), "mean"):
+        yield f"With the given m = {run.details['laws']['contour']['m']:.3g}, they predict {text(given)} cm³."
 
 
 def size_cautions(cohort: Cohort, run: Run) -> Iterator[str]:
@@ -94,9 +99,11 @@ def size_cautions(cohort: Cohort, run: Run) -> Iterator[str]:
         )
     if (share := run.details.get("share_below_mu", 0)) > 0.1:
         yield (
-            f"{share:.0%} of the fitted diameters are under 1 cm, "
+            f"The fitted law puts {share:.0%} of diameters under 1 cm, "
             "where the volume law gives more than a sphere's volume."
         )
+    if run.details.get("lost_m_from"):
+        yield f"No volumes are derived any more, since cohort {run.details['lost_m_from']} can no longer supply m."
     if any(key[:4] == ["diameter", source, "weibull", "likelihood"] for key in run.details["failures"]):
         yield "The Weibull law could not be fitted to the diameters."
 
@@ -128,6 +135,9 @@ def growth_cautions(run: Run) -> Iterator[str]:
             f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {freedom:g} "
             "degrees of freedom); its intervals are widened for that."
         )
+    exact, simulated = (run.get(key, "r") for key in (EXACT, SIMULATED))
+    if exact and simulated and abs((exact.value or 0) - (simulated.value or 0)) > 2 * (simulated.std_error or 0):
+        yield "The two methods differ by more than the noise, since the Monte Carlo fit gives the tails less weight."
     ratios = [predicted / observed for _, predicted, observed in run.details["by_age"]]
     if ratios and max(ratios) > 1.25 * min(ratios):
         yield (

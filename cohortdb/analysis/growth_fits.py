@@ -27,19 +27,19 @@ _FEWEST_PER_AGE = 30
 def fit_growth(recorder: Recorder, cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None) -> None:
     model, assumptions = _model(cohort, options, law)
     check_enough(cohort.n_members)
-    sample = registry_sample(cohort)
+    sample, uncut = registry_sample(cohort), registry_sample(cohort.uncut())
     recorder.details |= {"model": asdict(model), "assumptions": assumptions, "r_units": {"headline": _r_unit(model)}}
-    exact = _fit_both(recorder, model, sample, options, None)
+    exact = _fit_both(recorder, model, sample, uncut, options, None)
     spread = law and law.estimates.get("sigma_m")
     if sigma_m := options.sigma_m or (spread.value if spread else None):
         recorder.details["sigma_m"] = sigma_m
         with recorder.attempt(EXACT.but(variant="normal_m")):
-            _fit_both(recorder, replace(model, sigma_m=sigma_m), sample, options, "normal_m")
+            _fit_both(recorder, replace(model, sigma_m=sigma_m), sample, uncut, options, "normal_m")
     recorder.details["sensitivity"] = {}
     for variant, (label, other) in _alternatives(model).items():
         recorder.details["sensitivity"][variant], recorder.details["r_units"][variant] = label, _r_unit(other)
         with recorder.attempt(EXACT.but(variant=variant)) as key:
-            fit = stats.fit_growth(other, sample)  # a what-if, whose intervals would only distract
+            fit = stats.fit_growth(other, sample, uncut=uncut)  # a what-if, whose intervals would only distract
             _add(recorder, key, replace(fit, r=Estimate(fit.r.value), v_c=Estimate(fit.v_c.value)))
     recorder.details["by_age"] = _by_age(cohort, model, exact)
     _describe_simulation(recorder, model, exact, fitted_range(sample), options)
@@ -50,15 +50,22 @@ def stored_model(details: Details) -> GrowthModel:
 
 
 def _fit_both(
-    recorder: Recorder, model: GrowthModel, sample: stats.Sample, options: GrowthOptions, variant: str | None
+    recorder: Recorder,
+    model: GrowthModel,
+    sample: stats.Sample,
+    uncut: stats.Sample,
+    options: GrowthOptions,
+    variant: str | None,
 ) -> stats.GrowthFit:
-    exact = stats.fit_growth(model, sample)
+    exact = stats.fit_growth(model, sample, uncut=uncut)
     _add(recorder, EXACT.but(variant=variant), exact)
     with recorder.attempt(SIMULATED.but(variant=variant)) as key:
         _add(
             recorder,
             key,
-            stats.fit_growth_by_simulation(model, sample, exact.point, n=options.tumours, seed=options.seed),
+            stats.fit_growth_by_simulation(
+                model, sample, exact.point, uncut=uncut, n=options.tumours, seed=options.seed
+            ),
         )
     return exact
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from cohortdb import __version__
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.errors import FitError
+from cohortdb.errors import FitError, StoreError
 from cohortdb.stats import Estimate
 from cohortdb.stats.distributions import FAMILIES
 from cohortdb.store import Connection, now
@@ -81,6 +81,8 @@ class Recorder:
     def save(
         self, connection: Connection, cohort: Cohort, kind: str, options: Details, seed: int, lender: Cohort | None
     ) -> Run:
+        if not connection.is_writable:
+            raise StoreError(f"Cohort {cohort.name} needs analysing, and you have no right to write to the database.")
         run_id = connection.next_id("fit_runs", "run_id")
         versions = {"cohortdb": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")}

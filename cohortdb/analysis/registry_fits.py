@@ -38,5 +38,6 @@ def fit_registry(recorder: Recorder, cohort: Cohort, laws: Mapping[str, stats.Vo
         recorder.add(VOLUME.but(variant="in_plane"), stats.derive_volumes(fits["weibull"], laws["in_plane"]), sample.n)
     # Eq. 6 on each recorded size needs no law of diameters, so it checks the Weibull's part in the mean.
     plug_in = sample.mean(law.volume_cm3(sample.middles)) * np.exp(law.sigma**2 / 2)
-    recorder.add(VOLUME.but(model="power_law", variant="plug_in"), {"mean": Estimate(float(plug_in))}, sample.n)
+    if picture.histogram.n_open < 0.002 * sample.n:  # the largest sizes make up most of the mean
+        recorder.add(VOLUME.but(model="power_law", variant="plug_in"), {"mean": Estimate(float(plug_in))}, sample.n)
     recorder.details["share_below_mu"] = float(fits["weibull"].law.cdf(law.mu_cm))

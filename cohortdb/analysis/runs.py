@@ -17,8 +17,9 @@ from cohortdb.errors import CohortDBError, FitError, UsageError
 from cohortdb.store import Connection
 
 
-def analyze(connection: Connection, cohort: Cohort, options: SizeOptions) -> Analysis:
+def analyze(connection: Connection, cohort: Cohort, options: SizeOptions, lost_m_from: str | None = None) -> Analysis:
     recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, options)
+    recorder.details["lost_m_from"] = lost_m_from
     recorder.details["laws"] = {name: {"m": float(law.m), "sigma": float(law.sigma)} for name, law in laws.items()}
     with np.errstate(all="ignore"):  # a value that overflows is not finite, and is never stored
         if cohort.n_members >= FEWEST_TO_FIT and cohort.is_registry:
@@ -51,7 +52,7 @@ def current_analysis(connection: Connection, cohort: Cohort, options: SizeOption
         try:
             return analyze(connection, cohort, SizeOptions(**run.options))
         except CohortDBError:  # the cohort that lent its m is gone, or too small now
-            return analyze(connection, cohort, SizeOptions(seed=run.seed))
+            return analyze(connection, cohort, SizeOptions(seed=run.seed), run.options["m_from"])
     return analyze(connection, cohort, options or SizeOptions())
 
 

@@ -29,7 +29,7 @@ def weibull(run: Run, quantity: str) -> Table:
         "Likelihood": key,
         "Histogram, weighted (paper)": key.but(method="histogram"),
         "Histogram, unweighted (paper)": key.but(method="histogram", variant="unweighted"),
-        "Derived from diameters": derived,
+        "Derived (mean, median with scatter)": derived,
         "Derived, in-plane m": derived.but(variant="in_plane"),
         "Derived, given m": derived.but(variant="given_m"),
         "Derived, no scatter (Eq. 11, 12)": derived.but(variant="no_scatter"),
@@ -45,7 +45,9 @@ def models(run: Run, quantity: str) -> Table:
         fits = {model: run.fitted[key] for model in FAMILIES if (key := Key(quantity, source, model)) in run.fitted}
         best = min((fit.aic for fit in fits.values() if fit.aic is not None), default=0)
         for model, fit in fits.items():
-            values = {SYMBOLS.get(p, p): fit.estimates[p].value for p in FAMILIES[model].parameters}
+            values = {
+                SYMBOLS.get(p, p): each.value for p, each in fit.estimates.items() if p in FAMILIES[model].parameters
+            }
             parameters = ", ".join(f"{p} = {number(value)}" for p, value in values.items() if value is not None)
             excess = "" if fit.aic is None else f"{fit.aic - best:,.1f}"
             rows.append([name, MODELS[model], parameters, excess, p_text(fit.estimates.get("p_value"))])

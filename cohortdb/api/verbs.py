@@ -195,21 +195,32 @@ class CohortDB:
             return runs.growth(connection, Cohort.load(connection, cohort), checked)
 
     def report(
-        self, *cohorts: str, output: PathLike = "report.html", identified: bool = False, title: str | None = None
+        self,
+        *cohorts: str | Sequence[str],
+        output: PathLike = "report.html",
+        identified: bool = False,
+        title: str | None = None,
     ) -> Path:
         """Writes one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""
         from cohortdb.reporting import document
 
         path = Path(output).expanduser().absolute()
-        with session(self.path, write=True) as connection:
-            document.write(connection, cohorts, path, title, identified=identified, progress=self.progress)
+        with session(self.path, write=os.access(self.path, os.W_OK)) as connection:
+            document.write(
+                connection,
+                [name for each in cohorts for name in several(each)],
+                path,
+                title,
+                identified=identified,
+                progress=self.progress,
+            )
         return path
 
     def figures(self, *cohorts: str) -> dict[str, Figure]:
         """The report's Plotly figures, by name."""
         from cohortdb.reporting import document
 
-        with session(self.path, write=True) as connection:
+        with session(self.path, write=os.access(self.path, os.W_OK)) as connection:
             return document.plotly_figures(connection, cohorts)
 
     def review(
@@ -241,7 +252,7 @@ class CohortDB:
             with changing(copy):
                 n_files, reports = forget.erase(copy, who)
             forget.erase_from_stale_runs(copy)
-            return forget.Forgotten(n_files, overview.status(copy).stale_cohorts, reports)
+            return forget.Forgotten(n_files, overview.status(copy).stale_cohorts, reports, forget.namesakes(copy, who))
 
     def run(self, study: PathLike) -> StudyResult:
         """Runs a study file on this database, doing only what changed."""

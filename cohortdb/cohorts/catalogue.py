@@ -64,6 +64,12 @@ def drop(connection: Connection, name: str) -> None:
     from cohortdb.store.orphans import delete_orphans
 
     find(connection, name)
+    # Fits that borrowed its m keep that m, and are as current as they were.
+    connection.execute(
+        "UPDATE fit_runs SET m_cohort = NULL, m_members_hash = NULL "
+        "WHERE (m_cohort, m_members_hash) IN (SELECT (cohort, members_hash) FROM cohorts WHERE cohort = ?)",
+        name,
+    )
     connection.execute("DELETE FROM cohorts WHERE cohort = ?", name)
     connection.execute(f"DROP VIEW IF EXISTS {identifier('cohort_' + name)}")
     delete_orphans(connection)

@@ -1,7 +1,7 @@
 """A cohort as it stands: its candidates, its members and the attrition between them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -72,6 +72,11 @@ class Cohort(Result):
         own = [name for name in self.candidates if not str(name).startswith(("passes_", "value_"))]
         return self.candidates.loc[np.all(passes, axis=0), own]
 
+    def uncut(self) -> Self:
+        """The cohort without its limits on size."""
+        definition = replace(self.definition, min_size=None, max_size=None, min_volume=None, max_volume=None)
+        return replace(self, definition=definition, rules=[rule for rule in self.rules if rule.key not in SIZE_RULES])
+
     def passes(self, rule: Rule) -> "pd.Series[bool]":
         return self.candidates[rule.column].fillna(False).astype(bool)
 
@@ -93,7 +98,7 @@ class Cohort(Result):
 
     def cautions(self) -> list[str]:
         """What about the selection itself a reader should know."""
-        n_uncut = self.count(self.without(*SIZE_RULES))
+        n_uncut = self.uncut().n_members
         if n_uncut - self.n_members <= max(LARGE_CUT_SHARE * n_uncut, 4 * self.is_registry) or not self.n_members:
             return []
         return [
@@ -123,6 +128,7 @@ class Cohort(Result):
         advice = {
             "gtv": " `cohortdb names` shows what the tumours might be called.",
             "cancer": " If the export's query fixed the cancer, ingest it again with --cancer." * bool(last.n_unknown),
-            "age": " A band of ages cannot answer for a single age: try one such as 70-74." * bool(last.n_unknown),
+            "age": " The unknown cases have no age, or only a band that reaches beyond it." * bool(last.n_unknown),
+            "species": " If it is unknown, ingest the files again with --species.",
         }
         return f"Nobody is left after the rule '{last.rule.label}'.{advice.get(last.rule.key, '')}"

@@ -40,7 +40,9 @@ def checked(connection: Connection, condition: str, columns: Collection[str] | N
             if re.fullmatch(pattern, name.casefold()):
                 raise UsageError(f"A --where on {name} would cut the sizes without the fits knowing. Use {rule}.")
         if columns is not None and name.casefold() not in {each.casefold() for each in columns}:
-            advice = "A name with dots or spaces needs double quotes, and text needs single ones."
+            if dotted := [each for each in columns if "." in each and each.casefold() in condition.casefold()]:
+                raise UsageError(f'A name with dots needs double quotes: "{dotted[0]}".')
+            advice = "A name with spaces needs double quotes, and text needs single ones."
             raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
     return _spell(connection, tree)
 

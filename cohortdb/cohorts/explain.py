@@ -134,7 +134,9 @@ def _change(old: _Side, new: _Side, new_sets: set[str]) -> tuple[str, str, str] 
         return change, "changed rule", f"dataset {dataset}"
     if not old.row or not new.row:
         return change, "new patient" if new.row else "import undone", ""
-    failed = "; ".join(f"{'fails' if new.failed else 'failed'}: {rule.label}" for rule in old.failed + new.failed)
+    failed = "; ".join(
+        f"{'fails' if new.failed else 'failed'} the rule '{rule.label}'" for rule in old.failed + new.failed
+    )
     volumes = f"volume {cell_text(old.row['volume_cm3'])} to {cell_text(new.row['volume_cm3'])} cm³"
     return change, _causes(old, new, new_sets), failed or (volumes if "volume_cm3" in moved else ", ".join(moved))
 

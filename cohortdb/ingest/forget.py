@@ -26,12 +26,15 @@ class Forgotten(Result):
     n_files: int
     stale_cohorts: Sequence[str]
     reports: Sequence[str]
+    other_datasets: Sequence[str]
 
     def blocks(self) -> Iterator[Block]:
         yield (
             f"The patient is erased, with the record of {counted(self.n_files, 'file')}, "
             "and later ingests will pass them over."
         )
+        if self.other_datasets:
+            yield f"The same ID is still in {', '.join(self.other_datasets)}. If that is them too, forget them there."
         if self.stale_cohorts:
             yield f"Fits that are now stale: {', '.join(self.stale_cohorts)}."
         if self.reports:
@@ -66,10 +69,20 @@ def erase(connection: Connection, patient: lookup.Patient) -> tuple[int, list[st
         connection.execute(f"DELETE FROM {table} WHERE dataset = ? AND list_contains(?, patient_id)", dataset, theirs)
     for table in ("patients", "reviews", "snapshot_rows"):
         connection.execute(f"DELETE FROM {table} WHERE pseudonym = ?", pseudonym)
-    reports = connection.column("DELETE FROM written_reports WHERE ? IN pseudonyms RETURNING path", pseudonym)
+    reports = connection.column("SELECT path FROM written_reports WHERE ? IN pseudonyms", pseudonym)
+    connection.execute(
+        "UPDATE written_reports SET pseudonyms = list_filter(pseudonyms, lambda other: other <> $1), fingerprint = '' "
+        "WHERE $1 IN pseudonyms",
+        pseudonym,
+    )
     _scrub_typed_text(connection, patient)
     sweep(connection)
     return len(paths), sorted(reports)
+
+
+def namesakes(connection: Connection, patient: lookup.Patient) -> list[str]:
+    """The other datasets that have this ID."""
+    return connection.column(f"SELECT dataset FROM ({_ANYONE}) WHERE patient_id = ? ORDER BY 1", patient.patient_id)
 
 
 def erase_from_stale_runs(connection: Connection) -> None:

@@ -106,4 +106,4 @@ def _surrounds_the_rest(size: geometry.Size, everything: list[geometry.Size]) ->
         if each.stack and (each.volume_cm3 or 0) < size.volume_cm3 / 2
     )
     is_inside = [((its_low >= low) & (its_high <= high)).all() for its_low, its_high in smaller]
-    return 2 * sum(is_inside) > len(is_inside)
+    return 2 * sum(map(bool, is_inside)) > len(is_inside)

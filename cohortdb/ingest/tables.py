@@ -126,6 +126,7 @@ def _load_decisions(source: Source, target: Target) -> Loaded:
         [asdict(each) | {"review_id": n, "file_id": target.file_id} for n, each in enumerate(known, first_id)],
     )
     lists = {
+        **{f"To {kind}": [e.pseudonym for e in known if e.decision == kind] for kind in ("accept", "exclude", "clear")},
         "Not in this database": [each.pseudonym for each in made if each.pseudonym not in current],
         "Still open, since the contour has changed": [
             e.pseudonym for e in known if current[e.pseudonym] != e.contour_hash

@@ -90,11 +90,16 @@ class Disclosure:
         if not self.cohort.is_registry:
             return histogram
         counts = histogram.counts.copy()
-        counts[-1] += self.cohort.n_members - counts.sum()  # sizes known only as "at least"
+        n_open = 0 if _is_small(histogram.n_open) else histogram.n_open
+        counts[-1] += histogram.n_open - n_open
         below = np.r_[0, np.cumsum(counts)].round()
         kept = [len(counts)]
         for index in range(len(counts) - 1, 0, -1):
             if min(below[kept[0]] - below[index], below[index]) >= SMALLEST_COUNT:
                 kept.insert(0, index)
         merged = np.diff(below[[0, *kept]])
-        return Histogram(histogram.edges[[0, *kept]], np.array([self.count(each) for each in merged], dtype=float))
+        return Histogram(
+            histogram.edges[[0, *kept]],
+            np.array([self.count(each) or 0 for each in merged], dtype=float),
+            self.count(n_open) or 0,
+        )

@@ -4,6 +4,7 @@ import numpy as np
 
 from cohortdb.analysis import findings
 from cohortdb.reporting import plots
+from cohortdb.reporting.disclosure import SMALLEST_COUNT
 from cohortdb.reporting.parts import Figure, Json, Subject
 from cohortdb.stats import Histogram
 
@@ -22,7 +23,7 @@ _SHOWN = {
 
 
 def _histogram(picture: Json) -> Histogram:
-    return Histogram(np.array(picture["edges"]), np.array(picture["counts"]))
+    return Histogram(np.array(picture["edges"]), np.array(picture["counts"]), picture["n_open"])
 
 
 def _visible_end(histogram: Histogram) -> float:
@@ -33,7 +34,7 @@ def _visible_end(histogram: Histogram) -> float:
 
 def histogram_figure(subject: Subject, quantity: str, source: str) -> list[Figure]:
     picture = subject.run.details.get("pictures", {}).get(key := f"{quantity}/{source}")
-    if not picture:
+    if not picture or sum(picture["counts"]) < SMALLEST_COUNT:
         return []
     histogram, is_registry = subject.disclosure.histogram(_histogram(picture)), source == "registry"
     shown = {*_SHOWN[quantity], *(findings.better_model(subject.run, quantity, source) or ())[:1]}
@@ -64,12 +65,13 @@ def quantile_figure(subject: Subject, quantity: str, source: str) -> list[Figure
     observed, shares = picture["observed"], picture["shares"]
     if observed is None:  # from the merged bins, so that it tells no more than they do
         histogram = subject.disclosure.histogram(_histogram(picture))
-        observed = np.interp(shares, np.r_[0, np.cumsum(histogram.counts)] / histogram.counts.sum(), histogram.edges)
+        below = np.r_[0, np.cumsum(histogram.density * np.diff(histogram.edges))]
+        observed = np.interp([share for share in shares if share < below[-1]], below, histogram.edges)
     symbols = {"weibull": "circle", "lognormal": "diamond-open", "gamma": "cross-thin-open"}
     data = [
         plots.curve(
             kind,
-            expected,
+            expected[: len(observed)],
             observed,
             mode="markers",
             marker={"color": plots.CURVES[kind][1], "symbol": symbols[kind], "size": 6},
@@ -110,7 +112,7 @@ def growth_figures(subject: Subject) -> list[Figure]:
             f"Simulated at the likelihood fit's r and V_C. {findings.verdict(subject.run, 'diameter', 'registry')}",
             [
                 plots.bars(histogram, "registry", "Observed"),
-                plots.curve("weibull", observed["x"], observed["curves"]["weibull"], name="Its Weibull"),
+                plots.curve("weibull", observed["x"], observed["curves"]["weibull"], name="Weibull, observed"),
                 plots.curve("simulated", simulated.edges, np.r_[simulated.density, 0]) | steps,
                 plots.curve("simulated", diameters["x"], diameters["curves"]["weibull"]),
             ],

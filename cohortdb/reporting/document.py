@@ -14,7 +14,7 @@ from cohortdb.analysis import runs
 from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.display import Progress, cell_text, no_progress
-from cohortdb.errors import CohortDBError
+from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.flags import FLAGS
 from cohortdb.readers.decisions import FORMAT
 from cohortdb.reporting import gallery, sections
@@ -35,6 +35,8 @@ def write(
     only_if_changed: bool = False,
 ) -> bool:
     """Returns whether the file was written."""
+    if path.suffix.casefold() not in (".html", ".htm", ""):
+        raise UsageError(f"A report is an HTML file: call it {path.stem}.html. A browser can print it to PDF.")
     subjects = _subjects(connection, names, identified, progress)
     fingerprint = _fingerprint(subjects, title, identified)
     stored = connection.value("SELECT fingerprint FROM written_reports WHERE path = ?", str(path))
@@ -64,7 +66,10 @@ def write(
     with output.replacing(connection, path, private=identified) as file:
         file.write(page.encode(errors="replace"))
     pseudonyms = sorted({card["pseudonym"] for each in cards.values() for card in each})
-    connection.execute("INSERT OR REPLACE INTO written_reports VALUES (?, ?, ?)", str(path), pseudonyms, fingerprint)
+    if connection.is_writable:
+        connection.execute(
+            "INSERT OR REPLACE INTO written_reports VALUES (?, ?, ?)", str(path), pseudonyms, fingerprint
+        )
     return True
 
 
@@ -89,7 +94,7 @@ def _subjects(connection: Connection, names: Sequence[str], identified: bool, pr
             except CohortDBError:
                 growth, remarks = (
                     None,
-                    ["The cohort has changed, and its growth fit could not be repeated. `cohortdb growth` says why."],
+                    ["The growth fit is stale, and could not be repeated. `cohortdb growth` says why."],
                 )
         subjects.append(Subject(analysis, growth, Disclosure.among(cohort, cohorts, identified=identified), remarks))
     progress("Analysing", len(cohorts), len(cohorts))

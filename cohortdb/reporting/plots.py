@@ -19,7 +19,7 @@ CURVES = {
     "derived": ("Derived", "#6a3d9a", "dashdot"),
     "exponential": ("Exponential", GREY, "dash"),
     "detection_limited": ("Detection-limited", "#8c6d31", "dot"),
-    "simulated": ("Its Weibull", DATA["simulation"], "dash"),
+    "simulated": ("Weibull, simulated", DATA["simulation"], "dash"),
     "law": ("Log fit", INK, "solid"),
     "linear": ("Paper's fit", "#d55e00", "dash"),
 }

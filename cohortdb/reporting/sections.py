@@ -142,5 +142,5 @@ def _members(subject: Subject, cards: list[Json]) -> Section:
         ]
         for card in sorted(cards, key=lambda card: (bool(card["leftOut"]), card.get("id") or card["pseudonym"]))
     ]
-    table = Table([*names.values(), "Left out by", "Flags", "Review"], rows, "Members, and then those left out")
+    table = Table([*names.values(), "Rule not passed", "Flags", "Review"], rows, "Members, and then those left out")
     return Section("Members", "results", context={"tables": [table.without_blank_columns()], "is_long": True})

@@ -99,7 +99,13 @@ def registry_tables(subjects: Sequence[Subject]) -> list[Table]:
         definition, members = each.cohort.definition, each.cohort.members
         years = members[["first_year", "last_year"]].dropna().to_numpy(int)
         low, high = size_bounds_mm(definition)
-        sizes = f"{math.ceil(low) or 1} to {math.floor(high)}" if high < math.inf else f"{math.ceil(low) or 1} and over"
+        sizes = (
+            f"{math.ceil(low) or 1} to {math.floor(high)}"
+            if high < math.inf
+            else f"{math.ceil(low)} and over"
+            if low
+            else "none"
+        )
         period = f"{years.min()}–{years.max()}" if len(years) and each.run.fitted else "not stated"
         data.append(
             [
@@ -115,7 +121,7 @@ def registry_tables(subjects: Sequence[Subject]) -> list[Table]:
         )
         fits.append([each.name, *map(wording.text, estimates), _best(each)])
     return [
-        Table(["Cohort", "Cancer", "Years", "Sizes (mm)", "N"], data, "Registry data (the paper's Table 1)"),
+        Table(["Cohort", "Cancer", "Years", "Size limits (mm)", "N"], data, "Registry data (the paper's Table 1)"),
         Table(
             ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"],
             fits,

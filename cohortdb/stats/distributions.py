@@ -39,6 +39,9 @@ class Distribution(ABC):
         below = self.cdf(low)
         return np.where(below < 0.5, self.cdf(high) - below, self.sf(low) - self.sf(high))
 
+    def log_mass(self, low: Real, high: Real) -> Real:
+        return np.log(self.mass(low, high))
+
     def quantile(self, share: Real) -> Real:
         low, high = np.full(np.shape(share), -60.0), np.full(np.shape(share), 60.0)
         for _ in range(50):  # bisection in ln x, for all shares and parameters at once
@@ -83,6 +86,11 @@ class Weibull(Family):
 
     def sf(self, x: Real) -> Real:
         return np.exp(-((x / self.scale) ** self.shape))
+
+    def log_mass(self, low: Real, high: Real) -> Real:
+        """The tail is so thin that the mass of one absurd size would round to zero."""
+        below, above = ((x / self.scale) ** self.shape for x in (low, high))
+        return np.log(-np.expm1(below - above)) - below
 
     def mean(self) -> Real:
         return self.scale * special.gamma(1 + 1 / self.shape)

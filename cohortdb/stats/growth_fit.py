@@ -1,6 +1,7 @@
 """Fitting the growth rate r and the detection volume V_C to diameters: exactly, or by simulation."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -48,9 +49,14 @@ def fitted_range(diameters_cm: Sample) -> Sample:
     return replace(kept, cut_high=np.minimum(kept.cut_high, top))
 
 
-def fit_growth(model: GrowthModel, diameters_cm: Sample, start: tuple[float, float] | None = None) -> GrowthFit:
-    """By the likelihood of the exact form. Errors widen with the deviance where the model misfits."""
-    sample = fitted_range(diameters_cm)
+def fit_growth(
+    model: GrowthModel, diameters_cm: Sample, start: tuple[float, float] | None = None, *, uncut: Sample | None = None
+) -> GrowthFit:
+    """By the likelihood of the exact form. Errors widen with the deviance where the model misfits.
+
+    The latency is a mean over all tumours, so if the diameters were cut, give those before the cut as `uncut`.
+    """
+    sample, everyone = fitted_range(diameters_cm), fitted_range(uncut or diameters_cm)
     rows = _in_five_millimetres(sample)
     cuts, admitted = rows.cuts()
     bins = registry_edges_cm(sample)
@@ -58,7 +64,7 @@ def fit_growth(model: GrowthModel, diameters_cm: Sample, start: tuple[float, flo
 
     def cumulative(theta: Floats) -> Real:
         r, v_c = np.exp(theta[:, :, 0])
-        masses = model.masses(edges, r, v_c, model.latency_y(sample, r))
+        masses = model.masses(edges, r, v_c, model.latency_y(everyone, r))
         return np.cumsum(np.insert(masses, 0, 0, axis=-1), axis=-1)
 
     def between(below: Floats, low: Floats, high: Floats) -> Real:
@@ -69,7 +75,7 @@ def fit_growth(model: GrowthModel, diameters_cm: Sample, start: tuple[float, flo
         shares = between(below, rows.low, rows.high) / between(below, rows.cut_low, rows.cut_high)
         return -np.log(np.maximum(shares, 1e-9 / sample.n)) @ rows.count  # the model's sizes are bounded
 
-    optimum = minimise(cost, np.log(start or _first_guess(model, sample)))
+    optimum = minimise(cost, np.log(start or _first_guess(model, everyone)))
     below = cumulative(optimum.theta[:, None, None])[0]
     inside = np.clip(bins[:, None], *cuts)
     expected = between(below, inside[:-1], inside[1:]) / between(below, *cuts) @ admitted
@@ -77,22 +83,29 @@ def fit_growth(model: GrowthModel, diameters_cm: Sample, start: tuple[float, flo
     deviance = float(2 * special.kl_div(observed, np.maximum(expected, 1e-9)).sum())
     freedom = max(len(observed) - 3, 1)
     optimum = replace(optimum, covariance=optimum.covariance * max(deviance / freedom, 1))
-    latency_y = float(model.latency_y(sample, np.exp(optimum.theta[0])))
+    latency_y = float(model.latency_y(everyone, np.exp(optimum.theta[0])))
     r, v_c = optimum.positive(itemgetter(0)), optimum.positive(itemgetter(1))
     return GrowthFit(r, v_c, latency_y, sample.n, deviance, freedom)
 
 
 def fit_growth_by_simulation(
-    model: GrowthModel, diameters_cm: Sample, start: tuple[float, float], *, n: int = N_TUMOURS, seed: int = 0
+    model: GrowthModel,
+    diameters_cm: Sample,
+    start: tuple[float, float],
+    *,
+    uncut: Sample | None = None,
+    n: int = N_TUMOURS,
+    seed: int = 0,
 ) -> GrowthFit:
     """The paper's fit (Eq. 22), from `n` draws. The noise is the spread of refits with other random numbers."""
     sample = fitted_range(diameters_cm)
-    point = _match_histograms(Draws.seeded(model, n, seed), sample, np.log(start))
+    latency_at_1 = float(model.latency_y(fitted_range(uncut or diameters_cm), 1.0))
+    match = partial(_match_histograms, sample, latency_at_1)
+    point = match(Draws.seeded(model, n, seed), np.log(start))
     others = [Draws.seeded(model, n, seed + 1 + repeat) for repeat in range(_NOISE_REPEATS)]
-    noise = np.std([np.exp(_match_histograms(draws, sample, point)) for draws in others], axis=0, ddof=1)
+    noise = np.std([np.exp(match(draws, point)) for draws in others], axis=0, ddof=1)
     r, v_c = np.exp(point).tolist()
-    latency_y = float(model.latency_y(sample, r))
-    return GrowthFit(Estimate(r, float(noise[0])), Estimate(v_c, float(noise[1])), latency_y, sample.n)
+    return GrowthFit(Estimate(r, float(noise[0])), Estimate(v_c, float(noise[1])), latency_at_1 / r, sample.n)
 
 
 def mean_diameter_cm(model: GrowthModel, r: float, v_c_cm3: float, latency_y: float, cut: Cut) -> float:
@@ -119,11 +132,11 @@ def _first_guess(model: GrowthModel, sample: Sample) -> tuple[float, float]:
     return model.latency_y(sample, 1.0) * np.sqrt(2 * model.incidence.c) / 1.2, typical_cm3 / 8
 
 
-def _match_histograms(draws: Draws, sample: Sample, start: Floats) -> Floats:
+def _match_histograms(sample: Sample, latency_at_1: float, draws: Draws, start: Floats) -> Floats:
     import lmfit
 
     observed = Histogram.of(sample, registry_edges_cm(sample))
-    density, widths, latency_at_1 = (observed.density, np.diff(observed.edges), draws.model.latency_y(sample, 1.0))
+    density, widths = observed.density, np.diff(observed.edges)
     cuts, admitted = sample.cuts()
     is_admitted = (observed.centres[:, None] > cuts.low) & (observed.centres[:, None] < cuts.high)
 

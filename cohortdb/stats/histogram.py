@@ -16,10 +16,11 @@ from cohortdb.stats.sample import Sample
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Counts between edges."""
+    """Counts between edges. Sizes known only as "at least" are in no bin, but count towards the densities' total."""
 
     edges: Floats
     counts: Floats
+    n_open: float = 0.0
 
     @classmethod
     def of(cls, sample: Sample, edges: Floats | None = None) -> Self:
@@ -30,7 +31,8 @@ class Histogram:
         exact = sample.select(sample.low == sample.high)
         binned = sample.select((sample.low < sample.high) & np.isfinite(sample.high))
         below = np.clip((edges[:, None] - binned.low) / (binned.high - binned.low), 0, 1) @ binned.count
-        return cls(edges, np.histogram(exact.low, edges, weights=exact.count)[0] + np.diff(below).round(9))
+        counts = np.histogram(exact.low, edges, weights=exact.count)[0] + np.diff(below).round(9)
+        return cls(edges, counts, float(sample.count[np.isinf(sample.high)].sum()))
 
     @property
     def centres(self) -> Floats:
@@ -38,19 +40,29 @@ class Histogram:
 
     @property
     def density(self) -> Floats:
-        return np.asarray(self.counts / (self.counts.sum() * np.diff(self.edges)))
+        return np.asarray(self.counts / ((self.counts.sum() + self.n_open) * np.diff(self.edges)))
 
     @property
     def std_errors(self) -> Floats:
         """Eq. 13."""
-        return np.asarray(np.sqrt(self.counts) / (self.counts.sum() * np.diff(self.edges)))
+        return np.asarray(np.sqrt(self.counts) / ((self.counts.sum() + self.n_open) * np.diff(self.edges)))
 
 
 def registry_edges_cm(sample: Sample) -> Floats:
-    """5 mm bins centred on multiples of 5 mm, on which recorded sizes heap, over the range of the sample."""
+    """5 mm bins centred on multiples of 5 mm, on which recorded sizes heap, or else the data's own coarser bins."""
     low, top = sample.cut.low, np.where(np.isinf(sample.high), sample.low, sample.high).max()
-    grid = np.arange(0.75, top + 0.5 - 1e-9, 0.5)
-    return np.unique(np.clip(np.r_[low, grid], low, sample.cut.high))
+    grid = np.arange(0.75, max(top, 0.75) + 0.5 - 1e-9, 0.5)
+    edges = np.unique(np.clip(np.r_[low, grid], low, top if np.isinf(sample.high).any() else sample.cut.high))
+    if len(edges) < 2:
+        return np.array([low, low + 0.5])
+    per_cm = np.pad(Histogram.of(sample, edges).counts / np.diff(edges), 1)
+    wide = sample.select((sample.low < sample.high) & np.isfinite(sample.high))
+    for index, edge in enumerate(edges.tolist()):
+        shares = wide.count / (wide.high - wide.low) * ((wide.low < edge - 1e-9) & (wide.high > edge + 1e-9))
+        if shares.sum() > per_cm[index : index + 2].mean() / 2:  # most sizes here could lie on either side
+            ends = np.array([wide.low, wide.high])[:, shares.argmax()]
+            edges[index] = ends[np.abs(ends - edge).argmin() if index < len(edges) - 1 else 1]
+    return np.unique(edges)
 
 
 def fit_histogram(

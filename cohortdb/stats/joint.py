@@ -70,6 +70,8 @@ class JointModel:
             "lambda": self._interval(optimum, itemgetter(0), 0, largest),
             "k": self._interval(optimum, itemgetter(1), 1),
         }
+        if sizes["lambda"].ci_low is None:
+            raise FitError("the data cannot determine its parameters")
         summaries = log_volume_summaries(self.line)
         volumes = {"k": self._interval(optimum, summaries["k"], 1)}
         if sizes["lambda"].ci_high is None:

@@ -49,12 +49,12 @@ def cost_of(family: type[Family], sample: Sample) -> Function:
     exact, binned = sample.select(sample.low == sample.high), sample.select(sample.low < sample.high)
     cuts, admitted = sample.cuts()
     # A cut is one more bin, whose count is taken away.
-    low, high = np.r_[binned.low, cuts.low], np.r_[binned.high, cuts.high]
+    low, high = np.r_[binned.low, cuts.low], np.r_[np.minimum(binned.high, binned.cut_high), cuts.high]
     weights = np.r_[binned.count, -admitted]
 
     def cost(theta: Floats) -> Real:
         law = family(*np.exp(theta))
-        return -np.log(law.mass(low, high)) @ weights - law.log_pdf(exact.low) @ exact.count
+        return -law.log_mass(low, high) @ weights - law.log_pdf(exact.low) @ exact.count
 
     return cost
 

@@ -36,6 +36,8 @@ class Estimate:
 
     @classmethod
     def from_log(cls, log_value: float, log_error: float) -> "Estimate":
+        if not log_error <= LARGEST_LOG_ERROR:
+            return cls(None)
         value, factor = float(np.exp(log_value)), float(np.exp(Z_95 * log_error))
         return cls(value, value * float(log_error), value / factor, value * factor) if log_error else cls(value)
 

@@ -42,8 +42,12 @@ class Sample:
         """`high` may be infinite, for "at least". The cut may differ from row to row."""
         columns = np.array(np.broadcast_arrays(low, high, count, *cut), dtype=float)
         lows, highs, counts, cut_low, cut_high = columns[:, columns[2] != 0]
-        highs[np.isinf(highs)] = cut_high[np.isinf(highs)]
-        is_inside = (cut_low >= 0) & (cut_low <= lows) & (lows <= highs) & (highs <= cut_high)
+        is_inside = (
+            (cut_low >= 0)
+            & (cut_low <= lows)
+            & (lows <= highs)
+            & ((highs <= cut_high) | np.isinf(highs) & (lows < cut_high))
+        )
         if not (is_inside & (highs > 0) & np.isfinite(lows) & (counts > 0)).all():
             raise ValueError("sizes and counts must be positive, and every size or bin must lie within the cut")
         return cls(lows, highs, counts, cut_low, cut_high)

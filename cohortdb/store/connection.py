@@ -33,8 +33,10 @@ def now() -> datetime:
 class Connection:
     """Runs SQL with `?` parameters and fetches whole results."""
 
-    def __init__(self, driver: duckdb.DuckDBPyConnection, usual_umask: int = 0o077) -> None:
-        self.driver, self.usual_umask = driver, usual_umask
+    def __init__(
+        self, driver: duckdb.DuckDBPyConnection, usual_umask: int = 0o077, *, is_writable: bool = False
+    ) -> None:
+        self.driver, self.usual_umask, self.is_writable = driver, usual_umask, is_writable
 
     def execute(self, sql: str, *parameters: object) -> None:
         self.driver.execute(sql, parameters)

@@ -17,14 +17,15 @@ REVISION = "0001"
 """The newest migration. Stated here so that opening a current database need not import Alembic."""
 
 LOCK_WAIT_S = 5.0
-CONFIG: dict[str, str | bool | int | float | list[str]] = {
+Config = dict[str, str | bool | int | float | list[str]]
+CONFIG: Config = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "storage_compatibility_version": "v1.4.0",
     "python_enable_replacements": False,
 }
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
-_WRITING = CONFIG | {"memory_limit": "500MB", "threads": min(os.cpu_count() or 1, 4)}
+_WRITING: Config = {**CONFIG, "memory_limit": "500MB", "threads": min(os.cpu_count() or 1, 4)}
 _READING = CONFIG | {"enable_external_access": False}
 
 
@@ -70,7 +71,7 @@ def _open(path: Path, *, write: bool) -> Iterator[Connection]:
         driver.execute("SET enable_progress_bar = false")
         if not write:
             driver.execute("SET lock_configuration = true")
-        yield Connection(driver, umask)
+        yield Connection(driver, umask, is_writable=write)
 
 
 def _lock(path: Path, *, write: bool) -> duckdb.DuckDBPyConnection:

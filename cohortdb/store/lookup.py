@@ -43,7 +43,7 @@ def patient(connection: Connection, name: str, among: Sequence[str], source: str
 
 def one_of(everyone: Sequence[Patient], name: str, among: Sequence[str]) -> Patient:
     """The one patient with this ID or pseudonym, in the given datasets if any are."""
-    named = {each for each in everyone if name == each.patient_id or name.upper() == each.pseudonym}
+    named = {each for each in everyone if str(name) == each.patient_id or str(name).upper() == each.pseudonym}
     found = sorted(each for each in named if not among or each.dataset in among)
     if not found:
         place = f" in {' or '.join(among)}" if among else ""

@@ -18,7 +18,7 @@ _DATASETS = """
         (SELECT coalesce(sum(n_cases), 0) FROM registry_cases WHERE dataset = files.dataset) AS registry_cases,
         count(*) FILTER (status = 'ingested') AS ingested, count(*) FILTER (status = 'duplicate') AS duplicate,
         count(*) FILTER (status = 'other') AS other, count(*) FILTER (status = 'failed') AS failed
-    FROM source_files AS files GROUP BY dataset ORDER BY dataset
+    FROM source_files AS files WHERE content IS DISTINCT FROM 'decisions' GROUP BY dataset ORDER BY dataset
 """
 _COHORTS = """
     SELECT cohort, definition ->> 'kind' AS kind, array_to_string(definition ->> '$.datasets[*]', ', ') AS datasets,

@@ -99,3 +99,12 @@ def test_a_fit_is_stale_exactly_when_its_data_changed(db):
     assert db.status().stale_cohorts == ["all", "seer"]
     db.report()
     assert rows(db, "FROM fit_results WHERE stale") == []
+
+
+@pytest.mark.parametrize(
+    "rules", ["--min-volume 8 --max-volume 25", "--min-size 30 --max-volume 25", "--max-volume 4", "--min-size 50"]
+)
+def test_a_deep_cut_gives_bounds_or_reasons_and_never_a_wild_value(cli, db, rules):
+    cli(f"cohort define cut --dataset contours {rules}")
+    assert (cli("analyze cut").code, cli("report cut").code) == (0, 0)
+    assert rows(db, "FROM fit_results WHERE std_error > 2.5 * abs(value) OR NOT isfinite(value)") == []

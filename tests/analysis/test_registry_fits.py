@@ -11,21 +11,13 @@ RANDOM = np.random.default_rng(0)
 SIZES_MM = np.maximum(45 * RANDOM.weibull(1.8, 400_000), 1).round().astype(int)
 
 
-def table(width_mm):
-    first, counts = np.unique((SIZES_MM - 1) // width_mm * width_mm + 1, return_counts=True)
-    return write_text(
-        "sizes.csv",
-        pd.DataFrame({"from_mm": first, "to_mm": first + width_mm - 1, "count": counts}).to_csv(index=False),
-    )
-
-
 def weibull(analysis):
     return [analysis.estimate("diameter", name).value for name in ("k", "lambda")]
 
 
 @pytest.mark.parametrize("width_mm", [1, 5])
 def test_a_cut_sample_gives_back_its_law(db, width_mm):
-    db.ingest(table(width_mm))
+    db.ingest(binned(SIZES_MM, width_mm))
     db.define("cut", min_size=15, max_size=70)
     analysis = db.analyze("cut")
     assert weibull(analysis) == pytest.approx([1.8, 4.5], rel=0.012)
@@ -67,7 +59,7 @@ def test_coarse_codes_and_special_codes_do_not_bias_a_cut_listing(db):
 
 
 def test_a_given_m_turns_diameters_into_volumes(db):
-    db.ingest(table(1))
+    db.ingest(binned(SIZES_MM, 1))
     db.define("all")
     analysis = db.analyze("all", m=2.2)
     shape, scale = weibull(analysis)
@@ -125,10 +117,10 @@ def test_growth_takes_its_age_from_the_cohort(by_age):
     assert tumours.volume_cm3.to_numpy() == pytest.approx(
         np.pi / 6 * tumours.max_diameter_cm * tumours.minor_diameter_cm**2
     )
-    assert tumours.equals(by_age.growth("seventy").tumours())
     assert set(column(by_age, "SELECT unit FROM fit_results WHERE parameter = 'r' AND variant = 'normal_m'")) == {
         "cm/year"
     }
+    assert tumours.equals(by_age.growth("seventy").tumours())
 
 
 @pytest.mark.parametrize(
@@ -152,7 +144,48 @@ def test_growth_refuses_ages_that_it_cannot_describe(by_age, age, options, cause
     [({}, "--b and --c"), ({"b": 0.35, "c": 0.0028}, "--m"), ({"b": 0.35, "c": 0.0028, "m": 2.3}, "--age")],
 )
 def test_growth_asks_for_what_has_no_default(db, options, cause):
-    db.ingest(table(5), cancer="liver")
+    db.ingest(binned(SIZES_MM, 5), cancer="liver")
     db.define("liver", cancer="liver")
     with pytest.raises(CohortDBError, match=cause):
         db.growth("liver", **options)
+
+
+def binned(sizes_mm, width_mm, last_mm=999):
+    first, counts = np.unique((np.minimum(sizes_mm, last_mm) - 1) // width_mm * width_mm + 1, return_counts=True)
+    ends = pd.Series(first + width_mm - 1).where(first < last_mm)
+    return write_text("sizes.csv", pd.DataFrame({"from_mm": first, "to_mm": ends, "count": counts}).to_csv(index=False))
+
+
+@pytest.mark.parametrize("cancer", [None, "nsclc"])
+def test_an_open_last_bin(db, cancer):
+    db.ingest(binned(SIZES_MM, 5, last_mm=51), cancer=cancer)
+    db.define("all", cancer=cancer)
+    analysis = db.analyze("all", m=2.2)
+    papers = [analysis.estimate("diameter", name, method="histogram").value for name in ("k", "lambda")]
+    assert (weibull(analysis), papers) == (pytest.approx([1.8, 4.5], rel=0.01), pytest.approx([1.8, 4.5], rel=0.02))
+    assert "plug_in" not in analysis.fits.variant.tolist()
+    assert max(db.figures("all")["all/diameter_registry"].data[0].y) == pytest.approx(0.179, abs=0.004)
+
+
+def test_one_absurd_size_does_not_stop_the_fit(db):
+    db.ingest(binned(np.r_[SIZES_MM // 2 + 1, 920], 1))
+    db.define("all")
+    assert weibull(db.analyze("all")) == pytest.approx([1.8, 2.3], rel=0.05)
+
+
+@pytest.mark.parametrize(("width_mm", "rules"), [(1, {"max_size": 50}), (1, {"min_size": 15}), (10, {})])
+def test_growth_is_not_biased_by_a_cut_or_by_coarse_bins(db, width_mm, rules):
+    db.ingest(binned((10 * simulate(200_000).low).round().clip(1).astype(int), width_mm))
+    db.define("some", **rules)
+    growth = db.growth("some", age=70)
+    assert growth.r.value == pytest.approx(0.36, rel=0.03)
+    assert "poorly" not in repr(growth)
+
+
+@pytest.mark.parametrize(
+    "text", ["size_mm,count\n1,50\n", "from_mm,to_mm,count\n1,,50\n", "from_mm,to_mm,count\n1,5,2\n6,,50\n"]
+)
+def test_a_table_that_determines_nothing_still_gets_a_report(db, text):
+    db.ingest(write_text("sizes.csv", text))
+    db.define("all")
+    assert "could not be fitted" in db.report().read_text(encoding="utf-8")

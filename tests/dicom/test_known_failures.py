@@ -6,7 +6,7 @@ from pydicom import uid
 from pydicom.dataelem import DataElement
 
 from cohortdb.synthetic.rtstruct import encode, item, structure_set
-from tests.builders import PLANES, box, ellipsoid, polygon, save, square, turned
+from tests.builders import OWN_FLAGS, PLANES, box, ellipsoid, polygon, save, square, turned
 
 DIAMETER = pytest.approx(29.394, abs=1e-3)
 
@@ -20,7 +20,9 @@ def measure(db, tmp_path):
     def ingest(dataset):
         (tmp_path / "file").write_bytes(dataset if isinstance(dataset, bytes) else encode(dataset))
         assert db.ingest("file").failures == []
-        table = db.sql("FROM structure_metrics ORDER BY roi_number").astype(object)
+        table = db.sql(f"SELECT * REPLACE ({OWN_FLAGS} AS flags) FROM structure_metrics ORDER BY roi_number").astype(
+            object
+        )
         return list(table.where(table.notna(), None).itertuples())
 
     return ingest

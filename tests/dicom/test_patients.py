@@ -6,7 +6,7 @@ import pytest
 from cohortdb import CohortDBError
 from cohortdb.ingest.roles import role_of
 from cohortdb.synthetic.rtstruct import item, structure_set
-from tests.builders import assert_sound, box, column, contents, ellipsoid, rows, save, write_set
+from tests.builders import OWN_FLAGS, assert_sound, box, column, contents, ellipsoid, rows, save, write_set
 
 CHOSEN = "SELECT round(volume_cm3, 3) FROM structure_metrics WHERE is_chosen ORDER BY dataset, patient_id"
 
@@ -48,7 +48,7 @@ def test_the_later_revision_counts_whichever_arrives_first(db, older, newer):
 )
 def test_the_set_that_is_chosen(db, loser, winner):
     db.ingest(write_set("a", **loser), write_set("b", rois={"GTV 1": box(5), "GTV 2": box(10)}, **winner))
-    assert rows(db, "SELECT volume_cm3, n_gtvs, flags FROM structure_metrics WHERE is_chosen") == [(1, 2, [])]
+    assert rows(db, f"SELECT volume_cm3, n_gtvs, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen") == [(1, 2, [])]
 
 
 def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
@@ -69,7 +69,7 @@ def test_a_tie_is_flagged_and_not_settled_by_arrival(db):
     for number, order in enumerate(permutations(files)):
         for path in order:
             db.ingest(path, dataset=f"order{number}")
-    first, second = rows(db, "SELECT volume_cm3, flags FROM structure_metrics WHERE is_chosen")
+    first, second = rows(db, f"SELECT volume_cm3, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen")
     assert first == second
     assert first[1] == ["tied_sets"]
 

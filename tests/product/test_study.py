@@ -115,6 +115,7 @@ def test_killing_a_forget_loses_nobody(db, study, moment):
     assert contents(db) == before
     db.forget("PAT-005")
     assert (db.cohort("paper").n_members, traces("PAT-005")) == (18, [])
+    assert [os.path.basename(path) for path in db.forget("PAT-006").reports] == ["paper.html"]
 
 
 @pytest.mark.parametrize(
@@ -188,8 +189,8 @@ def test_a_forgotten_patient_does_not_come_back_by_way_of_a_path(db):
     db.ingest("export", dataset="dogs", id_from="folder")
     db.forget("MRN1001")
     write_set("export/MRN1001/new", "A7")
-    ((_, reason),) = db.ingest("export", dataset="dogs").failures
-    assert ("forgotten" in reason, traces("MRN1001")) == (True, [])
+    db.ingest("export", dataset="dogs")
+    assert (column(db, "SELECT patient_id FROM patients"), traces("MRN1001")) == (["MRN1002"], [])
 
 
 def test_forgetting_spares_the_failures_of_others_and_reaches_someone_undone(db):

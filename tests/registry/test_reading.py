@@ -104,6 +104,8 @@ def test_no_code_in_a_plain_table_becomes_millimetres(db):
             [5, 5, 4, 1],
             5,
         ),
+        (["Site recode ICD-O-3/WHO 2008", "Breast", "Liver and Intrahepatic Bile Duct"], [5, 2], 7),
+        (["Year of diagnosis", "2004-2005", "2005-2006", "2004", "2005", "2006"], [3, 5, 1, 2, 3], 6),
         (["Sex", "Male and female", "Male", "Female"], [9, "^", 6], 6),
     ],
 )
@@ -163,3 +165,23 @@ def test_going_back_to_a_replaced_file_takes_naming_it_alone(db):
     assert column(db, TOTAL) == [98]
     db.ingest("seer/old.csv", replace=True)
     assert column(db, TOTAL) == [49]
+
+
+@pytest.mark.parametrize("extra", ["X", "Column %"])
+def test_a_row_number_a_percentage_or_one_hidden_count_does_not_bring_totals_back(db, extra):
+    cells = [
+        (name, size, n * size) for size in range(10, 60, 10) for name, n in (("SEER 3", 3), ("Iowa", 1), ("Utah", 2))
+    ]
+    lines = [
+        f"{at if extra == 'X' else n / 4.5:.4g},{name},{size},{'^' if at == 1 else n}"
+        for at, (name, size, n) in enumerate(cells)
+    ]
+    db.ingest(write_text("table.csv", "\n".join([f"{extra},Registry,CS tumor size (2004-2015),Count", *lines])))
+    assert column(db, TOTAL) == [450 - 10]
+
+
+def test_two_spellings_of_one_variable(db):
+    db.ingest(
+        write_text("t.csv", "Primary Site,Primary Site - labeled,CS tumor size (2004+)\n341,C34.1-Upper lobe,020\n")
+    )
+    assert rows(db, "SELECT site, size_mm FROM registry_cases") == [("C341", 20)]

@@ -18,14 +18,17 @@ _ROWS_AT_ONCE = 700_000
 
 # A missing site or year could be any, so it overlaps all.
 _OVERLAPS = """
-    dataset = $dataset AND file_id <> $file_id AND replaced_by IS NULL AND EXISTS (
+    dataset = $dataset AND file_id <> $file_id AND replaced_by IS NULL
+    AND EXISTS (
         FROM (
-            SELECT site_group, if(site_group = 'other', site[:3], NULL) AS organ,
-                min(coalesce(year_low, 0)) AS first_year, max(coalesce(year_high, 9999)) AS last_year
-            FROM registry_records WHERE file_id = $file_id GROUP BY ALL
+            SELECT DISTINCT site_group, if(site_group = 'other', site[:3], NULL) AS organ
+            FROM registry_records WHERE file_id = $file_id
         ) AS new
         WHERE coalesce(new.site_group = old.site_group, true) AND coalesce(new.organ = old.site[:3], true)
-            AND coalesce(old.year_low <= last_year AND old.year_high >= first_year, true)
+    )
+    AND EXISTS (
+        FROM (SELECT DISTINCT year_low, year_high FROM registry_records WHERE file_id = $file_id) AS new
+        WHERE coalesce(old.year_low <= new.year_high AND old.year_high >= new.year_low, true)
     )
 """
 
@@ -108,10 +111,10 @@ def _resolve_overlap(target: Target) -> list[str]:
         return []
     path, import_id, _ = overlapping[0]
     if not options.replace or import_id == target.import_id:
-        replace = "" if options.replace else "Add --replace if it is a newer export of them; "
         raise InputError(
-            f"its sites and years overlap the cases from {path}, and SEER's IDs cannot tell whether they are the same. "
-            f"{replace}--append adds different cases, and another --dataset keeps them apart"
+            f"its sites and years overlap those of {path}, or are not stated, so it may hold the same cases. "
+            "Give it another --dataset to keep them apart, or --append if they are different cases"
+            + ("" if options.replace else ", or --replace if it is a newer export of them")
         )
     driver.execute(f"UPDATE registry_records AS old SET replaced_by = $file_id WHERE {_OVERLAPS}", keys)
     return [f"It replaces {counted(sum(n for *_, n in overlapping), 'case')} of the same sites and years."]

@@ -33,7 +33,7 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
         years for era, years in _ERAS.items() if count("era")[era] and not filled & {era, "over_time", "size_from"}
     ]
     signs = {
-        f"{counted(n_undecided, 'case')} lack the site, histology, behaviour, sex or age that decides their cancer. "
+        f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
         "If the query fixed it, ingest the file again with --cancer.": n_undecided and not target.options.cancer,
         f"It has no size column for {' or '.join(lacking)}, so those cases have no size.": lacking,
         "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown.": (

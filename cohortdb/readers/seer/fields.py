@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from cohortdb.readers import values
+from cohortdb.readers.seer.site_headings import HEADINGS
 
 Parser = Callable[[str], tuple[int | str | None, ...]]
 """Takes a cell that is not missing. Raises `ValueError` if it cannot be read."""
@@ -94,7 +95,7 @@ def _site_group(text: str) -> tuple[str | None]:
     name = values.key(text)
     if name.isdigit() and len(name) < 5:  # an internal index, whose meaning is not documented
         return (None,)
-    is_mixed = name in SUBTOTALS and name != "brainandothernervoussystem"
+    is_mixed = name in HEADINGS and name != "brainandothernervoussystem"
     return (next((group for group, names in _SITE_GROUPS.items() if name in names), None if is_mixed else "other"),)
 
 
@@ -168,16 +169,6 @@ PATIENT_NAMES = ("patientid", "pubcsnum", "patientidnumber")
 STATISTICS = re.compile(
     r".*rate.*|pop(ulation)?|se|standarderror|(lower|upper)(ci|confidence.*)|(row|column|cum)?(percent|pct).*|"
 )
-
-SUBTOTALS = {
-    "oralcavityandpharynx", "digestivesystem", "colonandrectum", "colonexcludingrectum",
-    "rectumandrectosigmoidjunction",
-    "liverandintrahepaticbileduct", "respiratorysystem", "skinexcludingbasalandsquamous", "femalegenitalsystem",
-    "corpusanduterusnos", "malegenitalsystem", "urinarysystem", "brainandothernervoussystem", "endocrinesystem",
-    "lymphoma", "hodgkinlymphoma", "nonhodgkinlymphoma", "leukemia", "lymphocyticleukemia",
-    "myeloidandmonocyticleukemia", "otherleukemia",
-}  # fmt: skip
-"""The site recode's headings, each of which sums the groups below it."""
 
 
 def field_named(name: str) -> Field | None:

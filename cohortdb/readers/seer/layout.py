@@ -39,9 +39,9 @@ class Layout:
     def variables(self) -> dict[int, fields.Field]:
         """The known columns by position, in their order of precedence."""
         found = {index: known for index, name in enumerate(self.names) if (known := fields.field_named(name))}
-        if len(set(found.values())) < len(found):
-            twice = next(self.names[i] for i, each in found.items() if list(found.values()).count(each) > 1)
-            raise InputError(f"another column holds the same variable as '{twice}'. Keep one of them")
+        for output in ("size_from", "n_cases"):  # two spellings of a SEER variable agree; two sizes or counts need not
+            if len(twins := [self.names[index] for index, each in found.items() if output in each.outputs]) > 1:
+                raise InputError(f"it has both '{twins[0]}' and '{twins[1]}'. Keep one of them")
         ordered = sorted(found.items(), key=lambda pair: fields.FIELDS.index(pair[1]))
         return {
             i: fields.CODED_SEX if each.outputs == ("sex",) and self.has_seer_codes else each for i, each in ordered

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +14,12 @@ from cohortdb.errors import InputError
 from cohortdb.readers import values
 from cohortdb.readers.seer import fields
 from cohortdb.readers.seer.layout import Layout
+from cohortdb.readers.seer.site_headings import HEADINGS
 from cohortdb.readers.tables import Chunk
 
 Span = tuple[float, float]
 _EVERYTHING: Span = (-np.inf, np.inf)
+_NEVER_COUNTED_FROM_ZERO = ("sex", "year_low", "site", "site_group", "eod", "cs", "summary", "over_time")
 
 
 @dataclass
@@ -24,6 +27,11 @@ class _Cell:
     line: int
     texts: list[str]
     count: int
+    is_hidden: bool = False
+    is_total: bool = False
+
+    def label(self, columns: list[int]) -> str:
+        return "-".join(self.texts[position] for position in columns)
 
 
 def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_out: Counter[str]) -> Chunk:
@@ -31,29 +39,24 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
     by_output = {each.outputs[0]: position for position, each in variables.items()}
     count = by_output["n_cases"]
     cells = _cells(layout, variables[count], count, left_out)
-    _refuse_positions(layout, cells, [by_output[item] for item in fields.SIZE_ITEMS[:-1] if item in by_output])
-    if "site_group" in by_output:
-        cells = _without_headings(cells, by_output["site_group"], left_out)
-    groupings = [
-        position
-        for position, name in enumerate(layout.names)
-        if position != count and not fields.STATISTICS.fullmatch(values.key(name))
-    ]
-    size_bin = [by_output["size_from"], by_output["size_to"]] if {"size_from", "size_to"} <= by_output.keys() else []
+    if not layout.has_seer_codes:
+        _refuse_positions(layout, cells, [by_output[name] for name in _NEVER_COUNTED_FROM_ZERO if name in by_output])
+    groupings = _groupings(layout, cells, variables.keys() - {count}, count)
+    size_bin = [by_output["size_from"], by_output["size_to"]] if "size_to" in by_output else []
     for cell in cells if size_bin else ():
         if values.is_missing(cell.texts[size_bin[0]]) and not values.is_missing(cell.texts[size_bin[1]]):
             raise InputError(f"the bin on line {cell.line} has an end but no start")
     for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(size_bin):
-        others = [position for position in groupings if position not in columns]
-        n_before = len(cells)
-        cells = _subtract(cells, columns, others, layout.names[columns[0]], bool(left_out["count not shown"]))
-        left_out["a total of other rows"] += n_before - len(cells)
-    left_out["no cases"] += sum(not cell.count for cell in cells)
-    cells = [cell for cell in cells if cell.count]
+        _subtract(cells, columns, [each for each in groupings if each not in columns], layout.names[columns[0]])
     for cell in cells:
         cell.texts[count] = str(cell.count)
-    texts = [pa.array([cell.texts[position] for cell in cells], pa.string()) for position in variables]
-    return Chunk(texts, np.array([cell.line for cell in cells], dtype=np.int64), 1.0)
+        if not cell.count:
+            left_out[
+                "a total of other rows" if cell.is_total else "count not shown" if cell.is_hidden else "no cases"
+            ] += 1
+    kept = [cell for cell in cells if cell.count]
+    texts = [pa.array([cell.texts[position] for cell in kept], pa.string()) for position in variables]
+    return Chunk(texts, np.array([cell.line for cell in kept], dtype=np.int64), 1.0)
 
 
 def _cells(layout: Layout, counter: fields.Field, position: int, left_out: Counter[str]) -> list[_Cell]:
@@ -73,56 +76,58 @@ def _cells(layout: Layout, counter: fields.Field, position: int, left_out: Count
             (count,) = counter.read(row[position])
         except ValueError:
             raise InputError(f"the count on line {line} is not a whole number") from None
-        if count is not None:
-            cells.append(_Cell(line, texts, int(count)))
-        elif values.is_missing(row[position]) and not layout.has_seer_codes:
+        if values.is_missing(row[position]) and not layout.has_seer_codes:
             raise InputError(f"line {line} has no count. Write 0 if it has no cases")
-        else:
-            left_out["count not shown"] += 1
+        cells.append(_Cell(line, texts, int(count or 0), is_hidden=count is None))
     return cells
 
 
-def _refuse_positions(layout: Layout, cells: list[_Cell], sizes: list[int]) -> None:
-    for position in sizes:
+def _refuse_positions(layout: Layout, cells: list[_Cell], positions: list[int]) -> None:
+    for position in positions:
         labels = {cell.texts[position] for cell in cells}
         if len(labels) > 1 and labels == set(map(str, range(len(labels)))):
             raise InputError(
-                f"'{layout.names[position]}' holds the positions of groupings, "
-                "not sizes. Put the export's .dic beside it"
+                f"'{layout.names[position]}' holds the positions of groupings. Put the export's .dic beside it"
             )
 
 
-def _without_headings(cells: list[_Cell], position: int, left_out: Counter[str]) -> list[_Cell]:
-    names = {values.key(cell.texts[position]) for cell in cells if not fields.is_total(cell.texts[position])}
-    if names <= fields.SUBTOTALS:
-        return cells
-    kept = [cell for cell in cells if values.key(cell.texts[position]) not in fields.SUBTOTALS]
-    left_out["a total of other rows"] += len(cells) - len(kept)
-    return kept
+def _groupings(layout: Layout, cells: list[_Cell], known: Collection[int], count: int) -> list[int]:
+    """The known columns, and as many others as it takes to tell rows apart. A row number or a percentage is none."""
+    groupings = list(known)
+    labels = {
+        at: {cell.texts[at] for cell in cells} for at in range(len(layout.names)) if at != count and at not in known
+    }
+
+    def n_distinct(columns: list[int]) -> int:
+        return len({cell.label(columns) for cell in cells})
+
+    for position in sorted(labels, key=lambda at: (any(map(values.is_number, labels[at])), len(labels[at]))):
+        is_statistic = fields.STATISTICS.fullmatch(values.key(layout.names[position]))
+        is_row_number = len(labels[position]) == len(cells) and all(map(values.is_number, labels[position]))
+        if not is_statistic and not is_row_number and n_distinct([*groupings, position]) > n_distinct(groupings):
+            groupings.append(position)
+    return groupings
 
 
-def _subtract(cells: list[_Cell], columns: list[int], others: list[int], name: str, some_hidden: bool) -> list[_Cell]:
-    def label(cell: _Cell) -> str:
-        return "-".join(cell.texts[position] for position in columns)
-
-    groups = defaultdict(list)
+def _subtract(cells: list[_Cell], columns: list[int], others: list[int], name: str) -> None:
+    """Among rows that differ only in these columns, takes from each total what its parts have."""
+    by_others = defaultdict(list)
     for cell in cells:
-        groups[tuple(cell.texts[position] for position in others)].append(cell)
-    spans = {text: _span(text) for text in set(map(label, cells))}
-    sums = [Counter({label(cell): cell.count for cell in group}) for group in groups.values()]
-    if (unnamed := _unnamed_total(sums, spans)) is not None:
+        by_others[cell.label(others)].append((cell.label(columns), cell))
+    groups = list(by_others.values())
+    spans = {label: _span(label) for label in {cell.label(columns) for cell in cells}}
+    if unnamed := _unnamed_total(groups, spans):
         spans[unnamed] = _EVERYTHING
-    parts = _parts(spans, name)
-    dropped = set()
-    for group in groups.values():
-        for total in sorted((cell for cell in group if parts[label(cell)]), key=lambda cell: len(parts[label(cell)])):
-            total.count -= sum(cell.count for cell in group if label(cell) in parts[label(total)])
-            if total.count < 0 and not some_hidden:
+    parts = {label: _parts(label, spans) for label in spans}
+    for group in groups:
+        for label, total in sorted((pair for pair in group if parts[pair[0]]), key=lambda pair: len(parts[pair[0]])):
+            own = [cell for other, cell in group if other in parts[label]]
+            total.is_total |= bool(own)
+            total.is_hidden |= any(cell.is_hidden for cell in own)  # what is left of it would be the hidden count
+            total.count = 0 if total.is_hidden else total.count - sum(cell.count for cell in own)
+            if total.count < 0:
                 raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
-            if total.count <= 0 or some_hidden:
-                total.count = 0
-                dropped.add(total.line)
-    return [cell for cell in cells if cell.line not in dropped]
+        _refuse_overlap([(span, label) for label, cell in group if cell.count and (span := spans[label])], name)
 
 
 def _span(label: str) -> Span | None:
@@ -136,26 +141,30 @@ def _span(label: str) -> Span | None:
     return None
 
 
-def _unnamed_total(sums: list[Counter[str]], spans: Mapping[str, Span | None]) -> str | None:
+def _unnamed_total(groups: list[list[tuple[str, _Cell]]], spans: Mapping[str, Span | None]) -> str | None:
     """A worded label, such as "SEER 17", that equals the sum of several others in each of many groups."""
-    if len(spans) < 3 or sum(map(bool, (each.total() for each in sums))) < 4 or _EVERYTHING in spans.values():
+    shown = (group for group in groups if not any(cell.is_hidden for _, cell in group))
+    sums = [counts for group in shown if (counts := Counter({label: cell.count for label, cell in group})).total()]
+    if len(spans) < 3 or len(sums) < 3 or _EVERYTHING in spans.values():
         return None
-    worded = (text for text, span in spans.items() if span is None)
-    return next((text for text in worded if all(2 * each[text] == each.total() for each in sums)), None)
+    worded = (label for label, span in spans.items() if span is None)
+    return next((label for label in worded if all(2 * each[label] == each.total() for each in sums)), None)
 
 
-def _parts(spans: Mapping[str, Span | None], name: str) -> dict[str, set[str]]:
-    """For each label, those that it includes."""
-    parts: dict[str, set[str]] = {text: set() for text in spans}
-    for text, span in spans.items():
-        if span == _EVERYTHING:
-            parts[text] = {other for other, its in spans.items() if its != _EVERYTHING}
-        elif span and span[0] < span[1]:
-            for other, its in spans.items():
-                if its and its != span and span[0] <= its[0] and its[1] <= span[1]:
-                    parts[text].add(other)
-                elif its and span[0] < its[0] <= span[1] < its[1]:
-                    raise InputError(
-                        f"the ranges {text} and {other} of '{name}' overlap. Both ends of a range are included"
-                    )
-    return parts
+def _parts(label: str, spans: Mapping[str, Span | None]) -> set[str]:
+    """The labels that this one includes."""
+    span = spans[label]
+    if span == _EVERYTHING:
+        return {other for other, its in spans.items() if its != _EVERYTHING}
+    if pattern := HEADINGS.get(values.key(label)):
+        return {other for other in spans if other != label and re.fullmatch(pattern, values.key(other))}
+    if not span or span[0] == span[1]:
+        return set()
+    return {other for other, its in spans.items() if its and its != span and span[0] <= its[0] and its[1] <= span[1]}
+
+
+def _refuse_overlap(ranges: list[tuple[Span, str]], name: str) -> None:
+    wide = [(span, label) for span, label in ranges if span[0] < span[1]]
+    for ((low, high), one), ((other_low, other_high), other) in product(wide, wide):
+        if low < other_low <= high < other_high:
+            raise InputError(f"the ranges {one} and {other} of '{name}' overlap. Both ends of a range are included")

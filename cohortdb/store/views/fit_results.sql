@@ -21,7 +21,7 @@ FROM fit_parameters
 JOIN fit_runs AS runs USING (run_id)
 JOIN cohorts AS own ON own.cohort = runs.cohort
 LEFT JOIN cohorts AS lender ON lender.cohort = runs.m_cohort
-QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, quantity, source, model, method, variant, parameter)
-    -- A fit that a newer run could not repeat on the changed cohort has no value any more.
+-- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
+QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, kind, quantity, source)
     AND (NOT stale OR run_id IN (SELECT max(run_id) FROM fit_runs GROUP BY cohort, kind))
 ORDER BY runs.cohort, run_id, position
