@@ -73,14 +73,16 @@ def dicom(work):
 
 
 def slices(work):
-    files = inputs.sets_among_slices(work / "among_ct", 100, 20_000)
+    files, database = inputs.sets_among_slices(work / "among_ct", 100, 20_000), work / "slices.duckdb"
     peer = seconds(sys.executable, PEERS / "pydicom_headers.py", files)
-    yield (
-        "100 sets among 20,000 slices",
-        ours(work / "slices.duckdb", "ingest", files, is_fresh=True),
-        "pydicom headers",
-        peer,
-    )
+    yield "100 sets among 20,000 slices", ours(database, "ingest", files, is_fresh=True), "pydicom headers", peer
+    times = []
+    for _ in range(3):
+        ours(
+            database, "ingest", inputs.structure_sets(work / "lung_1", 1), "--dataset", "old", is_fresh=True, repeats=1
+        )
+        times.append(ours(database, "ingest", files, repeats=1))
+    yield "the same into an existing database", min(times), "pydicom headers", peer
 
 
 def seer(work):

@@ -25,7 +25,12 @@ CONFIG: Config = {
     "python_enable_replacements": False,
 }
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
-_WRITING: Config = {**CONFIG, "memory_limit": "500MB", "threads": min(os.cpu_count() or 1, 4)}
+_WRITING: Config = {
+    **CONFIG,
+    "memory_limit": "500MB",
+    "threads": min(os.cpu_count() or 1, 4),
+    "max_vacuum_tasks": 0,  # merging row groups would copy all the stored outlines at each checkpoint
+}
 _READING = CONFIG | {"enable_external_access": False}
 
 

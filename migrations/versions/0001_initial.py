@@ -250,7 +250,6 @@ def upgrade() -> None:
             ["structure_id"],
             ["structures.structure_id"],
         ),
-        sa.PrimaryKeyConstraint("structure_id"),
     )
     op.create_table(
         "ellipsoid_fits",

@@ -145,3 +145,12 @@ def test_identifying_fields_and_the_body_outline_are_never_stored(db):
         "Heart",
     ]
     assert os.name == "nt" or db.path.stat().st_mode & 0o077 == 0
+
+
+def test_a_later_ingest_does_not_write_the_stored_outlines_again(db):
+    query = "SELECT block_id, block_offset, count FROM pragma_storage_info('contours') WHERE segment_type = 'BLOB'"
+    db.ingest(write_set("first", "P1", rois={"GTV": box(10)}))
+    before = rows(db, query)
+    db.ingest(write_set("second", "P2", rois={"GTV": box(20)}))
+    assert rows(db, query)[:1] == before
+    assert column(db, "SELECT count(DISTINCT structure_id) FROM contours") == [2]

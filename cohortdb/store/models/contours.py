@@ -48,10 +48,14 @@ class Structure(Base):
 
 
 class Contours(Base):
-    """The outlines of a structure, packed by `geometry.Stack.pack`. A body outline is never stored."""
+    """The outlines of a structure, packed by `geometry.Stack.pack`. A body outline is never stored.
+
+    It has no key: with an index, DuckDB would write all the outlines again at each checkpoint.
+    """
 
     __tablename__ = "contours"
-    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"), primary_key=True)
+    __mapper_args__ = {"primary_key": ["structure_id"]}  # noqa: RUF012
+    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"))
     packed: Mapped[bytes]
 
 
