@@ -185,3 +185,14 @@ def test_two_spellings_of_one_variable(db):
         write_text("t.csv", "Primary Site,Primary Site - labeled,CS tumor size (2004+)\n341,C34.1-Upper lobe,020\n")
     )
     assert rows(db, "SELECT site, size_mm FROM registry_cases") == [("C341", 20)]
+
+
+@pytest.mark.parametrize("spelling", ["25", "025 (millimetres)"])
+def test_a_total_spelt_unlike_its_parts_is_not_counted_again(db, spelling):
+    table = "Sex,Tumor Size Over Time Recode (1988+),Count\nMale and female,{},5\nMale,025,2\nFemale,025,3\n"
+    Path("unlike.csv").write_text(table.format(spelling))
+    ((_, reason),) = db.ingest("unlike.csv").failures
+    assert "line 2 seems to be a total that includes line 3" in reason
+    Path("alike.csv").write_text(table.format("025"))
+    db.ingest("alike.csv")
+    assert column(db, "SELECT sum(n_cases) FROM registry_cases") == [5]

@@ -48,6 +48,8 @@ def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_o
             raise InputError(f"the bin on line {cell.line} has an end but no start")
     for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(size_bin):
         _subtract(cells, columns, [each for each in groupings if each not in columns], layout.names[columns[0]])
+    for position in groupings:
+        _refuse_stray_total(cells, position, {at: variables.get(at) for at in groupings if at != position})
     for cell in cells:
         cell.texts[count] = str(cell.count)
         if not cell.count:
@@ -128,6 +130,28 @@ def _subtract(cells: list[_Cell], columns: list[int], others: list[int], name: s
             if total.count < 0:
                 raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
         _refuse_overlap([(span, label) for label, cell in group if cell.count and (span := spans[label])], name)
+
+
+def _refuse_stray_total(cells: list[_Cell], position: int, others: Mapping[int, fields.Field | None]) -> None:
+    """A total that found no parts would be kept as cases, though they may stand under another spelling."""
+
+    def meaning(at: int, text: str) -> object:
+        with suppress(ValueError):
+            if variable := others[at]:
+                return variable.read(text)
+        return values.key(text)
+
+    def meanings(cell: _Cell) -> tuple[object, ...]:
+        return tuple(meaning(at, cell.texts[at]) for at in others)
+
+    counted = [cell for cell in cells if cell.count and not cell.is_total]
+    totals = {meanings(cell): cell for cell in counted if fields.is_total(cell.texts[position])}
+    for cell in counted if totals else ():
+        if not fields.is_total(cell.texts[position]) and (total := totals.get(meanings(cell))):
+            raise InputError(
+                f"line {total.line} seems to be a total that includes line {cell.line}, but their other labels are "
+                "spelt differently. Spell them alike, or delete the total"
+            )
 
 
 def _span(label: str) -> Span | None:
