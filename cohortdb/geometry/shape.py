@@ -24,10 +24,9 @@ ELLIPSOID_PLANES_NEEDED = 3
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """The form of one tumour. `piece_shares` gives each piece's share of the volume, largest first."""
+    """The form of one tumour."""
 
     n_pieces: int
-    piece_shares: Floats
     max_in_plane_diameter_mm: float
     ellipsoid: Ellipsoid | None
     flags: frozenset[str]
@@ -47,7 +46,7 @@ def measure_shape(stack: Stack, method: ellipsoid.Method = "recommended") -> Sha
         "no_ellipsoid": has_planes and fitted is None,
     }
     flags = frozenset(flag for flag, is_so in oddities.items() if is_so)
-    return Shape(n_pieces, shares, _in_plane_diameter_mm(regions), fitted, flags)
+    return Shape(n_pieces, _in_plane_diameter_mm(regions), fitted, flags)
 
 
 def _in_plane_diameter_mm(regions: Geometries) -> float:
