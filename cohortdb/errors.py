@@ -46,8 +46,10 @@ def check_choice(option: str, value: str | None, choices: Iterable[str]) -> None
 
 
 def reraise_interrupt(error: BaseException | None) -> None:
-    """Raises the Ctrl-C behind an error, if there is one: DuckDB wraps it in errors of its own."""
+    """Raise the Ctrl-C behind an error, if there is one. DuckDB wraps it, or turns it into an error of its own."""
     while error is not None:
         if isinstance(error, KeyboardInterrupt):
             raise error from None
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
         error = error.__cause__ or error.__context__

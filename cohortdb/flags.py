@@ -34,6 +34,7 @@ FLAGS = {
     "several_pieces": Flag(3, "The tumour is in more than one piece."),
     "skipped_slices": Flag(1, "It was drawn on only some of the scan's slices, and its own spacing is used."),
     "speck": Flag(1, "A piece has under 1% of the volume. It stays in the volume and the diameter."),
+    "tied_revisions": Flag(3, "One ingest brought two versions of this set, with the same UID and dates. Check it."),
     "tied_sets": Flag(2, "Another structure set ranks the same. The files' hashes decided between them."),
     "too_few_slices": Flag(2, "An ellipsoid takes three slices or more."),
     "uncertain_spacing": Flag(3, "The slice spacing rests on one gap between two planes, which may skip slices."),

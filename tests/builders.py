@@ -85,7 +85,7 @@ def contents(db):
         "SELECT * EXCLUDE (pseudonym) FROM structure_metrics",
         "SELECT * EXCLUDE (import_id) FROM source_files",
         "SELECT * EXCLUDE (file_id) FROM registry_cases",
-        "SELECT * EXCLUDE (pseudonym) FROM structure_sets",
+        "SELECT * EXCLUDE (pseudonym, issuer_digest) FROM structure_sets",
         "SELECT structure_id, md5(packed) FROM contours",
         "SELECT cohort, members_hash, n_members FROM cohorts",
     ]

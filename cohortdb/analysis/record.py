@@ -9,14 +9,22 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+from sqlalchemy import delete
+
 from cohortdb import __version__
+from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.errors import FitError, StoreError
+from cohortdb.errors import FitError
 from cohortdb.stats import Estimate
 from cohortdb.stats.distributions import FAMILIES
 from cohortdb.store import Connection, now
+from cohortdb.store.models import AnalysisVersion, FitParameter, FitRun
+from cohortdb.store.views import part
 
 Details = dict[str, Any]
+
+VERSIONS = {"sizes": f"1 ({', '.join(FAMILIES)})", "growth": "1"}
+"""Raise an analysis's number when its results or its stored details change. Its earlier runs are then stale."""
 
 _SIZE_UNITS = {"diameter": "cm", "volume": "cm³"}
 _OTHER_UNITS = {"v_c": "cm³", "latency": "years"}
@@ -81,12 +89,10 @@ class Recorder:
     def save(
         self, connection: Connection, cohort: Cohort, kind: str, options: Details, seed: int, lender: Cohort | None
     ) -> Run:
-        if not connection.is_writable:
-            raise StoreError(f"Cohort {cohort.name} needs analysing, and you have no right to write to the database.")
-        run_id = connection.next_id("fit_runs", "run_id")
+        run_id = connection.next_id(FitRun.run_id)
         versions = {"cohortdb": __version__, "python": platform.python_version()}
         versions |= {name: version(name) for name in ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")}
-        run = {
+        run: dict[str, Any] = {
             "run_id": run_id,
             "cohort": cohort.name,
             "kind": kind,
@@ -99,11 +105,14 @@ class Recorder:
             "versions": json.dumps(versions),
             "details": json.dumps(self.details),
             "created_at": now(),
+            "version": VERSIONS[kind],
         }
-        connection.insert("fit_runs", [run])
+        connection.add([FitRun(**run)])
         rows = parameter_rows(self.fitted, self.details)
-        connection.insert("fit_parameters", [row | {"run_id": run_id, "position": n} for n, row in enumerate(rows)])
-        return _read(connection, run | {"is_stale": False})
+        connection.add([FitParameter(**row, run_id=run_id, position=n) for n, row in enumerate(rows)])
+        store_versions(connection)
+        catalogue.freeze_m_sources(connection)
+        return _read(connection, run | {"stale": False})
 
 
 def parameter_rows(fitted: Mapping[Key, Fitted], details: Details) -> list[dict[str, Any]]:
@@ -118,16 +127,16 @@ def parameter_rows(fitted: Mapping[Key, Fitted], details: Details) -> list[dict[
     ]
 
 
+def store_versions(connection: Connection) -> None:
+    """Record today's version of each analysis, by which the views judge the runs."""
+    connection.run(delete(AnalysisVersion))
+    for kind, number in VERSIONS.items():
+        connection.add([AnalysisVersion(kind=kind, version=number)])
+
+
 def latest(connection: Connection, cohort: str, kind: str) -> Run | None:
-    runs = connection.records(
-        "SELECT runs.*, runs.members_hash <> own.members_hash OR m_members_hash IS DISTINCT "
-        "FROM lender.members_hash AS is_stale "
-        "FROM fit_runs AS runs JOIN cohorts AS own USING (cohort) LEFT "
-        "JOIN cohorts AS lender ON lender.cohort = m_cohort "
-        "WHERE runs.cohort = ? AND kind = ? ORDER BY run_id DESC LIMIT 1",
-        cohort,
-        kind,
-    )
+    query = f"FROM {part('judged_runs')} WHERE cohort = ? AND kind = ? ORDER BY run_id DESC LIMIT 1"
+    runs = connection.records(query, cohort, kind)
     return _read(connection, runs[0]) if runs else None
 
 
@@ -139,7 +148,7 @@ def _read(connection: Connection, run: Mapping[str, Any]) -> Run:
         estimate = Estimate(*(row[each.name] for each in fields(Estimate)))
         fitted[key] = replace(fit, estimates={**fit.estimates, row["parameter"]: estimate})
     details, options, versions = (json.loads(run[name]) for name in ("details", "options", "versions"))
-    return Run(run["run_id"], fitted, details, options, run["seed"], versions, run["is_stale"])
+    return Run(run["run_id"], fitted, details, options, run["seed"], versions, run["stale"])
 
 
 def _finite(estimate: Estimate) -> dict[str, float | None]:

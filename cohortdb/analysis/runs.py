@@ -1,5 +1,6 @@
 """Running an analysis on a cohort and storing it; repeating those that are missing or stale."""
 
+from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
@@ -12,13 +13,14 @@ from cohortdb.analysis.options import GrowthOptions, SizeOptions
 from cohortdb.analysis.registry_fits import fit_registry
 from cohortdb.analysis.results import Analysis, Growth
 from cohortdb.analysis.samples import FEWEST_TO_FIT, Pairs
+from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.errors import CohortDBError, FitError, UsageError
 from cohortdb.store import Connection
 
 
 def analyze(connection: Connection, cohort: Cohort, options: SizeOptions, lost_m_from: str | None = None) -> Analysis:
-    recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, options)
+    recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, cohort, options)
     recorder.details["lost_m_from"] = lost_m_from
     recorder.details["laws"] = {name: {"m": float(law.m), "sigma": float(law.sigma)} for name, law in laws.items()}
     with np.errstate(all="ignore"):  # a value that overflows is not finite, and is never stored
@@ -34,7 +36,7 @@ def growth(connection: Connection, cohort: Cohort, options: GrowthOptions) -> Gr
         raise UsageError(
             f"The growth model is fitted to registry cases of one age, and {cohort.name} is a contour cohort."
         )
-    recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, options)
+    recorder, (lender, laws) = record.Recorder(), _volume_laws(connection, cohort, options)
     try:
         with np.errstate(all="ignore"):
             fit_growth(recorder, cohort, options, laws.get("contour"))
@@ -65,10 +67,28 @@ def current_growth(connection: Connection, cohort: Cohort, options: GrowthOption
     return growth(connection, cohort, options) if options else None
 
 
-def _volume_laws(connection: Connection, options: SizeOptions) -> tuple[Cohort | None, dict[str, stats.VolumeLaw]]:
+def is_outdated(connection: Connection, name: str, *, with_growth: bool) -> bool:
+    """Tell whether a cohort's size fits are missing or stale, or if asked its growth fit."""
+    catalogue.find(connection, name)
+    sizes = record.latest(connection, name, "sizes")
+    growth = record.latest(connection, name, "growth") if with_growth else None
+    return sizes is None or sizes.is_stale or (growth is not None and growth.is_stale)
+
+
+def repeat_outdated(connection: Connection, name: str) -> None:
+    """Run what is missing or stale, with its earlier options. A growth fit that now fails stays stale."""
+    cohort = Cohort.load(connection, name)
+    current_analysis(connection, cohort)
+    with suppress(CohortDBError):
+        current_growth(connection, cohort)
+
+
+def _volume_laws(
+    connection: Connection, cohort: Cohort, options: SizeOptions
+) -> tuple[Cohort | None, dict[str, stats.VolumeLaw]]:
     if options.m_from is None:
         return None, {} if options.m is None else {"contour": stats.VolumeLaw(options.m)}
-    lender = Cohort.load(connection, options.m_from)
+    lender = Cohort.load(connection, catalogue.m_source_for(connection, cohort.name, options.m_from))
     if lender.is_registry:
         raise UsageError(f"--m-from takes a contour cohort, and {lender.name} is a registry cohort.")
     try:

@@ -1,36 +1,74 @@
-"""One use of the database, and the step that every write ends in."""
+"""Using the database as today's code sees it, and the step that every change ends in."""
 
-from collections.abc import Iterator
+import hashlib
+import secrets
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from cohortdb.store import Connection, connect, views
+from cohortdb.store import Connection, Database, views
+from cohortdb.store.connection import Setting
+
+_PACKAGE = Path(__file__).parents[1]
+_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analysis/**/*", "stats/*", "cancers*", "species*")
+"""The code that decides what the views show, who is in a cohort, and which version each analysis has."""
 
 
-@contextmanager
-def session(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Connection]:
-    """The open database, with its views rebuilt if another version of cohortdb made them."""
-    with connect(path, write=write, create=create) as connection:
-        is_current = connection.value("SELECT value FROM settings WHERE name = 'views'") == views.version()
-        if write and not is_current:
-            with changing(connection):
-                for view in views.fixed_views().values():
-                    view.create(connection)
-                connection.execute("UPDATE settings SET value = ? WHERE name = 'views'", views.version())
-        if write or is_current:
+class Session:
+    """A database whose views, cohorts and analysis versions are first brought in line with this code."""
+
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Open the database beside other readers. Only the first use by a new version of cohortdb writes to it."""
+        with self.database.read() as connection:
+            if connection.setting(Setting.CODE) == _code_hash():
+                yield connection
+                return
+        with self.write():
+            pass
+        with self.database.read() as connection:
             yield connection
-            return
-    with session(path, write=True):
-        pass
-    with connect(path) as connection:
-        yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """Open the database alone. Afterwards, any bytes that had to be erased are gone from the file."""
+        from cohortdb.store import written_reports
+
+        with self.database.write() as connection:
+            if connection.setting(Setting.CODE) != _code_hash():
+                _catch_up(connection)
+            written_reports.take_in_waiting(connection)
+            yield connection
+            must_erase = connection.setting(Setting.HOLDS_ERASED_BYTES)
+        if must_erase:
+            self.rewrite(lambda _: None)
+
+    def erase_leftovers(self) -> None:
+        """Rewrite the file if it may still hold bytes that had to be erased."""
+        with self.database.read() as connection:
+            must_erase = connection.setting(Setting.HOLDS_ERASED_BYTES)
+        if must_erase:
+            self.rewrite(lambda _: None)
+
+    def rewrite(self, change: Callable[[Connection], None]) -> None:
+        """Make a change that leaves no deleted bytes in the file."""
+
+        def change_copy(copy: Connection) -> None:
+            change(copy)
+            copy.set(Setting.HOLDS_ERASED_BYTES, "")
+
+        self.database.rewrite(change_copy)
 
 
 @contextmanager
 def changing(connection: Connection, dataset: str | None = None) -> Iterator[None]:
-    """A transaction that ends by bringing up to date all that depends on the dataset, or on any."""
+    """Open a transaction that ends by bringing up to date all that depends on the dataset, or on any."""
     from cohortdb.cohorts import catalogue
-    from cohortdb.ingest.names import measure_new_gtvs
+    from cohortdb.curation.names import measure_new_gtvs
     from cohortdb.store.views.clinical import clinical_view
 
     with connection.transaction():
@@ -38,3 +76,32 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
         measure_new_gtvs(connection)
         clinical_view(connection).create(connection)
         catalogue.refresh_all(connection, dataset)
+        connection.set(Setting.LAST_CHANGE, secrets.token_hex(8))
+
+
+def _catch_up(connection: Connection) -> None:
+    """Make the views again, judge the live cohorts again, and mark the fits of changed analyses as stale."""
+    from cohortdb.cohorts import catalogue
+    from cohortdb.store.views.clinical import clinical_view
+
+    with connection.transaction():
+        for view in views.fixed_views().values():
+            view.create(connection)
+        clinical_view(connection).create(connection)
+        catalogue.refresh_all(connection, None)
+        if connection.value("SELECT true FROM fit_runs LIMIT 1"):  # spares a new database the import of SciPy
+            from cohortdb.analysis import record
+
+            record.store_versions(connection)
+            catalogue.freeze_m_sources(connection)
+        connection.set(Setting.CODE, _code_hash())
+
+
+@cache
+def _code_hash() -> str:
+    digest = hashlib.sha256()
+    for pattern in _JUDGING_CODE:
+        for path in sorted(_PACKAGE.glob(pattern), key=Path.as_posix):
+            if path.suffix in (".py", ".sql", ".csv"):
+                digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cohortdb import __version__
-from cohortdb.cli import cohort, data, results, review
+from cohortdb.cli import cohort, data, results, review, sql
 from cohortdb.cli.shared import bars, note
 from cohortdb.errors import CohortDBError, UsageError
 
@@ -27,7 +27,7 @@ def _group(summary: str, commands: Mapping[str, Callable[..., None]]) -> typer.T
 
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    results.demo, data.ingest, data.status, data.names, data.sql, data.schema,
+    results.demo, data.ingest, data.status, data.names, sql.sql, data.schema,
     results.analyze, results.growth, results.report, results.run, data.forget,
 )  # fmt: skip
 app = _group(

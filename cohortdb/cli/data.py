@@ -1,6 +1,5 @@
 """Commands that bring data in, look at it, and take it out."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +7,11 @@ import typer
 from typer import Argument, Option
 
 from cohortdb.cli.shared import Dataset, Db, Patient, note, open_db, show
-from cohortdb.errors import UsageError
 
 
 def ingest(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders and zips.", readable=False)],
-    dataset: Annotated[str, Option(metavar="NAME", help="A label for this source, such as lung1.")] = "default",
+    dataset: Annotated[str | None, Option(metavar="NAME", help="A label for this source, such as lung1.")] = None,
     read_as: Annotated[str | None, Option("--as", metavar="clinical|volumes", help="Read tables as this kind.")] = None,
     species: Annotated[
         str | None, Option(metavar="NAME", help="The patients' species, such as human or canine.")
@@ -21,7 +19,7 @@ def ingest(
     cancer: Annotated[
         str | None, Option(metavar="NAME", help="The cancer that a registry export's query fixed.")
     ] = None,
-    id_from: Annotated[str, Option(metavar="dicom|folder", help="Where a patient's ID comes from.")] = "dicom",
+    id_from: Annotated[str | None, Option(metavar="dicom|folder", help="Where a patient's ID comes from.")] = None,
     replace: Annotated[bool, Option("--replace", help="Replace registry cases of the same sites and years.")] = False,
     append: Annotated[
         bool, Option("--append", help="Add registry cases beside those of the same sites and years.")
@@ -35,7 +33,8 @@ def ingest(
 ) -> None:
     """Read DICOM structure sets, SEER exports, tables and saved review decisions.
 
-    Files are recognised by their content, and are never changed. An unchanged file is not read again.
+    Files are recognised by their content, and are never changed. An unchanged file is not read again. A path
+    keeps the dataset and options of its last ingest when you leave them out.
 
     Example: cohortdb ingest exports/ --dataset lung1
     """
@@ -46,9 +45,9 @@ def ingest(
         species=species,
         cancer=cancer,
         id_from=id_from,
-        replace=replace,
-        append=append,
-        keep_columns=keep_column or (),
+        replace=replace or None,
+        append=append or None,
+        keep_columns=keep_column or None,
         jobs=jobs,
         scheduler=scheduler,
     )
@@ -94,25 +93,6 @@ def names(
     Example: cohortdb names --gtv 'Tumor|Meningeom'
     """
     show(open_db(db).names(dataset, gtv=gtv or (), not_gtv=not_gtv or (), reset=reset))
-
-
-def sql(
-    query: Annotated[str, Argument(metavar="QUERY", help="DuckDB SQL, or - to read it from standard input.")],
-    format: Annotated[
-        str | None, Option(metavar="table|csv|json|parquet|xlsx", help="By default, as FILE ends.")
-    ] = None,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
-    db: Db = None,
-) -> None:
-    """Run a read-only query.
-
-    Example: cohortdb sql "SELECT median(volume_cm3) FROM cohort_paper" --format csv
-    """
-    if format in ("parquet", "xlsx") and not output:
-        raise UsageError(f"--format {format} needs -o FILE.")
-    open_db(db).export(sys.stdin.read() if query == "-" else query, output or sys.stdout.buffer, format)
-    if output:
-        note(f"Wrote {output}.")
 
 
 def schema(

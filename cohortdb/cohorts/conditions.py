@@ -3,10 +3,14 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any
+
+import duckdb
 
 from cohortdb.errors import NotFoundError, UsageError
 from cohortdb.store import Connection
+from cohortdb.store.driver import CONFIG
 
 Node = dict[str, Any]
 
@@ -21,21 +25,30 @@ _SIZE_COLUMNS = {
 _READABLE = ("structure_metrics", "registry_cases", "clinical", "source_files")
 _IDENTIFYING = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
 
+# Those with a form that is always consistent, such as year(), vary only with the time zone of a value that has one.
+_CHANGING_FUNCTIONS = """
+    SELECT function_name FROM duckdb_functions() GROUP BY function_name HAVING bool_and(stability <> 'CONSISTENT')
+"""
 
-def checked(connection: Connection, condition: str, columns: Collection[str] | None) -> str:
+
+def checked(condition: str, columns: Collection[str] | None) -> str:
     """The condition as DuckDB spells it: one expression, without comments, that reads only our views."""
-    tree = _parse(connection, condition)
-    volatile = connection.column(
-        "SELECT DISTINCT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
-    )
+    tree = _parse(condition)
+    volatile = _parser().column(_CHANGING_FUNCTIONS)
     for node in _nodes(_expression(tree)):
         if node.get("type") == "BASE_TABLE" and node["table_name"].casefold() not in _READABLE:
             raise UsageError(f"A --where can read only {', '.join(_READABLE)}.")
         if node.get("type") in ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER"):
             raise UsageError("A --where must name its columns, and cannot read files.")
-        if node.get("function_name") in volatile:
+        if node.get("function_name") in volatile or _is_age_today(node):
             raise UsageError(f"A --where cannot use {node['function_name']}(): the cohort would change by itself.")
-    for name in column_names(connection, condition):
+        _spell_if_as_case(node)
+    _check_columns(condition, columns)
+    return _spell(tree)
+
+
+def _check_columns(condition: str, columns: Collection[str] | None) -> None:
+    for name in column_names(condition):
         for pattern, rule in _SIZE_COLUMNS.items():
             if re.fullmatch(pattern, name.casefold()):
                 raise UsageError(f"A --where on {name} would cut the sizes without the fits knowing. Use {rule}.")
@@ -44,25 +57,25 @@ def checked(connection: Connection, condition: str, columns: Collection[str] | N
                 raise UsageError(f'A name with dots needs double quotes: "{dotted[0]}".')
             advice = "A name with spaces needs double quotes, and text needs single ones."
             raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
-    return _spell(connection, tree)
 
 
-def column_names(connection: Connection, condition: str) -> list[str]:
-    nodes = _nodes(_expression(_parse(connection, condition)))
+def column_names(condition: str) -> list[str]:
+    nodes = _nodes(_expression(_parse(condition)))
     return list(dict.fromkeys(node["column_names"][-1] for node in nodes if node.get("type") == "COLUMN_REF"))
 
 
-def masked(connection: Connection, condition: str) -> str:
+def masked(condition: str) -> str:
     """Without its strings, nor any number that could be an ID or a date."""
-    tree = _parse(connection, condition)
-    hides_all = any(map(_IDENTIFYING.search, column_names(connection, condition)))
+    tree = _parse(condition)
+    hides_all = any(map(_IDENTIFYING.search, column_names(condition)))
     for node in _nodes(_expression(tree)):
         if node.get("type") == "VALUE_CONSTANT" and not node["value"]["is_null"]:
-            value = node["value"]
-            is_truth = value["value"] in ("t", "f")  # TRUE and FALSE are parsed as casts of these
-            if not is_truth and (hides_all or value["type"]["id"] == "VARCHAR" or len(str(value["value"])) > 4):
+            value = node["value"]["value"]
+            is_truth = isinstance(value, bool) or value in ("t", "f")  # version 0.1 stored TRUE as a cast of 't'
+            is_short_number = isinstance(value, int | float) and len(str(value)) <= 4
+            if not is_truth and (hides_all or not is_short_number):
                 node["value"] = {"type": {"id": "VARCHAR", "type_info": None}, "is_null": False, "value": "…"}
-    return _spell(connection, tree)
+    return _spell(tree)
 
 
 def readable(condition: str) -> str:
@@ -72,11 +85,37 @@ def readable(condition: str) -> str:
     return plain[1:-1] if plain.startswith("(") and plain.endswith(")") else plain
 
 
-def _parse(connection: Connection, condition: str) -> Node:
+def _is_age_today(node: Node) -> bool:
+    """Tell whether a node is age() of one date, which counts up to today."""
+    return node.get("function_name") == "age" and len(node["children"]) == 1
+
+
+def _spell_if_as_case(node: Node) -> None:
+    """Turn if(a, b, c) into CASE, since a view with if() does not open in DuckDB 1.4 and 1.5."""
+    if node.get("function_name") == "if" and len(node["children"]) == 3:
+        condition, then, otherwise = node["children"]
+        node.clear()
+        node["class"] = "CASE"
+        node["type"] = "CASE_EXPR"
+        node["case_checks"] = [{"when_expr": condition, "then_expr": then}]
+        node["else_expr"] = otherwise
+
+
+def _parser() -> Connection:
+    return Connection(_empty_database().cursor())
+
+
+@cache
+def _empty_database() -> duckdb.DuckDBPyConnection:
+    """Open a database to parse in. With our storage version, its trees have one form in every release of DuckDB."""
+    return duckdb.connect(config=CONFIG)
+
+
+def _parse(condition: str) -> Node:
     if len(condition) > MAX_LENGTH:
         raise UsageError(f"A --where can have up to {MAX_LENGTH:,} characters. Put long lists in a clinical table.")
     try:
-        tree: Node = json.loads(connection.value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition))
+        tree: Node = json.loads(_parser().value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition))
     except RecursionError:
         raise UsageError("That --where is nested too deeply.") from None
     if tree["error"] and tree["error_type"] == "parser":
@@ -93,8 +132,8 @@ def _expression(tree: Node) -> Node:
     return expression
 
 
-def _spell(connection: Connection, tree: Node) -> str:
-    return str(connection.value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))).removeprefix(_PREFIX)
+def _spell(tree: Node) -> str:
+    return str(_parser().value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))).removeprefix(_PREFIX)
 
 
 def _nodes(tree: object) -> Iterator[Node]:

@@ -59,6 +59,8 @@ class Definition:
     where: tuple[str, ...] = ()
     sole_species: str | None = None
     """The one species that the datasets held when no species was named. Another that arrives is not pooled."""
+    frozen_largest_size_mm: tuple[float | None, ...] = ()
+    """Holds the limit that a frozen cohort had, whatever today's default is."""
 
     @classmethod
     def parse(cls, rules: Rules) -> Self:
@@ -99,6 +101,8 @@ class Definition:
     @property
     def largest_size_mm(self) -> float | None:
         """--max-size, or else the cancer's largest plausible size."""
+        if self.frozen_largest_size_mm:
+            return self.frozen_largest_size_mm[0]
         return self.max_size or (CANCERS[self.cancer].largest_plausible_mm if self.cancer else None)
 
     def to_json(self) -> str:

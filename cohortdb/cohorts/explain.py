@@ -1,16 +1,18 @@
 """Why a patient is in or out, and what changed since a cohort was frozen."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cohortdb.cohorts import catalogue
-from cohortdb.cohorts.queries import FITTED_VALUES, Queries
+from cohortdb.cohorts.queries import FITTED_VALUES, Queries, clinical_as_json
 from cohortdb.cohorts.rules import Rule
 from cohortdb.display import Block, Listing, Note, Table, cell_text
 from cohortdb.errors import CohortDBError
 from cohortdb.store import Connection, lookup
+from cohortdb.store.views.clinical import clinical_columns
 
 Candidate = Mapping[str, Any]
 _OUTCOMES = {True: "pass", False: "fail", None: "unknown"}
@@ -92,19 +94,44 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
     before, after = ({r["pseudonym"]: r for r in connection.records(q.candidates(connection))} for q in (old, new))
     # The sets that arrived since the freeze, or that were still current then and no longer are.
     fresh = connection.column(
-        "SELECT content_id FROM sightings JOIN imports USING (import_id) WHERE kind = 'contours' GROUP BY 1 "
+        "SELECT content_id FROM readings JOIN sightings USING (reading_id) JOIN imports USING (import_id) GROUP BY 1 "
         "HAVING min(started_at) > (SELECT frozen_at FROM cohorts WHERE cohort = ?)",
         old.name,
     )
     current = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
     new_sets = {*fresh, *({row["structure_set_id"] for row in before.values()} - current)} - {None}
-    changes = [
-        (row["patient_id"], pseudonym, *change)
-        for pseudonym, row in (before | after).items()
-        if (change := _change(_Side(old, before.get(pseudonym, {})), _Side(new, after.get(pseudonym, {})), new_sets))
-    ]
+    changed_columns = _changed_clinical_columns(connection, old)
+    changes = []
+    for pseudonym, row in (before | after).items():
+        sides = (_Side(old, before.get(pseudonym, {})), _Side(new, after.get(pseudonym, {})))
+        change = _change(*sides, new_sets, changed_columns.get(pseudonym, []))
+        if change:
+            changes.append((row["patient_id"], pseudonym, *change))
+    assert old.frozen
+    if old.frozen.clinical_columns is None and clinical_columns(connection, old.definition.datasets):
+        lines.append("Version 0.1 froze it without its clinical values, so those are not compared.")
     changes.sort(key=lambda row: (row[2], row[0]))
     return Diff(Table(columns, changes), "Nobody came or left, and no value changed.", "\n".join(lines))
+
+
+def _changed_clinical_columns(connection: Connection, old: Queries) -> dict[str, list[str]]:
+    """Give, by pseudonym, the frozen clinical columns in which a patient now has another value."""
+    assert old.frozen
+    names = list(old.frozen.clinical_columns or ())
+    live_names = [column.name for column in clinical_columns(connection)]
+    rows = connection.rows(
+        "SELECT pseudonym, frozen.clinical_values, live.clinical_values FROM snapshot_rows AS frozen "
+        f"LEFT JOIN ({clinical_as_json(live_names)}) AS live "
+        "ON live.dataset = (row_values ->> 'dataset') AND live.patient_id = (row_values ->> 'patient_id') "
+        "WHERE cohort = ?",
+        old.name,
+    )
+    changed = {}
+    for pseudonym, frozen_json, live_json in rows:
+        frozen = json.loads(frozen_json or "{}")
+        live = {name.lower(): value for name, value in json.loads(live_json or "{}").items()}
+        changed[pseudonym] = [name for name in names if frozen.get(name) != live.get(name.lower())]
+    return changed
 
 
 @dataclass(frozen=True)
@@ -123,9 +150,9 @@ class _Side:
         return flag in (self.row["flags"] or ())
 
 
-def _change(old: _Side, new: _Side, new_sets: set[str]) -> tuple[str, str, str] | None:
+def _change(old: _Side, new: _Side, new_sets: set[str], clinical: list[str]) -> tuple[str, str, str] | None:
     """What happened, why, and the detail; None if nothing did."""
-    moved = [name for name in FITTED_VALUES if old.row.get(name) != new.row.get(name)]
+    moved = [name for name in FITTED_VALUES if old.row.get(name) != new.row.get(name)] + clinical
     if (old.failed and new.failed) or not (old.failed or new.failed or moved):
         return None
     change = "came" if old.failed else "left" if new.failed else "changed"
@@ -138,7 +165,11 @@ def _change(old: _Side, new: _Side, new_sets: set[str]) -> tuple[str, str, str] 
         f"{'fails' if new.failed else 'failed'} the rule '{rule.label}'" for rule in old.failed + new.failed
     )
     volumes = f"volume {cell_text(old.row['volume_cm3'])} to {cell_text(new.row['volume_cm3'])} cm³"
-    return change, _causes(old, new, new_sets), failed or (volumes if "volume_cm3" in moved else ", ".join(moved))
+    return (
+        change,
+        _causes(old, new, new_sets),
+        failed or ", ".join([volumes, *clinical] if "volume_cm3" in moved else moved),
+    )
 
 
 def _causes(old: _Side, new: _Side, new_sets: set[str]) -> str:
@@ -148,8 +179,8 @@ def _causes(old: _Side, new: _Side, new_sets: set[str]) -> str:
     is_reviewed = new.row["review"] == "exclude" or is_picked > was_picked
     if not is_new_contour:  # which would itself have reopened the decision
         is_reviewed = is_reviewed or old.row["review"] == "exclude" or was_picked > is_picked
-    conditions = [{rule.condition for rule in side.queries.rules} for side in (old, new)]
-    is_new_rule = any(rule.condition not in conditions[0] & conditions[1] for rule in old.failed + new.failed)
+    shared = {rule.label for rule in old.queries.rules} & {rule.label for rule in new.queries.rules}
+    is_new_rule = any(rule.label not in shared for rule in old.failed + new.failed)
     is_new_rule = is_new_rule or old.queries.definition.volume != new.queries.definition.volume
     is_renamed = is_redrawn and not is_new_contour and not is_reviewed  # only a name rule is left to explain it
     causes = {"new contour": is_new_contour, "review": is_reviewed, "changed rule": is_new_rule or is_renamed}

@@ -1,13 +1,17 @@
 """The SQL behind a cohort. Its candidates are everyone in its datasets, each with the outcome of every rule."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from cohortdb.cohorts import conditions
 from cohortdb.cohorts.definition import Definition
+from cohortdb.cohorts.frozen import Frozen, FrozenRule
 from cohortdb.cohorts.rules import Rule
-from cohortdb.store import Connection, literal
-from cohortdb.store.views import View, fixed_views
+from cohortdb.store import Connection, identifier, literal
+from cohortdb.store.views import View, fixed_views, part, read_sql
+from cohortdb.store.views.clinical import KEY_MEANINGS, clinical_columns
 
 SIZE_RULES = ("min_size", "max_size", "min_volume", "max_volume")
 FITTED_VALUES: tuple[str, ...] = (
@@ -30,10 +34,11 @@ class Queries:
     name: str
     definition: Definition
     rules: Sequence[Rule]
+    frozen: Frozen | None = None
 
     @property
     def is_frozen(self) -> bool:
-        return "@" in self.name
+        return self.frozen is not None
 
     @property
     def has_snapshot(self) -> bool:
@@ -47,29 +52,54 @@ class Queries:
         """One row per patient, or per group of like registry cases."""
         return self._from_snapshot(connection) if self.has_snapshot else self._patients()
 
-    def take_snapshot(self, connection: Connection) -> None:
-        """Stores the candidates as they are now."""
-        pseudonym, query = (
-            ("pseudonym", self._patients()) if self.definition.kind == "contours" else ("NULL", self._cells())
-        )
+    def freeze(self, connection: Connection) -> Frozen:
+        """Describe today's rules and columns. An identifying column is kept only if a rule uses it."""
+        rules = [FrozenRule(key=rule.key, label=rule.label, is_quiet=rule.is_quiet) for rule in self.rules]
+        if self.definition.kind == "registry":
+            return Frozen(rules=rules, largest_size_mm=self.definition.largest_size_mm)
+        used = {name.lower() for where in self.definition.where for name in conditions.column_names(where)}
+        clinical = {
+            column.name: column.sql_type
+            for column in clinical_columns(connection, self.definition.datasets)
+            if not column.is_identifying or column.key in used
+        }
+        return Frozen(rules=rules, columns=_column_types(connection), clinical_columns=clinical)
+
+    def take_snapshot(self, connection: Connection, clinical_columns: Sequence[str] = ()) -> None:
+        """Store the candidates as they are now, with their values in these clinical columns."""
+        if self.definition.kind == "contours":
+            rows = f"""
+                SELECT pseudonym, to_json(candidate) AS row_values, clinical_values
+                FROM ({self._patients()}) AS candidate
+                LEFT JOIN ({clinical_as_json(clinical_columns)}) USING (dataset, patient_id)
+            """
+        else:
+            rows = f"SELECT to_json(candidate) AS row_values FROM ({self._cells()}) AS candidate"
         connection.execute("DELETE FROM snapshot_rows WHERE cohort = ?", self.name)
         connection.execute(
-            f"INSERT INTO snapshot_rows SELECT ?, row_number() OVER (), {pseudonym}, "
-            f"to_json(candidate) FROM ({query}) AS candidate",
+            f"INSERT INTO snapshot_rows BY NAME SELECT ? AS cohort, row_number() OVER () AS position, * FROM ({rows})",
             self.name,
         )
 
-    def view(self, connection: Connection) -> View | None:
-        """A frozen registry cohort keeps counts rather than cases, so it has no view."""
+    def views(self, connection: Connection) -> Iterator[View]:
+        """Give the cohort's views. A frozen registry cohort keeps counts rather than cases, so it has none."""
+        meaning = f"One row per member of the cohort, with the columns of {self.base.name}."
         if self.definition.kind == "contours":
             query = f"SELECT {', '.join(self.base.columns)} FROM ({self.candidates(connection)}) WHERE {self._passes()}"
-        elif self.is_frozen:
-            return None
-        else:
-            conditions = " AND ".join(f"({rule.condition})" for rule in self.rules)
-            query = f"SELECT * FROM registry_cases WHERE {self._in_datasets()} AND {conditions}"
-        meaning = f"One row per member of the cohort, with the columns of {self.base.name}."
-        return View(f"cohort_{self.name}", meaning, query, self.base.columns)
+            yield View(f"cohort_{self.name}", meaning, query, self.base.columns)
+        elif not self.frozen:
+            passes = " AND ".join(f"({rule.condition})" for rule in self.rules)
+            query = f"SELECT * FROM registry_cases WHERE {self._in_datasets()} AND {passes}"
+            yield View(f"cohort_{self.name}", meaning, query, self.base.columns)
+        if self.frozen and self.frozen.clinical_columns:
+            columns = self.frozen.clinical_columns
+            query = (
+                "SELECT row_values ->> 'dataset' AS dataset, row_values ->> 'patient_id' AS patient_id, "
+                f"unnest(json_transform(clinical_values, {literal(json.dumps(columns))})) "
+                f"FROM snapshot_rows WHERE cohort = {literal(self.name)} AND clinical_values IS NOT NULL"
+            )
+            meanings = KEY_MEANINGS | dict.fromkeys(columns, "The clinical value when the cohort was frozen.")
+            yield View(f"clinical_{self.name}", "One row per candidate in a clinical table.", query, meanings)
 
     def summary(self, connection: Connection) -> tuple[str, int]:
         """A hash of all that the fits use, and the number of members.
@@ -80,9 +110,11 @@ class Queries:
             values, weight, is_used = FITTED_VALUES, "1", self._passes("mismatch")
         else:
             values, weight, is_used = ((*list(_CELL_TYPES)[1:], "n_cases"), "n_cases", self._passes("age", *SIZE_RULES))
+        # Spelt out, since DuckDB's own JSON for a row changes between releases, which would make all fits stale.
+        fields = [f"""'"":' || coalesce(to_json({value})::VARCHAR, 'null')""" for value in (*values, self._passes())]
         ((digest, n_members),) = connection.rows(
             f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ("
-            f"  SELECT to_json(row({', '.join(values)}, {self._passes()}))::VARCHAR AS item, "
+            f"  SELECT '{{' || concat_ws(',', {', '.join(fields)}) || '}}' AS item, "
             f"if({self._passes()}, {weight}, 0) AS n"
             f"  FROM ({self.candidates(connection)}) WHERE {is_used})",
             json.dumps([getattr(self.definition, name) for name in (*SIZE_RULES, "cancer", "max_mismatch", "volume")]),
@@ -95,6 +127,12 @@ class Queries:
     def _in_datasets(self) -> str:
         return f"dataset IN ({', '.join(map(literal, self.definition.datasets))})"
 
+    def _everyone(self) -> str:
+        if len(self.definition.datasets) == 1:
+            return f"FROM {part('current_patients')} WHERE {self._in_datasets()}"
+        datasets = ", ".join(map(literal, self.definition.datasets))
+        return read_sql(Path(__file__).with_name("pooled_patients.sql")).replace("$datasets", f"({datasets})")
+
     def _patients(self) -> str:
         by_reference = (
             "REPLACE (reference_volume_cm3 AS volume_cm3, "
@@ -104,7 +142,7 @@ class Queries:
         return f"""
             SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym),
                 {outcomes}
-            FROM (FROM patients WHERE {self._in_datasets()})
+            FROM ({self._everyone()}) AS pooled
             LEFT JOIN (
                 SELECT * {by_reference if self.definition.volume == "reference" else ""}
                 FROM structure_metrics WHERE is_chosen
@@ -132,10 +170,21 @@ class Queries:
     def _from_snapshot(self, connection: Connection) -> str:
         types = _CELL_TYPES | _CELL_TOTALS
         if self.definition.kind == "contours":
-            types = {name: kind for name, kind, *_ in connection.rows("DESCRIBE structure_metrics")}
+            assert self.frozen
+            types = _column_types(connection) | self.frozen.columns  # a column that is new since then is NULL
             types |= {f"value_{rule.key}": "VARCHAR" for rule in self.rules}
         structure = json.dumps(types | {rule.column: "BOOLEAN" for rule in self.rules})
         return (
             f"SELECT unnest(json_transform(row_values, {literal(structure)})) "
             f"FROM snapshot_rows WHERE cohort = {literal(self.name)}"
         )
+
+
+def clinical_as_json(columns: Sequence[str]) -> str:
+    """Give SQL for each patient's values in these clinical columns, as one JSON object."""
+    values = f"to_json(struct_pack({', '.join(map(identifier, columns))}))" if columns else "NULL"
+    return f"SELECT dataset, patient_id, {values}::VARCHAR AS clinical_values FROM clinical"
+
+
+def _column_types(connection: Connection) -> dict[str, str]:
+    return {name: sql_type for name, sql_type, *_ in connection.rows("DESCRIBE structure_metrics")}

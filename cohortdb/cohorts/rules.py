@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts import conditions
 from cohortdb.cohorts.definition import Definition, span_text
+from cohortdb.cohorts.frozen import Frozen
 from cohortdb.species import COMMON, UNKNOWN
-from cohortdb.store import Connection, identifier, literal
+from cohortdb.store import identifier, literal
+from cohortdb.store.views import part
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,45 @@ class Rule:
         return self.label if identified else self.masked_label or self.label
 
 
-def rules_of(connection: Connection, definition: Definition) -> list[Rule]:
-    own = list(_where_rules(connection, definition))
-    return list((_contour_rules if definition.kind == "contours" else _registry_rules)(definition, own))
+def rules_of(definition: Definition) -> list[Rule]:
+    own = list(_where_rules(definition))
+    if definition.kind == "registry":
+        return [*_same_file_rule(definition), *_registry_rules(definition, own)]
+    has_gtv, *others = _contour_rules(definition, own)
+    return [has_gtv, *_same_patient_rule(definition, [has_gtv, *others]), *others]
+
+
+def frozen_rules(definition: Definition, frozen: Frozen) -> list[Rule]:
+    """Give the rules that a cohort was frozen with. Their outcomes are stored, so they need no condition."""
+    typed_by_user = [*_where_rules(definition), _species_rule(definition)]
+    masked = {rule.key: rule.masked_label for rule in typed_by_user}
+    return [
+        Rule(rule.key, rule.label, "NULL", is_quiet=rule.is_quiet, masked_label=masked.get(rule.key))
+        for rule in frozen.rules
+    ]
+
+
+def _same_patient_rule(d: Definition, rules: list[Rule]) -> Iterator[Rule]:
+    """Count once a patient who is in several pooled datasets.
+
+    The record that counts is one that a review excluded, else the one that passes most rules.
+    """
+    if len(d.datasets) > 1:
+        n_passed = " + ".join(f"(({rule.condition}) IS TRUE)::INTEGER" for rule in rules)
+        order = f"structure_metrics.review IS NOT DISTINCT FROM 'exclude' DESC, {n_passed} DESC, pooled.dataset"
+        condition = f"row_number() OVER (PARTITION BY pooled.person ORDER BY {order}) = 1"
+        yield Rule("counted_once", "Not counted in another dataset", condition, is_quiet=True)
+
+
+def _same_file_rule(d: Definition) -> Iterator[Rule]:
+    """Count once a registry file that is in several pooled datasets."""
+    if len(d.datasets) > 1:
+        copies = (
+            f"SELECT reading_id FROM {part('current_readings')} "
+            f"WHERE kind = 'registry' AND dataset IN ({', '.join(map(literal, d.datasets))}) "
+            "QUALIFY dataset > min(dataset) OVER (PARTITION BY split_part(content_id, '-', 1))"
+        )
+        yield Rule("counted_once", "Not counted in another dataset", f"file_id NOT IN ({copies})", is_quiet=True)
 
 
 def size_bounds_mm(definition: Definition) -> tuple[float, float]:
@@ -58,7 +96,7 @@ def _contour_rules(d: Definition, where: list[Rule]) -> Iterator[Rule]:
         )
     yield from where
     if d.single_gtv:
-        value = "structure_metrics.n_gtvs || if(has_gtv_union, ' and a union', '')"
+        value = "structure_metrics.n_gtvs || CASE WHEN has_gtv_union THEN ' and a union' ELSE '' END"
         yield Rule("single_gtv", "Single GTV", "structure_metrics.n_gtvs = 1 AND NOT has_gtv_union", value)
     if d.one_piece is not False:
         yield at("one_piece", "In one piece", "n_pieces", "= 1")
@@ -124,15 +162,13 @@ def _within(low: str, high: str, first: float | None, last: float | None) -> str
     return f"CASE WHEN {inside} THEN true WHEN {outside} THEN false END"
 
 
-def _where_rules(connection: Connection, d: Definition) -> Iterator[Rule]:
+def _where_rules(d: Definition) -> Iterator[Rule]:
     for number, condition in enumerate(d.where, 1):
-        label, masked = (
-            f"Where {conditions.readable(each)}" for each in (condition, conditions.masked(connection, condition))
-        )
+        label, masked = (f"Where {conditions.readable(each)}" for each in (condition, conditions.masked(condition)))
         names = (
             []
             if re.search(r"(?i)\bSELECT\b|\b(clinical|structure_metrics)\.", condition)
-            else conditions.column_names(connection, condition)
+            else conditions.column_names(condition)
         )
         shown = ", ".join(f"{literal(name + ' = ')} || coalesce({identifier(name)}::VARCHAR, 'NULL')" for name in names)
         value = f"concat_ws(', ', {shown})" if names else "NULL"

@@ -1,9 +1,17 @@
 """Whose structure set a file is."""
 
 import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path, PurePath
 
+from sqlalchemy import func, select
+
 from cohortdb.errors import InputError
+from cohortdb.store import Connection
+from cohortdb.store.models import Patient, Reading, Sighting, StructureSet
 
 _PLACEHOLDER = re.compile(
     r"(anon|anonym|anonymous|anonymi[sz]ed|deidentified|unknown|none|null|na|no|removed|redacted|default|dummy|empty)?"
@@ -14,8 +22,90 @@ _GENERIC_FOLDER = re.compile(
 )
 
 
-def _letters_and_digits(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.casefold())
+@dataclass(frozen=True)
+class KnownSet:
+    """What a stored structure set says about its patient and its scan."""
+
+    set_id: str
+    patient_id: str
+    sop_instance_uid: str | None
+    study_date: date | None
+    issuer_digest: bytes | None
+    tagged_species: str | None
+    declared_species: str | None
+
+
+class KnownSets:
+    """The structure sets of a dataset, against which a new one is checked."""
+
+    def __init__(self, connection: Connection, dataset: str) -> None:
+        self.by_id: dict[str, KnownSet] = {}
+        self._of_patient: dict[str, dict[str, KnownSet]] = defaultdict(dict)
+        self.declared_species: set[str] = set()
+        facts = (
+            StructureSet.structure_set_id,
+            Patient.patient_id,
+            StructureSet.sop_instance_uid,
+            StructureSet.study_date,
+            StructureSet.issuer_digest,
+            StructureSet.species,
+        )
+        query = (
+            select(*facts, func.max(Sighting.species), func.bool_or(Reading.replaced_by.is_(None)))
+            .join_from(StructureSet, Patient)
+            .join(Reading, Reading.content_id == StructureSet.structure_set_id)
+            .join(Sighting)
+            .where(Patient.dataset == dataset)
+            .group_by(*facts)
+        )
+        for row in connection.fetch(query):
+            known = KnownSet(*row[:-1])
+            is_current = row[-1]
+            self.add(known)
+            if not is_current:
+                self.retire(known.set_id)
+
+    def add(self, known: KnownSet) -> None:
+        self.by_id[known.set_id] = known
+        self._of_patient[known.patient_id][known.set_id] = known
+        if known.declared_species:
+            self.declared_species.add(known.declared_species)
+
+    def retire(self, set_id: str) -> None:
+        """Disregard the tags of a set that a corrected one has replaced."""
+        self.add(replace(self.by_id[set_id], issuer_digest=None, tagged_species=None))
+
+    def has_patient(self, patient_id: str) -> bool:
+        return bool(self._of_patient.get(patient_id))
+
+    def species_of(self, patient_id: str, ignored: Collection[str] = ()) -> str | None:
+        """Give a patient's species, leaving out the tags of the ignored sets."""
+        for known in self._of_patient.get(patient_id, {}).values():
+            if known.tagged_species and known.set_id not in ignored:
+                return known.tagged_species
+        declared = (known.declared_species for known in self._of_patient.get(patient_id, {}).values())
+        return next(filter(None, declared), None)
+
+    def check_species(
+        self, patient_id: str, tagged: str | None, declared: str | None, ignored: Collection[str]
+    ) -> None:
+        """Refuse a file if its tag, the user and the database do not agree on the patient's species."""
+        claims = {"its DICOM tag": tagged, "--species": declared, "the database": self.species_of(patient_id, ignored)}
+        made = {origin: species for origin, species in claims.items() if species}
+        if len(set(made.values())) > 1:
+            conflict = ", ".join(f"{origin} says {species}" for origin, species in made.items())
+            raise InputError(
+                f"its species is in conflict: {conflict}. Correct --species, or undo the import that was wrong"
+            )
+
+    def check_issuer(self, patient_id: str, issuer_digest: bytes | None, ignored: Collection[str]) -> None:
+        """Refuse a file whose Patient ID another hospital has given to another patient."""
+        for known in self._of_patient.get(patient_id, {}).values():
+            if issuer_digest and known.issuer_digest not in (None, issuer_digest) and known.set_id not in ignored:
+                raise InputError(
+                    "another file has the same Patient ID from another Issuer of Patient ID, so these are two "
+                    "patients. Ingest each hospital's files with a --dataset of its own, and pool them in the cohort"
+                )
 
 
 def is_placeholder(patient_id: str) -> bool:
@@ -23,22 +113,37 @@ def is_placeholder(patient_id: str) -> bool:
 
 
 def checked_id(patient_id: str) -> str:
-    """Refuses an ID that many patients could share."""
+    """Refuse an ID that many patients could share."""
     if is_placeholder(patient_id):
         problem = f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
         raise InputError(f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder")
     return patient_id
 
 
-def folder_id(path: str, root: Path) -> tuple[str, bool]:
-    """The name of the patient's folder, and whether it lies below the path that was given.
+@dataclass(frozen=True)
+class PatientFolder:
+    """The folder whose name is a patient's ID, and whether it lies below the path that was given."""
 
-    That is the first folder below it or, failing one, the nearest above. Names such as RTSTRUCT are passed over.
-    """
+    name: str
+    is_below_root: bool
+
+
+def patient_folder(path: str, root: Path) -> PatientFolder:
+    """Find the first folder below the given path or, failing one, the nearest above. Skips names such as RTSTRUCT."""
     folders = [re.sub(r"(?i)\.zip$", "", part) for part in PurePath(path).parent.parts[1:]]
     n_above = len(root.parts) - 1
-    for names, is_below in ((folders[n_above:], True), (folders[:n_above][::-1], False)):
-        for name in names:
-            if not _GENERIC_FOLDER.fullmatch(_letters_and_digits(name)):
-                return name, is_below
+    for name in folders[n_above:]:
+        if not _is_generic(name):
+            return PatientFolder(name, is_below_root=True)
+    for name in reversed(folders[:n_above]):
+        if not _is_generic(name):
+            return PatientFolder(name, is_below_root=False)
     raise InputError("no folder above it names a patient")
+
+
+def _is_generic(folder_name: str) -> bool:
+    return bool(_GENERIC_FOLDER.fullmatch(_letters_and_digits(folder_name)))
+
+
+def _letters_and_digits(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())

@@ -1,27 +1,33 @@
 """What a user can say about the files of one ingest."""
 
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from cohortdb.cancers import CANCERS
 from cohortdb.errors import UsageError, check_choice
 
+DEFAULT_DATASET = "default"
+
 
 @dataclass(frozen=True)
 class IngestOptions:
-    dataset: str = "default"
+    """How to read the files under a path. None stands for an option that was left out."""
+
+    dataset: str | None = None
     read_as: str | None = None
     species: str | None = None
     cancer: str | None = None
-    id_from: str = "dicom"
-    replace: bool = False
-    append: bool = False
-    keep_columns: tuple[str, ...] = ()
+    id_from: str | None = None
+    replace: bool | None = None
+    append: bool | None = None
+    keep_columns: tuple[str, ...] | None = None
     jobs: int | None = None
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w[\w .-]{0,63}", self.dataset):
+        if self.dataset is not None and not re.fullmatch(r"\w[\w .-]{0,63}", self.dataset):
             raise UsageError("A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores.")
         check_choice("--as", self.read_as, ("clinical", "volumes"))
         check_choice("--cancer", self.cancer, CANCERS)
@@ -30,3 +36,36 @@ class IngestOptions:
             raise UsageError("Give --replace or --append, not both.")
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("--jobs must be 1 or more.")
+
+    def given(self) -> dict[str, Any]:
+        """Give the options that were not left out, without those that only say where to do the work."""
+        names = [field.name for field in fields(self) if field.name not in ("jobs", "scheduler")]
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def completed_by(self, earlier: Self) -> Self:
+        """Fill in the options that were left out from an earlier ingest's."""
+        missing = {name: value for name, value in earlier.given().items() if getattr(self, name) is None}
+        if self.replace or self.append:
+            missing.pop("replace", None)
+            missing.pop("append", None)
+        return replace(self, **missing)
+
+    def to_json(self) -> str:
+        return json.dumps(self.given())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        given = json.loads(text)
+        if "keep_columns" in given:
+            given["keep_columns"] = tuple(given["keep_columns"])
+        return cls(**given)
+
+
+def as_typed(name: str, value: Any) -> str:
+    """Spell an option as the command line takes it. Empty for one that is switched off."""
+    if name == "keep_columns":
+        return " ".join(f'--keep-column "{column}"' for column in value)
+    option = "--as" if name == "read_as" else "--" + name.replace("_", "-")
+    if isinstance(value, bool):
+        return option if value else ""
+    return f"{option} {value}"

@@ -1,4 +1,9 @@
-"""Running one function over many files: in this process, on all cores, or on a Dask cluster."""
+"""Measuring many files: in this process, on all cores, or on a Dask cluster.
+
+An ingest that finds nothing new imports this module too, so NumPy and pydicom are imported only when measuring starts.
+"""
+
+from __future__ import annotations
 
 import os
 import signal
@@ -6,94 +11,155 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from cohortdb.errors import CohortDBError, InputError
+from cohortdb.errors import InputError
+from cohortdb.ingest.errors import WorkerCrashError
+
+if TYPE_CHECKING:
+    from cohortdb.ingest.cluster import Cluster
+    from cohortdb.ingest.measuring import MeasuredSet, Reader
+    from cohortdb.roles import NameRules
+
+    Outcome = MeasuredSet | InputError
 
 KeyT = TypeVar("KeyT")
-ResultT = TypeVar("ResultT")
 
 BYTES_IN_FLIGHT = 256 << 20
 _FILES_PER_WORKER = 4
+_MAX_FILES_ON_CLUSTER = 256
+"""Every file on a cluster has a local thread that waits for it."""
+
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_CRASHED = InputError("the process that measured it crashed, perhaps for lack of memory")
 
 
 @dataclass(frozen=True)
+class Task(Generic[KeyT]):
+    """One file to measure. The `key` stays in this process, and comes back with the outcome."""
+
+    key: KeyT
+    data: bytes
+    read: Reader
+    rules: NameRules
+
+
+@dataclass(frozen=True)
+class _InFlight(Generic[KeyT]):
+    """A file that was started, and whose outcome has not been handed on."""
+
+    task: Task[KeyT]
+    future: Future[Outcome]
+
+
 class Pool:
-    """`executor` gives a working executor, a new one if the last was broken by a crash."""
+    """Measures several files at a time. `start` begins to measure one, and does not wait for it."""
 
-    executor: Callable[[], Executor]
-    n_workers: int
-    lost_task: tuple[type[Exception], ...] = ()
+    def __init__(self, start: Callable[[Task[Any]], Future[Outcome]], max_files: int) -> None:
+        self._start = start
+        self._max_files = max_files
 
-    def map(
-        self, function: Callable[[bytes], ResultT], files: Iterable[tuple[KeyT, bytes]]
-    ) -> Iterator[tuple[KeyT, ResultT | InputError]]:
-        """Results in the order of the files, so that the database does not depend on who finished first."""
-        flying: deque[tuple[KeyT, bytes, Future[ResultT]]] = deque()
-        executor = self.executor()
+    def measure(self, files: Iterable[Task[KeyT]]) -> Iterator[tuple[KeyT, Outcome]]:
+        """Yield each file's key and outcome, in the order given.
 
-        def land() -> Iterator[tuple[KeyT, ResultT | InputError]]:
-            nonlocal executor
-            if not isinstance(flying[0][2].exception(), BrokenExecutor):
-                key, _, future = flying.popleft()
-                yield key, self._result(future)
-                return
-            while flying:  # a crash fails every file in flight, so each is tried alone to find the one at fault
-                key, data, _ = flying.popleft()
-                yield key, self._result(self.executor().submit(function, data))
-            executor = self.executor()
+        The order keeps the database from depending on which worker finished first.
+        Raises `ClusterError` if the cluster is lost. The outcomes that were yielded before are good.
+        """
+        in_flight: deque[_InFlight[KeyT]] = deque()
+        for task in files:
+            in_flight.append(_InFlight(task, self._start(task)))
+            while self._is_full(in_flight):
+                yield self._finish_oldest(in_flight)
+        while in_flight:
+            yield self._finish_oldest(in_flight)
 
-        for key, data in files:
-            flying.append((key, data, _submit(executor, function, data)))
-            while flying and (
-                len(flying) >= _FILES_PER_WORKER * self.n_workers
-                or sum(len(each[1]) for each in flying) > BYTES_IN_FLIGHT
-            ):
-                yield from land()
-        while flying:
-            yield from land()
+    def _is_full(self, in_flight: deque[_InFlight[KeyT]]) -> bool:
+        n_bytes = sum(len(file.task.data) for file in in_flight)
+        return len(in_flight) >= self._max_files or n_bytes > BYTES_IN_FLIGHT
 
-    def _result(self, future: Future[ResultT]) -> ResultT | InputError:
-        return _CRASHED if isinstance(future.exception(), (BrokenExecutor, *self.lost_task)) else future.result()
-
-
-def _submit(executor: Executor, function: Callable[[bytes], ResultT], data: bytes) -> Future[ResultT]:
-    try:
-        return executor.submit(function, data)
-    except BrokenExecutor as error:
-        failed: Future[ResultT] = Future()
-        failed.set_exception(error)
-        return failed
+    def _finish_oldest(self, in_flight: deque[_InFlight[KeyT]]) -> tuple[KeyT, Outcome]:
+        oldest = in_flight.popleft()
+        future = oldest.future
+        if _has_crashed(future):
+            # A crash takes other files with it. Only a file that also crashes alone is at fault.
+            wait([file.future for file in in_flight])
+            future = self._start(oldest.task)
+        if _has_crashed(future):
+            return oldest.task.key, InputError("the process that measured it crashed, perhaps for lack of memory")
+        return oldest.task.key, future.result()
 
 
 @contextmanager
 def open_pool(jobs: int, scheduler: str | None) -> Iterator[Pool]:
+    """Open a pool on the Dask cluster at `scheduler`, or else with `jobs` workers on this machine."""
     if scheduler:
-        with _cluster(scheduler) as pool:
-            yield pool
+        from cohortdb.ingest.cluster import open_cluster
+
+        with open_cluster(scheduler) as cluster, ThreadPoolExecutor(_MAX_FILES_ON_CLUSTER) as threads:
+            max_files = min(_FILES_PER_WORKER * cluster.n_threads, _MAX_FILES_ON_CLUSTER)
+            try:
+                yield Pool(partial(_start_on_cluster, threads, cluster), max_files)
+            finally:
+                cluster.stop_waiting()  # after an error or Ctrl-C, some threads still wait for answers
     elif jobs == 1:
         with ThreadPoolExecutor(1) as thread:
-            yield Pool(lambda: thread, 1)
+            yield Pool(partial(_start_locally, thread), _FILES_PER_WORKER)
     else:
-        # Unlike the standard pool, loky does not run the caller's script again in each worker.
-        import loky
-
-        yield Pool(lambda: loky.get_reusable_executor(jobs, initializer=_follow_parent, env=_ONE_THREAD), jobs)
+        yield Pool(partial(_start_in_process, jobs), _FILES_PER_WORKER * jobs)
 
 
 def n_cores() -> int:
+    """Count the cores that this process may use."""
     import loky
 
     return int(loky.cpu_count())
 
 
+def _has_crashed(future: Future[Outcome]) -> bool:
+    """Wait for a file, and tell whether its worker died."""
+    return isinstance(future.exception(), BrokenExecutor | WorkerCrashError)
+
+
+def _start_locally(executor: Executor, task: Task[Any]) -> Future[Outcome]:
+    from cohortdb.ingest.measuring import measure_file
+
+    try:
+        return executor.submit(measure_file, task.data, task.read, task.rules)
+    except BrokenExecutor as error:
+        crashed: Future[Outcome] = Future()
+        crashed.set_exception(error)
+        return crashed
+
+
+def _start_in_process(jobs: int, task: Task[Any]) -> Future[Outcome]:
+    # Unlike the standard pool, loky does not run the caller's script again in each worker.
+    import loky
+
+    # This gives the same executor each time, or a new one after a crash.
+    executor = loky.get_reusable_executor(jobs, initializer=_follow_parent, env=_ONE_THREAD)
+    return _start_locally(executor, task)
+
+
+def _start_on_cluster(threads: Executor, cluster: Cluster, task: Task[Any]) -> Future[Outcome]:
+    from cohortdb.ingest.coordinates import as_input_error
+    from cohortdb.ingest.measuring import measure_file
+
+    # The file is read here and not in its thread. A reader hides pydicom's warnings, which quote the patient's data,
+    # with `warnings.catch_warnings`. Any other thread that uses it at the same time can undo that.
+    try:
+        contents = task.read(task.data)
+    except Exception as error:
+        failed: Future[Outcome] = Future()
+        failed.set_result(as_input_error(error))
+        return failed
+    return threads.submit(measure_file, task.data, lambda _: contents, task.rules, cluster.measure)
+
+
 def _follow_parent() -> None:
-    """Leaves Ctrl-C to the parent, and ends the worker if the parent is killed."""
+    """Leave Ctrl-C to the parent, and end the worker if the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = os.getppid()
 
@@ -103,33 +169,3 @@ def _follow_parent() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Pool]:
-    try:
-        import distributed
-    except ImportError:
-        raise CohortDBError("--scheduler needs Dask: install cohortdb with its `cluster` extra.") from None
-    from cohortdb import __version__
-
-    dask: Any = distributed
-    try:
-        client = dask.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise CohortDBError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=30)
-            versions = set(client.run(lambda: __import__("cohortdb").__version__).values())
-        except (TimeoutError, ImportError):
-            versions = set()
-        if versions != {__version__}:
-            raise CohortDBError(
-                f"The scheduler at {address} needs workers, each with cohortdb {__version__} installed."
-            )
-        executor = client.get_executor(pure=False)
-        try:
-            yield Pool(lambda: executor, sum(client.nthreads().values()), (dask.KilledWorker,))
-        except (CancelledError, dask.comm.CommClosedError) as error:
-            raise CohortDBError(f"Lost the scheduler at {address}. Run the command again to finish.") from error

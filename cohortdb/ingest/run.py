@@ -1,218 +1,192 @@
-"""One ingest from start to end: survey, structure sets, tables, and the account of every other file."""
+"""An ingest from start to end: find the files, then store all structure sets, then all tables."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import duckdb
+from sqlalchemy import select
 
-from cohortdb.display import Block, Note, Progress, Result, counted
-from cohortdb.errors import CohortDBError
-from cohortdb.ingest import matching
-from cohortdb.ingest.contours import ContourIngest, Write
+from cohortdb.display import Progress, counted
+from cohortdb.ingest import matching, outline_readers
+from cohortdb.ingest.contours import ingest_contours
+from cohortdb.ingest.job import Changing, Item, Job, Writer
+from cohortdb.ingest.known import record_set_aside
 from cohortdb.ingest.ledger import Ledger
-from cohortdb.ingest.loading import Target
-from cohortdb.ingest.options import IngestOptions
-from cohortdb.ingest.survey import DICOM_REASON, Found, explain, survey
-from cohortdb.ingest.withheld import Withheld
+from cohortdb.ingest.memory import Memory
+from cohortdb.ingest.options import DEFAULT_DATASET, IngestOptions
+from cohortdb.ingest.result import Fate, IngestResult
+from cohortdb.ingest.survey import Found, SetAside, Survey
+from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source, close_archives
-from cohortdb.store import Connection
-
-if TYPE_CHECKING:
-    from cohortdb.ingest.tables import Loader
-
-_STATUSES = ("ingested", "updated", "unchanged", "duplicate", "other", "withheld", "failed")
-_TABLES = ("registry", "volumes", "clinical", "decisions")
-_FAILURES_SHOWN = 20
+from cohortdb.store import Connection, Database
+from cohortdb.store.models import Import
 
 
-@dataclass(frozen=True, repr=False)
-class IngestResult(Result):
-    """`files` counts the files by what became of them. `failures` gives each path with its reason."""
+@dataclass(frozen=True)
+class Request:
+    """Paths with their options: one command, or one source of a study file."""
 
-    dataset: str
-    import_id: int | None
-    files: Mapping[str, int]
-    failures: Sequence[tuple[str, str]]
-    n_failed_before: int
-    messages: Sequence[str]
-    notes: Sequence[str]
-
-    @property
-    def found_data(self) -> bool:
-        return any(n for status, n in self.files.items() if status not in ("other", "failed"))
-
-    @property
-    def ok(self) -> bool:
-        return self.found_data and not self.failures
-
-    def blocks(self) -> Iterator[Block]:
-        parts = ", ".join(f"{n:,} {status}" for status, n in self.files.items() if n)
-        record = f"import {self.import_id}" if self.import_id else "nothing new"
-        yield (
-            f"{counted(sum(self.files.values()), 'file')} for dataset {self.dataset} "
-            f"({record}){': ' * bool(parts)}{parts}."
-        )
-        yield from self.messages
-        yield from map(Note, self.notes)
-        yield from (Note(f"Failed: {path}: {reason}.") for path, reason in self.failures[:_FAILURES_SHOWN])
-        if len(self.failures) > _FAILURES_SHOWN:
-            yield Note(f"And {len(self.failures) - _FAILURES_SHOWN:,} more: `cohortdb status` lists them.")
-        if not self.found_data and not self.failures:
-            yield Note("No structure set or table was found there. A clinical table needs --as clinical.")
+    roots: Sequence[Path]
+    options: IngestOptions
 
 
-def ingest(
-    connection: Connection,
-    database: Path,
-    write: Write,
-    roots: Sequence[Path],
-    options: IngestOptions,
-    progress: Progress,
-) -> IngestResult:
-    try:
-        return _Ingest(connection, write, options, progress).run(roots, database)
-    finally:
-        close_archives()
+class Ingest:
+    """One command, or all the sources of a study file."""
 
+    def __init__(self, database: Database, connection: Connection, changing: Changing, progress: Progress) -> None:
+        """The connection is used only here, to read what is known of the files."""
+        self._database = database
+        self._progress = progress
+        datasets = set(connection.scalars(select(Import.dataset)))
+        self._ledgers = {dataset: Ledger(connection, dataset) for dataset in sorted(datasets)}
+        self._memory = Memory(connection, self._ledgers)
+        self._writer = Writer(database, changing, dict(self._ledgers))
+        self._readers = outline_readers.signature()
+        self._known_sizes = {
+            seen.size_bytes for ledger in self._ledgers.values() for seen in ledger.latest.values() if seen.reading_id
+        }
+        self._digest_at_path: dict[str, str | None] = {}
 
-class _Ingest:
-    def __init__(self, connection: Connection, write: Write, options: IngestOptions, progress: Progress) -> None:
-        self.connection, self.write, self.options, self.progress = connection, write, options, progress
-        self.ledger, self.withheld = (Ledger(connection, options.dataset), Withheld(connection, options.dataset))
-        self.tally, self.may_go_back = self.ledger.tally, False
-
-    def run(self, roots: Sequence[Path], database: Path) -> IngestResult:
-        found, n_found = defaultdict(list), 0
-        self.may_go_back = self.options.replace and len(roots) == 1 and roots[0].is_file()
-        for n_found, each in enumerate(survey(roots, database, self._recall), 1):
-            found[each.kind].append(each)
-            self.progress("Finding files", n_found, None)
-        self.progress("Finding files", n_found, n_found)
-        contours = ContourIngest(self.ledger, self.options, self.withheld, self.write)
-        contours.run(found["contours"], self.progress)
-        aside = [(each, each.kind, each.reason) for each in found["other"] + found["failed"]]
-        aside += [(each, "failed", reason) for each, reason in contours.failed]
-        aside += [(each, *outcome) for each in found["unknown"] if (outcome := self._load_table(each))]
-        self._set_aside(aside, contours.withheld_paths)
-        if self.ledger.has_news or (found["contours"] and matching.has_rows_to_match(self.connection)):
-            with self.write():
-                self.ledger.flush()
-                matching.match_rows(self.connection)
-        return self._result(bool(found["contours"]))
-
-    def _recall(self, source: Source) -> tuple[str, str] | None:
-        seen = self.ledger.unchanged(source)
-        if seen and seen.kind in ("contours", *_TABLES):
-            return "contours" if seen.kind == "contours" else "unknown", ""
-        # Any other file may have gained a .dic or an option that makes it readable.
-        return ("other", seen.reason) if seen and seen.reason and seen.reason.startswith(DICOM_REASON) else None
-
-    def _load_table(self, found: Found) -> tuple[str, str] | None:
-        """The kind and reason if the file is set aside."""
-        source = replace(found.source, alias=self.withheld.alias(found.source.path))
-        seen = self.ledger.unchanged(source)
-        if seen and self._is_read_as_asked(seen.kind, seen.declared) and self._still_counts(seen.kind, seen.content_id):
-            self.tally.files["unchanged"] += 1
-            return None
-        from cohortdb.ingest import tables
-
+    def run_command(self, request: Request) -> list[IngestResult]:
+        """Ingest with the options of earlier ingests where they are left out. Gives a result for each dataset."""
         try:
-            recognised = tables.recognise(found.source, self.options.read_as)
-            if recognised:
-                self._store_table(source, *recognised)
-                return None
-        except duckdb.Error:
-            raise
-        except Exception as error:
-            return "failed", str(error).rstrip(".") if isinstance(error, CohortDBError) else explain(error)
-        if found.was_named and not found.source.name.lower().endswith((".dic", ".sas")):
-            return "failed", f"it is {tables.UNRECOGNISED}. A clinical table needs --as clinical"
-        return "other", tables.UNRECOGNISED
+            items_of_root = self._find(request)
+            where = Whereabouts(self._digest_at_path)
+            return self._run(self._memory.jobs(items_of_root, request.options, where), where)
+        finally:
+            close_archives()
 
-    def _declared(self, kind: str) -> str | None:
-        return {"registry": self.options.cancer, "clinical": ", ".join(self.options.keep_columns) or None}.get(kind)
+    def run_study(self, requests: Sequence[Request]) -> list[IngestResult]:
+        """Ingest with the options given and no others, as a new database would. Gives a result for each source."""
+        try:
+            jobs = [self._job_of_source(request, requests) for request in requests]
+            return self._run(jobs, Whereabouts(self._digest_at_path))
+        finally:
+            close_archives()
 
-    def _is_read_as_asked(self, kind: str, declared: str | None) -> bool:
-        return kind in _TABLES and self.options.read_as in (None, kind) and self._declared(kind) in (None, declared)
+    def _job_of_source(self, request: Request, every_request: Sequence[Request]) -> Job:
+        dataset = request.options.dataset or DEFAULT_DATASET
+        options = replace(request.options, dataset=dataset)
+        of_dataset = [other.options for other in every_request if (other.options.dataset or DEFAULT_DATASET) == dataset]
+        species = {other.species for other in of_dataset if other.species}
+        usual_species = species.pop() if len(species) == 1 else None
+        items = [
+            replace(item, usual_species=usual_species)
+            for items in self._find(Request(request.roots, options)).values()
+            for item in items
+        ]
+        return Job(dataset, items, dict.fromkeys(request.roots, options))
 
-    def _still_counts(self, kind: str, content_id: str | None) -> bool:
-        """False for a registry file that was replaced, if the user now names it alone, to go back to it."""
-        query = "SELECT true FROM registry_cases JOIN sightings USING (file_id) WHERE content_id = ? LIMIT 1"
-        return kind != "registry" or not self.may_go_back or bool(self.connection.value(query, content_id))
+    def _find(self, request: Request) -> Mapping[Path, list[Item]]:
+        survey = Survey(self._database.path, self._recall)
+        items_of_root: dict[Path, list[Item]] = {root: [] for root in request.roots}
+        n_found = 0
+        for root, items in items_of_root.items():
+            for found in survey.under(root):
+                digest = self._digest_if_known(found)
+                self._digest_at_path[found.source.path] = digest
+                items.append(Item(found, root, request.options, digest))
+                n_found += 1
+                self._progress("Finding files", n_found, None)
+        self._progress("Finding files", n_found, n_found)
+        return items_of_root
 
-    def _store_table(self, source: Source, kind: str, load: "Loader") -> None:
-        with source.open_raw() as file:
-            content_id = self.ledger.content_id(iter(lambda: file.read(1 << 20), b""))
-        seen = self.ledger.latest.get(source.path)
-        same = self.connection.rows(
-            "SELECT kind, declared FROM sightings WHERE content_id = ? ORDER BY file_id", content_id
-        )
-        is_known = bool(same) and self._is_read_as_asked(*same[-1]) and self._still_counts(kind, content_id)
-        if is_known and seen and seen.content_id == content_id:
-            self.ledger.restate(source)
-            self.tally.files["unchanged"] += 1
+    def _recall(self, source: Source) -> Found | None:
+        """Give what an unchanged file was found to be, so that it need not be opened."""
+        for ledger in self._ledgers.values():
+            seen = ledger.unchanged(source)
+            if seen and seen.declined_by == self._readers:
+                return Found(source, set_aside=SetAside(seen.kind, seen.reason or "", seen.declined_by))
+            if seen and seen.reading_id:
+                name = ledger.readings[seen.reading_id].reader
+                return Found(source, next((r for r in outline_readers.OUTLINE_READERS if r.name == name), None))
+        return None
+
+    def _digest_if_known(self, found: Found) -> str | None:
+        """Give the hash of a file that may hold known content. Only a file of a known size can, so few are read."""
+        if found.set_aside:
+            return None
+        for ledger in self._ledgers.values():
+            seen = ledger.unchanged(found.source)
+            if seen and seen.reading_id:
+                return ledger.digest_at(seen)
+        if found.source.size_bytes not in self._known_sizes:
+            return None
+        try:
+            return found.digest()
+        except Exception:  # its reader will meet the same fault, and report it
+            return None
+
+    def _run(self, jobs: Sequence[Job], where: Whereabouts) -> list[IngestResult]:
+        with self._writer.open():
+            for job in jobs:
+                job.set_aside += [(item.source, item.found.set_aside) for item in job.items if item.found.set_aside]
+                ingest_contours(self._writer, job, where, self._progress)
+            # All contours come first, since a volume belongs to the outline that it meets.
+            for job in jobs:
+                self._match_waiting_rows(job)
+            self._ingest_tables(jobs, where)
+            for job in jobs:
+                record_set_aside(self._writer, job, where)
+                self._remember(job)
+            return [self._result(job) for job in jobs]
+
+    def _match_waiting_rows(self, job: Job) -> None:
+        if _has_contours(job) and matching.has_rows_to_match(self._writer.connection(), job.dataset):
+            with self._writer.change(job) as (connection, _):
+                matching.match_rows(connection)
+
+    def _ingest_tables(self, jobs: Sequence[Job], where: Whereabouts) -> None:
+        if all(item.found.reader or item.found.set_aside for job in jobs for item in job.items):
             return
-        self.tally.files["duplicate"] += is_known
-        if is_known and kind == "registry":
-            self.ledger.record(source, kind, None, content_id, same[-1][1])
+        from cohortdb.ingest.tables.flow import TableIngest  # imports Arrow
+
+        ingests = []
+        for position, job in enumerate(jobs):
+            later_paths = {item.source.path for later in jobs[position + 1 :] for item in later.items}
+            ingests.append(TableIngest(self._writer, job, where, self._progress, later_paths))
+        unread = [(ingest, ingest.note_known()) for ingest in ingests]
+        for ingest, items in unread:
+            for item in items:
+                ingest.read(item)
+
+    def _remember(self, job: Job) -> None:
+        """Store the options of paths that gave data. They belong to the newest import among those files."""
+        if not self._memory.news(job):
             return
-        task = f"Reading {Path(source.path).name}"
-        target = Target(
-            self.connection,
-            self.options,
-            self.withheld,
-            self.ledger.next_file_id,
-            self.ledger.import_id,
-            content_id,
-            lambda share: self.progress(task, share, 1),
-        )
-        with self.write():
-            self.ledger.flush()
-            loaded = load(target)
-            self.ledger.record(source, kind, loaded.summary, content_id, self._declared(kind))
-            self.ledger.flush()
-        self.tally.files["ingested"] += not is_known
-        self.tally.messages.append("\n".join([f"{source.path}: {loaded.summary}.", *loaded.details]))
-        self.tally.notes += [f"{Path(source.path).name}: {note}" for note in loaded.notes]
-        self.tally.failures += [(source.path, loaded.problem)] if loaded.problem else []
+        ledger = self._writer.ledger(job)
+        seen = (ledger.latest.get(item.source.path) for item in job.items)
+        import_ids = [sighting.import_id for sighting in seen if sighting and sighting.reading_id]
+        if job.tally.files[Fate.FAILED] and not job.record:  # the options may be what made those files fail
+            return
+        if import_ids:
+            connection = self._writer.connection()
+            with connection.transaction():
+                self._memory.save(connection, job, max(import_ids))
 
-    def _set_aside(self, aside: list[tuple[Found, str, str]], withheld_paths: list[str]) -> None:
-        """Comes last, when it is known which folders are a forgotten patient's."""
-        others = (path for path, seen in self.ledger.latest.items() if seen.content_id)
-        folders = self.withheld.own_folders(withheld_paths, others) if withheld_paths else ()
-        self.tally.files["withheld"] += len(withheld_paths)
-        for found, kind, reason in aside:
-            source, seen = found.source, self.ledger.unchanged(found.source)
-            is_private = self.withheld.has_path(source.path)
-            if is_private and (
-                source.path.startswith(folders) or self.withheld.has("path", source.path) or kind == "other"
-            ):
-                self.tally.files["withheld"] += 1
-                continue
-            self.tally.files[kind] += 1
-            self.tally.failures += [(source.path, reason)] * (kind == "failed")
-            # A mistaken option does not unseat a file that was ingested before.
-            if not is_private and not source.path.startswith(folders) and not (seen and seen.content_id):
-                self.ledger.set_aside(source, kind, reason)
-
-    def _result(self, had_contours: bool) -> IngestResult:
-        tally, dataset = self.tally, self.options.dataset
-        import_id = self.connection.value("SELECT import_id FROM imports WHERE import_id = ?", self.ledger.import_id)
-        if had_contours and import_id:
-            ((n_patients, n_tumours),) = self.connection.rows(
+    def _result(self, job: Job) -> IngestResult:
+        tally = job.tally
+        if _has_contours(job) and job.record:
+            ((n_patients, n_tumours),) = self._writer.connection().rows(
                 "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) "
                 "FROM structure_metrics WHERE dataset = ?",
-                dataset,
+                job.dataset,
             )
             tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")
             if n_tumours < n_patients:
                 tally.notes.append(
-                    f"`cohortdb names --dataset {dataset}` shows what the others' tumours might be called."
+                    f"`cohortdb names --dataset {job.dataset}` shows what the others' tumours might be called."
                 )
-        files = {status: tally.files[status] for status in _STATUSES}
         return IngestResult(
-            dataset, import_id, files, sorted(tally.failures), tally.n_failed_before, tally.messages, tally.notes
+            dataset=job.dataset,
+            import_id=job.record.import_id if job.record else None,
+            files={fate.value: tally.files[fate] for fate in Fate},
+            failures=sorted(tally.failures),
+            n_failed_before=tally.n_failed_before,
+            messages=tally.messages,
+            notes=tally.notes,
         )
+
+
+def _has_contours(job: Job) -> bool:
+    return any(item.found.reader for item in job.items)

@@ -1,107 +1,155 @@
 """Finding every file under the given paths, and telling from its first bytes what it is."""
 
 import difflib
+import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cohortdb.errors import CohortDBError, InputError, reraise_interrupt
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest import outline_readers
+from cohortdb.ingest.contents import DIGEST_LENGTH, digest_of
+from cohortdb.ingest.outline_readers import OutlineReader
 from cohortdb.readers import dicom
+from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
 from cohortdb.readers.source import Source
+from cohortdb.store import files
 
-DICOM_REASON = "not a structure set: "
+_ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
+_EXPORT_ENDINGS = (".dcm", ".csv", ".xlsx", ".zip", ".gz")
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Why a file gives no data."""
+
+    kind: FileKind
+    reason: str
+    declined_by: str | None = None
+    """The readers that had no use for it. Without them, the file is tried again at every ingest."""
 
 
 @dataclass(frozen=True)
 class Found:
-    """`kind` is contours, unknown (perhaps a table), other or failed. `root` is the path that it was found under."""
+    """A file, and what it looks like. With neither a reader nor a reason to set it aside, it may be a table."""
 
     source: Source
-    root: Path
-    kind: str
-    reason: str = ""
+    reader: OutlineReader | None = None
+    set_aside: SetAside | None = None
 
-    @property
-    def was_named(self) -> bool:
-        return not self.source.archive and self.source.name == str(self.root)
+    def digest(self) -> str:
+        """Read and hash the file's content."""
+        if self.reader:
+            return digest_of(self.source.read(MAX_STRUCTURE_SET_BYTES))
+        digest = hashlib.sha256()
+        with self.source.open_raw() as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+        return digest.hexdigest()[:DIGEST_LENGTH]
 
 
 def check_exists(path: Path) -> Path:
-    """A mistyped path stops the ingest before anything is written."""
-    if not os.path.exists(path):
-        nearby = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
-        close = difflib.get_close_matches(path.name, nearby, n=1)
-        raise CohortDBError(
-            f"{path} does not exist." + "".join(f" Did you mean {path.with_name(each)}?" for each in close)
-        )
-    return path
+    """Stop at a mistyped path, before anything is written."""
+    if os.path.exists(path):
+        return path
+    message = f"{path} does not exist."
+    if path.parent.is_dir() and os.access(path.parent, os.R_OK):
+        for name in difflib.get_close_matches(path.name, os.listdir(path.parent), n=1):
+            message += f" Did you mean {path.with_name(name)}?"
+    raise CohortDBError(message)
 
 
-def explain(error: Exception) -> str:
-    """Why a file could not be read, in words that quote none of its content."""
+def failure(error: Exception) -> SetAside:
+    """Say why a file could not be read, in words that quote none of its content."""
     reraise_interrupt(error)
     if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"it cannot be read ({error.strerror})"
-    if "password" in str(error):
-        return "it is encrypted. Unpack it first"
-    return f"it could not be read ({type(error).__name__}), and may be damaged or cut short. Export or copy it again"
+        reason = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        reason = f"it cannot be read ({error.strerror})"
+    elif "password" in str(error):
+        reason = "it is encrypted. Unpack it first"
+    else:
+        cause = type(error).__name__
+        reason = f"it could not be read ({cause}), and may be damaged or cut short. Export or copy it again"
+    return SetAside(FileKind.FAILED, reason)
 
 
-def survey(
-    roots: Sequence[Path], database: Path, recall: Callable[[Source], tuple[str, str] | None]
-) -> Iterator[Found]:
-    """Each file once, in a fixed order. `recall` gives the kind and reason of a file that need not be opened."""
-    # Opening the database as a plain file would drop our lock on it.
-    own, visited, paths = database.stat(), set(), {f"{database.resolve()}.wal"}
+class Survey:
+    """A search of several paths that gives each file once, in a fixed order."""
 
-    def walk(path: str, root: Path) -> Iterator[Found]:
+    def __init__(self, database: Path, recall: Callable[[Source], Found | None]) -> None:
+        """`recall` gives what is known of a file that need not be opened."""
+        self._database = database
+        self._database_status = database.stat()
+        self._recall = recall
+        self._readers = outline_readers.signature()
+        self._visited: set[str] = set()
+
+    def under(self, root: Path) -> Iterator[Found]:
+        return self._walk(str(root), was_named=True)
+
+    def _walk(self, path: str, *, was_named: bool = False) -> Iterator[Found]:
+        if files.is_own(self._database, path):
+            return
         try:
             status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
-                if (real := os.path.realpath(path)) not in visited:  # links can loop
-                    visited.add(real)
+                if self._is_first_visit(os.path.realpath(path)):  # links can loop
                     for name in sorted(os.listdir(path)):
-                        yield from walk(os.path.join(path, name), root)
-            elif path not in paths and not os.path.samestat(status, own):
-                paths.add(path)
+                        yield from self._walk(os.path.join(path, name))
+            elif self._is_first_visit(path) and not files.is_same_file(status, self._database_status):
                 source = Source(path, status.st_size, status.st_mtime_ns)
-                is_file = stat.S_ISREG(status.st_mode)
-                yield from (
-                    _identify(source, root, recall) if is_file else [Found(source, root, "other", "not a file")]
-                )
+                if not stat.S_ISREG(status.st_mode):
+                    yield self._declined(source, "not a file")
+                elif path.endswith((".duckdb", ".duckdb.wal")):  # opening it would drop any lock that we hold on it
+                    yield self._declined(source, "a DuckDB database")
+                else:
+                    yield from self._identify(source, was_named=was_named)
         except OSError as error:
-            is_link = os.path.islink(path) and not os.path.exists(path)
-            kind, reason = ("other", "a link that leads nowhere") if is_link else ("failed", explain(error))
-            yield Found(Source(path, 0, 0), root, kind, reason)
+            source = Source(path, 0, 0)
+            if os.path.islink(path) and not os.path.exists(path):
+                yield Found(source, set_aside=SetAside(FileKind.OTHER, "a link that leads nowhere"))
+            else:
+                yield Found(source, set_aside=failure(error))
 
-    for root in roots:
-        yield from walk(str(root), root)
+    def _is_first_visit(self, path: str) -> bool:
+        is_first = path not in self._visited
+        self._visited.add(path)
+        return is_first
 
-
-def _identify(source: Source, root: Path, recall: Callable[[Source], tuple[str, str] | None]) -> Iterator[Found]:
-    if known := recall(source):
-        yield Found(source, root, *known)
-        return
-    try:
-        head = source.head(dicom.HEAD_BYTES)
-        members = source.members() if head.startswith((b"PK\3\4", b"PK\5\6")) else None
-    except Exception as error:
-        yield Found(source, root, "failed", explain(error))
-        return
-    if members is not None and not any(each.name.startswith("xl/workbook.") for each in members):
-        yield Found(source, root, "other", "a zip, whose files are listed on their own")
+    def _identify(self, source: Source, *, was_named: bool = False) -> Iterator[Found]:
+        known = self._recall(source)
+        if known:
+            yield known
+            return
+        try:
+            head = source.head(dicom.HEAD_BYTES)
+            members = source.members() if head.startswith(_ZIP_STARTS) else None
+        except Exception as error:
+            yield Found(source, set_aside=failure(error))
+            return
+        if members is None or any(member.name.startswith("xl/workbook.") for member in members):
+            yield self._judge(source, head, was_named=was_named)
+            return
+        yield Found(source, set_aside=SetAside(FileKind.OTHER, "a zip, whose files are listed on their own"))
         for member in members:
-            yield from _identify(member, root, recall)
-    elif not head:
-        is_export = source.name.lower().endswith((".dcm", ".csv", ".xlsx", ".zip", ".gz")) or source.name == str(root)
-        yield Found(source, root, "failed" if is_export else "other", "it is empty")
-    elif (kind := dicom.storage_class(head)) in (None, dicom.STRUCTURE_SET_CLASS):
-        yield Found(source, root, "contours" if kind else "unknown")
-    else:
-        yield Found(
-            source, root, "other", DICOM_REASON + (dicom.class_name(kind) if kind else "DICOM of unknown class")
-        )
+            yield from self._identify(member)
+
+    def _judge(self, source: Source, head: bytes, *, was_named: bool) -> Found:
+        if not head:
+            is_export = was_named or source.name.lower().endswith(_EXPORT_ENDINGS)
+            return Found(source, set_aside=SetAside(FileKind.FAILED if is_export else FileKind.OTHER, "it is empty"))
+        for reader in outline_readers.OUTLINE_READERS:
+            if reader.recognises(head):
+                return Found(source, reader)
+        storage_class = dicom.storage_class(head)
+        if storage_class is None:
+            return Found(source)
+        name = dicom.class_name(storage_class) if storage_class else "DICOM of unknown class"
+        return self._declined(source, f"not a structure set: {name}")
+
+    def _declined(self, source: Source, reason: str) -> Found:
+        return Found(source, set_aside=SetAside(FileKind.OTHER, reason, self._readers))

@@ -2,70 +2,130 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from enum import StrEnum
 from functools import cache
 from pathlib import PurePath
 
-from cohortdb.store import Connection
+from sqlalchemy import select
 
-SHORTEST_ID_IN_PATH = 4
-"""A shorter ID, such as 12, turns up in paths by chance."""
+from cohortdb.ingest.contents import content_id
+from cohortdb.ingest.options import DEFAULT_DATASET
+from cohortdb.store import Connection
+from cohortdb.store.models import Forgotten, Import, Patient
+
+SHORTEST_ID_IN_TEXT = 4
+"""A shorter ID, such as 12, turns up in paths and other text by chance."""
+
+ALIAS_PREFIX = "withheld-"
+_ANY_DATASET = ""
+
+
+class _Trace(StrEnum):
+    """What a hash is of. The values go into the stored hashes."""
+
+    ID = "id"
+    NUMBER = "number"
+    CONTENT = "content"
+    PATH = "path"
 
 
 class Withheld:
-    """What must not be stored again in one dataset."""
+    """What must not be stored again in one dataset.
+
+    Files land in the default dataset when --dataset is left out by mistake. So that one also keeps out everyone who was
+    forgotten in any other.
+    """
 
     def __init__(self, connection: Connection, dataset: str) -> None:
-        self._connection, self._dataset = connection, dataset
-        self._digests = set(connection.column("SELECT digest FROM forgotten"))
+        self._hasher = connection.hasher
+        self._dataset = dataset
+        self._digests = set(connection.scalars(select(Forgotten.digest)))
+        self._present = set(connection.scalars(select(Patient.patient_id).where(Patient.dataset == dataset)))
+        self._datasets = {dataset}
+        if dataset == DEFAULT_DATASET:
+            self._datasets |= {_ANY_DATASET, *connection.scalars(select(Import.dataset))}
         self._names_patient = cache(self._has_id_among_words)
 
-    def add(self, patient_id: str, content_ids: Iterable[str], paths: Iterable[str]) -> None:
-        facts = [("id", patient_id), ("number", _number(patient_id))]
-        facts += [*(("content", each) for each in content_ids), *(("path", each) for each in paths)]
-        digests = {self._digest(*fact) for fact in facts} - self._digests
-        self._connection.insert("forgotten", [{"digest": digest} for digest in sorted(digests)])
-        self._digests |= digests
+    def add(self, connection: Connection, patient_id: str, digests: Iterable[str], paths: Iterable[str]) -> None:
+        """Store the hashes of a patient's ID, of their files' contents and of their paths."""
+        new = {self._digest(self._dataset, _Trace.PATH, path) for path in paths}
+        for dataset in (self._dataset, _ANY_DATASET):
+            new.add(self._digest(dataset, _Trace.ID, patient_id.casefold()))
+            new.add(self._digest(dataset, _Trace.NUMBER, _without_leading_zeros(patient_id)))
+            new |= {self._digest(dataset, _Trace.CONTENT, content_id(digest, dataset)) for digest in digests}
+        connection.add([Forgotten(digest=digest) for digest in sorted(new - self._digests)])
+        self._digests |= new
+        self._names_patient.cache_clear()
 
-    def has(self, kind: str, text: str) -> bool:
-        return bool(self._digests) and self._digest(kind, text) in self._digests
+    def has_id(self, patient_id: str) -> bool:
+        """Tell whether the ID is a forgotten patient's, in any letter case."""
+        if not self._digests:
+            return False
+        # Version 0.1 hashed an ID as it was spelt, so the usual spellings are tried too.
+        spellings = {patient_id.casefold(), patient_id, patient_id.upper(), patient_id.title()}
+        datasets = {self._dataset} if patient_id in self._present else self._datasets
+        return any(self._has(dataset, _Trace.ID, spelling) for dataset in datasets for spelling in spellings)
 
-    def has_row_of(self, patient_id: str, present: Collection[str]) -> bool:
-        """Whether a table's row is theirs, even if the ID has lost its leading zeros."""
-        return self.has("id", patient_id) or (patient_id not in present and self.has("number", _number(patient_id)))
+    def has_row_of(self, patient_id: str) -> bool:
+        """Tell whether a table's row is a forgotten patient's, even if the ID has lost its leading zeros."""
+        if self.has_id(patient_id):
+            return True
+        if patient_id in self._present:
+            return False
+        return any(self._has(dataset, _Trace.NUMBER, _without_leading_zeros(patient_id)) for dataset in self._datasets)
+
+    def has_content(self, digest: str) -> bool:
+        return any(self._has(dataset, _Trace.CONTENT, content_id(digest, dataset)) for dataset in self._datasets)
 
     def has_path(self, path: str) -> bool:
-        return self.has("path", path) or self.is_named_in(path)
+        """Tell whether a forgotten patient's file was at this very path."""
+        return any(self._has(dataset, _Trace.PATH, path) for dataset in self._datasets)
 
     def is_named_in(self, path: str) -> bool:
+        """Tell whether any part of the path holds a forgotten patient's ID."""
         return bool(self._digests) and any(map(self._names_patient, path.split(os.sep)))
 
     def has_folder_of(self, path: str) -> bool:
-        return any(len(name) >= SHORTEST_ID_IN_PATH and self.has("id", name) for name in path.split(os.sep)[:-1])
+        """Tell whether the file lies in a folder whose whole name is a forgotten patient's ID."""
+        return any(len(name) >= SHORTEST_ID_IN_TEXT and self.has_id(name) for name in path.split(os.sep)[:-1])
 
     def alias(self, path: str) -> str:
-        """The path to store for a table, which may be named after them and yet hold other patients."""
-        return f"withheld-{self._digest('alias', path).hex()[:12]}" if self.is_named_in(path) else path
+        """Give the path to store for a file that is named after a forgotten patient, and yet holds other patients."""
+        if not self.is_named_in(path):
+            return path
+        return ALIAS_PREFIX + self._hasher.digest("forgotten", self._dataset, "alias", path).hex()[:12]
 
     def own_folders(self, theirs: Iterable[str], others: Iterable[str]) -> tuple[str, ...]:
-        """The prefixes of paths in the folders that hold one of their files and none of the others.
+        """Give the folders that hold one of their files and none of the others, as the prefixes of paths.
 
         Where such a folder is named after them, it is theirs, and those above it are not.
         """
-        shared, own = {folder for path in others for folder in PurePath(path).parents}, set()
+        shared = {folder for path in others for folder in PurePath(path).parents}
+        own = set()
         for path in theirs:
             folders = [str(folder) for folder in PurePath(path).parents if folder not in shared]
-            own.update([folder for folder in folders if self.is_named_in(folder)] or folders)
+            named = [folder for folder in folders if self.is_named_in(folder)]
+            own.update(named or folders)
         return tuple(folder + os.sep for folder in own)
 
-    def _has_id_among_words(self, part: str) -> bool:
-        words = [word.span() for word in re.finditer(r"[^\W_]+", part)]
-        runs = (part[start:end] for index, (start, _) in enumerate(words) for _, end in words[index : index + 5])
-        return any(len(run) >= SHORTEST_ID_IN_PATH and self.has("id", run) for run in runs)
+    def _has_id_among_words(self, name: str) -> bool:
+        words = list(re.finditer(r"[^\W_]+", name))
+        for position, first in enumerate(words):
+            for last in words[position : position + 5]:
+                run = name[first.start() : last.end()]
+                if len(run) >= SHORTEST_ID_IN_TEXT and self.has_id(run):
+                    return True
+        return False
 
-    def _digest(self, kind: str, text: str) -> bytes:
-        return self._connection.digest("forgotten", self._dataset, kind, text)
+    def _has(self, dataset: str, trace: _Trace, text: str) -> bool:
+        return bool(self._digests) and self._digest(dataset, trace, text) in self._digests
+
+    def _digest(self, dataset: str, trace: _Trace, text: str) -> bytes:
+        return self._hasher.digest("forgotten", dataset, trace, text)
 
 
-def _number(patient_id: str) -> str:
-    return patient_id.lstrip("0") if patient_id.isdigit() else patient_id
+def _without_leading_zeros(patient_id: str) -> str:
+    if patient_id.isdigit():
+        return patient_id.lstrip("0")
+    return patient_id

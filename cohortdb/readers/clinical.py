@@ -49,9 +49,9 @@ def read_clinical(sheets: Sequence[Sheet], keep: Collection[str] = ()) -> Clinic
             raise InputError(f"it has no column '{name}' to keep. {suggest(name, table.header)}".rstrip("."))
     named = [(name, index) for index, name in enumerate(table.header) if name and index != id_position]
     _check_names([name for name, _ in named])
-    left_out = [name for name, _ in named if _is_identifying(name) and values.key(name) not in kept]
+    left_out = [name for name, _ in named if is_identifying(name) and values.key(name) not in kept]
     mark = values.decimal_mark([cell for _, row in rows for cell in row], table.delimiter)
-    columns = [_typed(name, [row[i] for _, row in rows], mark) for name, i in named if name not in left_out]
+    columns = [typed_column(name, [row[i] for _, row in rows], mark) for name, i in named if name not in left_out]
     return ClinicalTable(ids, columns, left_out)
 
 
@@ -59,7 +59,7 @@ def _is_header(cells: list[str]) -> bool:
     return values.position_of(cells, values.PATIENT_COLUMNS) is not None and sum(map(bool, cells)) > 1
 
 
-def _is_identifying(name: str) -> bool:
+def is_identifying(name: str) -> bool:
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold().strip()
     return bool(_IDENTIFYING.match(words))
 
@@ -85,7 +85,7 @@ def _patient_ids(cells: list[tuple[int, str]]) -> list[str]:
     return list(lines)
 
 
-def _typed(name: str, texts: list[str], mark: str | None) -> Column:
+def typed_column(name: str, texts: list[str], mark: str | None) -> Column:
     is_code = any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts)  # as a number it would lose digits
     if not is_code and (numbers := values.numbers(texts, name, mark)) is not None:
         if all(number is None or (number.is_integer() and abs(number) < 2**53) for number in numbers):

@@ -33,6 +33,7 @@ _DECODED = [
         "SOPInstanceUID",
         "StudyDate",
         "PatientID",
+        "IssuerOfPatientID",
         "PatientSpeciesDescription",
         "PatientSpeciesCodeSequence",
         "StructureSetDate",
@@ -69,6 +70,7 @@ class Header:
     """Whose structure set it is, and when and on what it was drawn."""
 
     patient_id: str
+    issuer: str | None
     species: str | None
     sop_instance_uid: str | None
     study_date: date | None
@@ -115,6 +117,7 @@ def _header(dataset: Dataset, modality: str | None) -> Header:
     approval = _text(dataset, "ApprovalStatus").upper()
     return Header(
         patient_id=_text(dataset, "PatientID"),
+        issuer=_text(dataset, "IssuerOfPatientID") or None,
         species=_text(codes[0], "CodeMeaning") or _text(dataset, "PatientSpeciesDescription") or None,
         sop_instance_uid=uid if re.fullmatch(r"\d+(\.\w+)+", uid) else None,
         study_date=study.date() if study else None,

@@ -42,6 +42,13 @@ class Source:
             return f"{self.archive.path}{os.sep}{self.name.replace('/', os.sep)}"
         return self.name.encode(errors="backslashreplace").decode()
 
+    @property
+    def saved_at(self) -> tuple[int, tuple[int, ...]]:
+        """When the file was last saved, for putting files in order: its time on disk, then its time within a zip."""
+        if self.archive:
+            return self.archive.saved_at[0], _open_zip(self.archive).getinfo(self.name).date_time
+        return self.modified_ns, ()
+
     @contextmanager
     def open_raw(self) -> Iterator[IO[bytes]]:
         with _open_zip(self.archive).open(self.name) if self.archive else open(self.name, "rb") as file:

@@ -10,18 +10,24 @@ import jinja2
 from markupsafe import Markup, escape
 
 from cohortdb import __version__
-from cohortdb.analysis import runs
-from cohortdb.cohorts import catalogue
+from cohortdb.analysis import record, runs
+from cohortdb.analysis.results import Growth
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.display import Progress, cell_text, no_progress
-from cohortdb.errors import CohortDBError, UsageError
+from cohortdb.display import cell_text
+from cohortdb.errors import UsageError
 from cohortdb.flags import FLAGS
 from cohortdb.readers.decisions import FORMAT
 from cohortdb.reporting import gallery, sections
 from cohortdb.reporting.disclosure import Disclosure
 from cohortdb.reporting.parts import Chapter, Figure, Subject
 from cohortdb.resources import data_dir
-from cohortdb.store import Connection, now, output
+from cohortdb.store import Connection, now, output, written_reports
+from cohortdb.store.models import WrittenReport
+
+
+def check_path(path: Path) -> None:
+    if path.suffix.casefold() not in (".html", ".htm", ""):
+        raise UsageError(f"A report is an HTML file: call it {path.stem}.html. A browser can print it to PDF.")
 
 
 def write(
@@ -31,17 +37,14 @@ def write(
     title: str | None,
     *,
     identified: bool,
-    progress: Progress = no_progress,
     only_if_changed: bool = False,
-) -> bool:
-    """Returns whether the file was written."""
-    if path.suffix.casefold() not in (".html", ".htm", ""):
-        raise UsageError(f"A report is an HTML file: call it {path.stem}.html. A browser can print it to PDF.")
-    subjects = _subjects(connection, names, identified, progress)
+) -> WrittenReport | None:
+    """Write the report of cohorts whose fits are current. Gives its record, or None if it was left as it is."""
+    subjects = _subjects(connection, names, identified)
     fingerprint = _fingerprint(subjects, title, identified)
-    stored = connection.value("SELECT fingerprint FROM written_reports WHERE path = ?", str(path))
-    if only_if_changed and stored == fingerprint and path.exists():
-        return False
+    earlier = written_reports.every_report(connection).get(str(path))
+    if only_if_changed and earlier and earlier.fingerprint == fingerprint and path.exists():
+        return None
     cards, drawings = gallery.gallery(connection, subjects)
     chapters = sections.chapters(subjects, cards)
     page = (
@@ -66,38 +69,27 @@ def write(
     with output.replacing(connection, path, private=identified) as file:
         file.write(page.encode(errors="replace"))
     pseudonyms = sorted({card["pseudonym"] for each in cards.values() for card in each})
-    if connection.is_writable:
-        connection.execute(
-            "INSERT OR REPLACE INTO written_reports VALUES (?, ?, ?)", str(path), pseudonyms, fingerprint
-        )
-    return True
+    return WrittenReport(path=str(path), pseudonyms=pseudonyms, fingerprint=fingerprint)
 
 
 def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
     from plotly.graph_objects import Figure as PlotlyFigure
 
-    chapters = sections.chapters(_subjects(connection, names, False, no_progress), {})
+    chapters = sections.chapters(_subjects(connection, names, False), {})
     return {each.name: PlotlyFigure(list(each.data), each.layout | {"template": "none"}) for each in _figures(chapters)}
 
 
-def _subjects(connection: Connection, names: Sequence[str], identified: bool, progress: Progress) -> list[Subject]:
-    wanted = list(dict.fromkeys(names)) or [name for name in catalogue.names(connection) if "@" not in name]
-    if not wanted:
-        raise CohortDBError("There is no cohort to report on. `cohortdb cohort define NAME` makes one.")
-    cohorts, subjects = [Cohort.load(connection, name) for name in wanted], []
-    for number, cohort in enumerate(cohorts):
-        progress("Analysing", number, len(cohorts))
-        with connection.transaction():
-            analysis, remarks = runs.current_analysis(connection, cohort), []
-            try:
-                growth = runs.current_growth(connection, cohort)
-            except CohortDBError:
-                growth, remarks = (
-                    None,
-                    ["The growth fit is stale, and could not be repeated. `cohortdb growth` says why."],
-                )
-        subjects.append(Subject(analysis, growth, Disclosure.among(cohort, cohorts, identified=identified), remarks))
-    progress("Analysing", len(cohorts), len(cohorts))
+def _subjects(connection: Connection, names: Sequence[str], identified: bool) -> list[Subject]:
+    cohorts = [Cohort.load(connection, name) for name in names]
+    subjects = []
+    for cohort in cohorts:
+        run = record.latest(connection, cohort.name, "growth")
+        growth = Growth(cohort, run) if run and not run.is_stale else None
+        remarks = []
+        if run and run.is_stale:
+            remarks.append("The growth fit is stale, and could not be repeated. `cohortdb growth` says why.")
+        disclosure = Disclosure.among(cohort, cohorts, identified=identified)
+        subjects.append(Subject(runs.current_analysis(connection, cohort), growth, disclosure, remarks))
     return subjects
 
 

@@ -1,6 +1,6 @@
-"""The DuckDB file: its models, its views and the way in."""
+"""The DuckDB file: its tables, its views and the way in."""
 
 from cohortdb.store.connection import Connection, identifier, literal, now
-from cohortdb.store.database import connect
+from cohortdb.store.database import Database
 
-__all__ = ["Connection", "connect", "identifier", "literal", "now"]
+__all__ = ["Connection", "Database", "identifier", "literal", "now"]

@@ -1,42 +1,70 @@
-"""An open database: queries, bulk inserts and transactions."""
+"""An open database: queries, typed records, bulk inserts and transactions."""
 
 import hmac
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 import duckdb
 
 from cohortdb.display import Table
+from cohortdb.store import files
 
 if TYPE_CHECKING:
     import pandas as pd
+    import sqlalchemy as sa
+    from sqlalchemy.orm import InstrumentedAttribute
+
+    from cohortdb.store.models import Base
+
+RecordT = TypeVar("RecordT", bound="Base")
+ValueT = TypeVar("ValueT")
+ColumnsT = TypeVarTuple("ColumnsT")
+
+
+class Setting(StrEnum):
+    """A fact that a database keeps about itself."""
+
+    SECRET = "secret"
+    """The key of its pseudonyms and other keyed hashes."""
+    CODE = "views"
+    """A hash of the code that made its views and judged its cohorts."""
+    LAST_CHANGE = "last_change"
+    """A new token at every change of the data. It tells a long ingest that another program has written."""
+    HOLDS_ERASED_BYTES = "holds_erased_bytes"
+    """Not empty while values that had to be erased may still be in the file's free space."""
 
 
 def identifier(name: str) -> str:
-    """A column or view name, quoted for SQL."""
+    """Quote a column or view name for SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str) -> str:
-    """A string, quoted for the places where SQL takes no parameter, such as a view."""
+    """Quote a string for the places where SQL takes no parameter, such as a view."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def now() -> datetime:
-    """The time in UTC, as it is stored."""
+    """Give the time in UTC, as it is stored."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
 class Connection:
-    """Runs SQL with `?` parameters and fetches whole results."""
+    """One caller's use of the database.
 
-    def __init__(
-        self, driver: duckdb.DuckDBPyConnection, usual_umask: int = 0o077, *, is_writable: bool = False
-    ) -> None:
-        self.driver, self.usual_umask, self.is_writable = driver, usual_umask, is_writable
+    Bookkeeping goes through SQLAlchemy statements: `fetch`, `scalars`, `load`, `run` and `add`. Analytic queries are
+    SQL text with `?` parameters, so that a command that only reads need not import SQLAlchemy.
+    """
+
+    def __init__(self, driver: duckdb.DuckDBPyConnection, path: Path = Path(), *, is_writable: bool = False) -> None:
+        self.driver = driver
+        self.path = path
+        self.is_writable = is_writable
 
     def execute(self, sql: str, *parameters: object) -> None:
         self.driver.execute(sql, parameters)
@@ -48,7 +76,7 @@ class Connection:
         return [row[0] for row in self.rows(sql, *parameters)]
 
     def value(self, sql: str, *parameters: object) -> Any:
-        """The first cell, or None if there is no row."""
+        """Give the first cell of the result, or None if there is no row."""
         return next(iter(self.column(sql, *parameters)), None)
 
     def table(self, sql: str, *parameters: object) -> Table:
@@ -62,25 +90,65 @@ class Connection:
     def frame(self, sql: str, *parameters: object) -> "pd.DataFrame":
         return self.driver.execute(sql, parameters).df()
 
-    def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
-        """Adds rows, which all have the same keys, in one statement."""
-        self.update(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows", rows)
+    def fetch(self, statement: "sa.Select[*ColumnsT]") -> list[tuple[*ColumnsT]]:
+        """Give the rows of a SELECT, as tuples of its columns' Python types."""
+        from cohortdb.store import compiling
 
-    def update(self, sql: str, rows: Sequence[Mapping[str, object]]) -> None:
-        """Runs a statement that reads these rows from `new_rows`, unless there are none."""
-        if rows:
-            import pyarrow as pa
+        sql, parameters = compiling.compiled(statement)
+        return compiling.typed(statement, self.rows(sql, *parameters))
 
-            with self.staged("new_rows", pa.Table.from_pylist(rows)):
-                self.execute(sql)
+    def scalars(self, statement: "sa.Select[ValueT]") -> list[ValueT]:
+        """Give the values of a SELECT of one column."""
+        return [value for (value,) in self.fetch(statement)]
 
-    def next_id(self, table: str, key: str) -> int:
-        """The next free integer key. The file lock admits one writer, so nobody else can take it."""
-        return int(self.value(f"SELECT coalesce(max({key}), 0) + 1 FROM {table}"))
+    def load(self, statement: "sa.Select[RecordT]") -> list[RecordT]:
+        """Give the rows of `select(Model)` as records of that model."""
+        model = statement.column_descriptions[0]["entity"]
+        names = statement.selected_columns.keys()
+        return [model(**dict(zip(names, row, strict=True))) for row in self.fetch(statement)]
+
+    def run(self, statement: "sa.Insert | sa.Update | sa.Delete") -> None:
+        """Carry out an INSERT, UPDATE or DELETE."""
+        from cohortdb.store import compiling
+
+        sql, parameters = compiling.compiled(statement)
+        self.execute(sql, *parameters)
+
+    def add(self, records: "Sequence[Base]") -> None:
+        """Insert records of one model, all in one statement."""
+        if not records:
+            return
+        table = records[0].__table__
+        names = table.columns.keys()
+        rows = [{name: vars(record).get(name) for name in names} for record in records]
+        self.run_on_rows(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows", rows)
+
+    def run_on_rows(self, sql: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Run a statement that reads these rows from `new_rows`, unless there are none."""
+        if not rows:
+            return
+        if len(rows) == 1:  # spares a small command the import of Arrow
+            columns = ", ".join(f"? AS {identifier(name)}" for name in rows[0])
+            self.execute(f"WITH new_rows AS (SELECT {columns}) {sql}", *rows[0].values())
+            return
+        import pyarrow as pa
+
+        with self.staged("new_rows", pa.Table.from_pylist(rows)):
+            self.execute(sql)
+
+    def next_id(self, key: "InstrumentedAttribute[int]") -> int:
+        """Give the next free value of an integer key. It stays free only until this transaction ends."""
+        return int(self.value(f"SELECT coalesce(max({key.name}), 0) + 1 FROM {key.table}"))
+
+    def setting(self, name: Setting) -> str:
+        return str(self.value("SELECT value FROM settings WHERE name = ?", name) or "")
+
+    def set(self, name: Setting, value: str) -> None:
+        self.execute("UPDATE settings SET value = ? WHERE name = ?", value, name)
 
     @contextmanager
     def staged(self, name: str, table: object) -> Iterator[None]:
-        """Lets SQL read an Arrow table or a DataFrame under a name."""
+        """Let SQL read an Arrow table or a DataFrame under a name."""
         self.driver.register(name, table)
         try:
             yield
@@ -90,7 +158,8 @@ class Connection:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. Never catch a database error inside: DuckDB has then discarded the transaction."""
+        """Write all or nothing. Never catch a database error inside: DuckDB has then discarded the transaction."""
+        files.prepare_log(self.path)
         self.driver.begin()
         try:
             yield
@@ -101,9 +170,19 @@ class Connection:
         self.driver.commit()
 
     def digest(self, *parts: str) -> bytes:
-        """A hash under this database's secret: stable here, and meaningless to whoever lacks the file."""
-        return hmac.digest(self._secret, "\0".join(parts).encode(errors="surrogatepass"), "sha256")
+        """Hash text under this database's secret: stable here, and meaningless to whoever lacks the file."""
+        return self.hasher.digest(*parts)
 
     @cached_property
-    def _secret(self) -> bytes:
-        return bytes.fromhex(self.value("SELECT value FROM settings WHERE name = 'secret'"))
+    def hasher(self) -> "Hasher":
+        return Hasher(bytes.fromhex(self.setting(Setting.SECRET)))
+
+
+class Hasher:
+    """Makes a database's keyed hashes, also after its connection is closed."""
+
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+
+    def digest(self, *parts: str) -> bytes:
+        return hmac.digest(self._secret, "\0".join(parts).encode(errors="surrogatepass"), "sha256")

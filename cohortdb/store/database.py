@@ -1,152 +1,156 @@
-"""Opening the file: create it, check that it is ours, upgrade it, and wait for its lock."""
+"""The one way into a database file: create it, check that it is ours, upgrade it, and take a turn at it."""
 
 import os
-import re
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from cohortdb.errors import StoreError, reraise_interrupt
+from cohortdb.store import driver, files, rewrite
 from cohortdb.store.connection import Connection
+from cohortdb.store.locks import NO_PATIENCE, Patience, gate_of
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Stated here so that opening a current database need not import Alembic."""
 
-LOCK_WAIT_S = 5.0
-Config = dict[str, str | bool | int | float | list[str]]
-CONFIG: Config = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "storage_compatibility_version": "v1.4.0",
-    "python_enable_replacements": False,
-}
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
-_WRITING: Config = {
-    **CONFIG,
-    "memory_limit": "500MB",
-    "threads": min(os.cpu_count() or 1, 4),
-    "max_vacuum_tasks": 0,  # merging row groups would copy all the stored outlines at each checkpoint
-}
-_READING = CONFIG | {"enable_external_access": False}
 
 
-@contextmanager
-def connect(path: Path, *, write: bool = False, create: bool = False) -> Iterator[Connection]:
-    """The database, locked for as long as the block lasts. A reader can neither write nor touch files."""
-    try:
-        if create and not path.exists():
-            _create(path)
-        _check_signature(path)
-        with _open(path, write=False) as connection:
-            revision = _revision(connection, path)
-            if revision == REVISION and not write:
+class Database:
+    """A database file. Any number of threads can use it, and it is locked only inside `read` and `write`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self._gate = gate_of(self.path)
+        self._is_checked = False
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Open the database beside other readers."""
+        with self._errors_in_words():
+            with self._open_to_read(Patience.of_reader()) as connection:
+                if self._revision(connection) == REVISION:
+                    yield connection
+                    return
+            self._upgrade()
+            with self._open_to_read(Patience.of_reader()) as connection:
                 yield connection
-                return
-        if revision != REVISION:
-            _upgrade(path, revision)
-        with _open(path, write=write) as connection:
-            yield connection
-    except Exception as error:
-        reraise_interrupt(error)
-        if not isinstance(error, _STORAGE_ERRORS):
-            raise
-        raise StoreError(
-            f"Could not use the database {path}: {error}\nWhat was saved before is safe. "
-            "Check that its folder is writable and its disk has room, then run the command again."
-        ) from error
 
+    @contextmanager
+    def write(self, patience: Patience | None = None) -> Iterator[Connection]:
+        """Open the database alone. Keep the block short: every reader waits for it."""
+        patience = patience or Patience.of_writer()
+        with self._errors_in_words():
+            if not self._is_checked:
+                # DuckDB changes a file as soon as it opens it to write, and this one may not be ours.
+                with self._open_to_read(patience) as connection:
+                    revision = self._revision(connection)
+                if revision != REVISION:
+                    self._upgrade()
+                self._is_checked = True
+            with self._gate.writing(), driver.open_to_write(self.path, patience) as connection:
+                yield connection
 
-@contextmanager
-def private_files() -> Iterator[int]:
-    """Makes new files readable by their owner alone: DuckDB takes no mode for its log and spill files."""
-    previous = os.umask(0o077)
-    try:
-        yield previous
-    finally:
-        os.umask(previous)
-
-
-@contextmanager
-def _open(path: Path, *, write: bool) -> Iterator[Connection]:
-    with private_files() as umask, closing(_lock(path, write=write)) as driver:
-        driver.execute("SET enable_progress_bar = false")
-        if not write:
-            driver.execute("SET lock_configuration = true")
-        yield Connection(driver, umask, is_writable=write)
-
-
-def _lock(path: Path, *, write: bool) -> duckdb.DuckDBPyConnection:
-    deadline = time.monotonic() + LOCK_WAIT_S
-    while True:
-        try:
-            return duckdb.connect(path.absolute(), not write, _WRITING if write else _READING)
-        except (duckdb.IOException, duckdb.ConnectionException) as error:
-            holder = _lock_holder(error)
-            if holder is None:
-                raise
-            if time.monotonic() > deadline:
-                raise StoreError(f"{path} is open in {holder}. Close it there, then try again.") from error
-            time.sleep(0.1)
-
-
-def _lock_holder(error: duckdb.Error) -> str | None:
-    if isinstance(error, duckdb.ConnectionException):
-        return "another connection of this Python process"
-    if named := re.search(r"(?:held|already open) in\s+(.+?\(PID \d+\))", str(error), re.DOTALL):
-        return named[1]
-    return "another program" if re.search("set lock|another process", str(error)) else None
-
-
-def _check_signature(path: Path) -> None:
-    # DuckDB would happily open a CSV or Parquet file as a database.
-    try:
-        with path.open("rb") as file:
-            signature = file.read(12)[8:]
-    except FileNotFoundError:
-        raise StoreError(
-            f"There is no database at {path}. Start one with `cohortdb ingest PATH`, or name yours with --db."
-        ) from None
-    except OSError as error:
-        if os.name == "nt" and path.is_file():  # Windows hides a locked file; `_lock` names who holds it
+    def create_if_missing(self) -> None:
+        """Make an empty database, readable by its owner alone."""
+        if self.path.exists():
             return
-        raise StoreError(f"Cannot open the database {path}: {error.strerror}.") from error
-    if signature != b"DUCK":
-        raise _not_ours(path)
+        from cohortdb.store import migrate
+
+        # It is built aside and then moved, so that a crash never leaves half a schema.
+        try:
+            with self._errors_in_words(), files.scratch_folder(self.path, f"new-{secrets.token_hex(4)}") as folder:
+                draft = folder / "new.duckdb"
+                migrate.upgrade(draft)
+                draft.chmod(0o600)
+                _move_unless_taken(draft, self.path)
+        except OSError as error:
+            raise StoreError(f"Cannot create {self.path}: {error.strerror}. Choose another place with --db.") from error
+
+    def rewrite(self, change: Callable[[Connection], None]) -> None:
+        """Make a change that leaves none of the deleted bytes in the file. If it is stopped, nothing has changed."""
+
+        def change_draft(draft: Path) -> None:
+            with driver.open_to_write(draft, NO_PATIENCE) as connection:
+                change(connection)
+
+        with self.write() as original:
+            rewrite.rewrite(original, change_draft)
+
+    def _upgrade(self) -> None:
+        from cohortdb.store import migrate
+
+        if not os.access(self.path, os.W_OK):
+            raise StoreError(
+                f"{self.path} was written by an earlier cohortdb, and you have no right to upgrade it. "
+                "Use a copy that you can write to."
+            )
+        with self._gate.writing(), driver.open_to_write(self.path, Patience.of_writer()) as original:
+            if self._revision(original) != REVISION:  # another program may have upgraded it meanwhile
+                rewrite.rewrite(original, migrate.upgrade)
+
+    @contextmanager
+    def _open_to_read(self, patience: Patience) -> Iterator[Connection]:
+        if not self.path.exists():
+            raise StoreError(
+                f"There is no database at {self.path}. Start one with `cohortdb ingest PATH`, or name yours with --db."
+            )
+        with self._gate.reading():
+            is_open = False
+            try:
+                with driver.open_to_read(self.path, patience) as connection:
+                    is_open = True
+                    yield connection
+            except duckdb.Error as error:
+                if not is_open and _is_another_kind_of_file(error):
+                    raise self._not_ours() from None
+                raise
+
+    def _revision(self, connection: Connection) -> str:
+        """Give the file's schema revision. Raises unless it is one that this version can use or upgrade."""
+        try:
+            revision = str(connection.value("SELECT version_num FROM cohortdb_version") or "")
+        except duckdb.CatalogException:
+            raise self._not_ours() from None
+        if revision in (REVISION, ""):
+            return revision
+        from cohortdb.store import migrate
+
+        if not migrate.knows(revision):
+            raise StoreError(f"{self.path} was written by a newer cohortdb, and was left untouched. Upgrade cohortdb.")
+        return revision
+
+    def _not_ours(self) -> StoreError:
+        return StoreError(f"{self.path} is not a cohortdb database, and was left untouched. Choose another with --db.")
+
+    @contextmanager
+    def _errors_in_words(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            reraise_interrupt(error)
+            if not isinstance(error, _STORAGE_ERRORS):
+                raise
+            raise StoreError(
+                f"Could not use the database {self.path}: {error}\nWhat was saved before is safe. "
+                "Check that its folder is writable and its disk has room, then run the command again."
+            ) from error
 
 
-def _not_ours(path: Path) -> StoreError:
-    return StoreError(f"{path} is not a cohortdb database, and was left untouched. Choose another with --db.")
+def _is_another_kind_of_file(error: duckdb.Error) -> bool:
+    """Tell from DuckDB's refusal that a file is no DuckDB database. CSV and SQLite each get an error of their own."""
+    if isinstance(error, duckdb.CatalogException | duckdb.PermissionException):
+        return True
+    return "not a valid DuckDB" in str(error)
 
 
-def _revision(connection: Connection, path: Path) -> str:
-    try:
-        return str(connection.value("SELECT version_num FROM cohortdb_version") or "")
-    except duckdb.CatalogException:
-        raise _not_ours(path) from None
-
-
-def _create(path: Path) -> None:
-    from cohortdb.store import migrate
-
-    # Built aside and then moved, so that a crash never leaves half a schema.
-    try:
-        with private_files(), tempfile.TemporaryDirectory(dir=path.parent, prefix=".cohortdb-") as folder:
-            draft = Path(folder, "new.duckdb")
-            migrate.upgrade(draft)
-            if not path.exists():
-                draft.rename(path)
-    except OSError as error:
-        raise StoreError(f"Cannot create {path}: {error.strerror}. Choose another place with --db.") from error
-
-
-def _upgrade(path: Path, revision: str) -> None:
-    from cohortdb.store import migrate
-
-    if revision and not migrate.knows(revision):
-        raise StoreError(f"{path} was written by a newer cohortdb, and was left untouched. Upgrade cohortdb.")
-    with private_files():
-        migrate.upgrade(path)
+def _move_unless_taken(draft: Path, path: Path) -> None:
+    """Move a new database into place, unless another program has just made one there."""
+    with suppress(OSError):  # not every disk has hard links
+        os.link(draft, path)
+    if not path.exists():
+        with suppress(FileExistsError):
+            draft.rename(path)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.store.connection import Connection
+from cohortdb.store.views import part
 
 
 class Patient(NamedTuple):
@@ -36,8 +37,9 @@ def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(set(named or known)))
 
 
-def patient(connection: Connection, name: str, among: Sequence[str], source: str = "patients") -> Patient:
-    rows = connection.rows(f"SELECT dataset, patient_id, pseudonym FROM {source}")
+def patient(connection: Connection, name: str, among: Sequence[str], source: str | None = None) -> Patient:
+    """Find a patient among all those with contours, or among the rows of a query."""
+    rows = connection.rows(f"SELECT dataset, patient_id, pseudonym FROM {source or part('current_patients')}")
     return one_of([Patient(*row) for row in rows], name, among)
 
 

@@ -1,5 +1,6 @@
 """Running Alembic on a database file."""
 
+import threading
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -8,24 +9,28 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 
 from cohortdb.resources import data_dir
-from cohortdb.store.database import CONFIG
+from cohortdb.store.driver import CONFIG
+
+_ALEMBIC = threading.Lock()
 
 
 def engine(path: Path) -> sa.Engine:
-    """An engine that holds the file's lock only while a connection is open."""
+    """Make an engine that holds the file's lock only while a connection is open."""
     url = sa.URL.create("duckdb", database=str(path.absolute()))
     return sa.create_engine(url, poolclass=sa.NullPool, connect_args={"config": dict(CONFIG)})
 
 
 def knows(revision: str) -> bool:
-    """Whether this version of cohortdb has the migration."""
-    return any(each.revision == revision for each in ScriptDirectory.from_config(_config()).walk_revisions())
+    """Tell whether this version of cohortdb has the migration."""
+    scripts = ScriptDirectory.from_config(_config())
+    return any(script.revision == revision for script in scripts.walk_revisions())
 
 
 def upgrade(path: Path) -> None:
-    """Brings the file to the newest schema in one transaction, creating it if need be."""
+    """Bring a file that nobody else uses to the newest schema, creating it if need be."""
     config = _config()
-    with engine(path).begin() as connection:
+    # Alembic keeps the running migration in a global, so only one thread can use it at a time.
+    with _ALEMBIC, engine(path).begin() as connection:
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
 

@@ -7,15 +7,15 @@ from cohortdb.store.models import Base
 
 
 def orphan_clauses() -> Iterator[str]:
-    """For each foreign key, parents first, the FROM and WHERE that find rows whose parent is gone."""
+    """Give, for each foreign key with parents first, the FROM and WHERE that find rows whose parent is gone."""
     for table in Base.metadata.sorted_tables:
         for key in table.foreign_keys:
-            child, parent = key.parent.name, key.column
-            parents = f"SELECT {parent.name} FROM {parent.table.name}"
+            child = key.parent.name
+            parents = f"SELECT {key.column.name} FROM {key.column.table.name}"
             yield f"FROM {table.name} WHERE {child} IS NOT NULL AND {child} NOT IN ({parents})"
 
 
 def delete_orphans(connection: Connection) -> None:
-    """Deletes everything that hung from a deleted row."""
+    """Delete everything that hung from a deleted row."""
     for clause in orphan_clauses():
         connection.execute(f"DELETE {clause}")

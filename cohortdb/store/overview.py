@@ -7,12 +7,13 @@ from itertools import groupby
 from cohortdb.display import Block, Listing, Note, Result, Table
 from cohortdb.errors import NotFoundError
 from cohortdb.store.connection import Connection
+from cohortdb.store.views import part
 
 _FAILURES_SHOWN = 100
 
-_DATASETS = """
+_DATASETS = f"""
     SELECT dataset,
-        (SELECT count(*) FROM patients WHERE dataset = files.dataset) AS patients,
+        (SELECT count(*) FROM {part("current_patients")} WHERE dataset = files.dataset) AS patients,
         (SELECT count(*) FROM structure_sets JOIN patients USING (pseudonym) WHERE dataset = files.dataset)
             AS structure_sets,
         (SELECT coalesce(sum(n_cases), 0) FROM registry_cases WHERE dataset = files.dataset) AS registry_cases,
@@ -20,7 +21,7 @@ _DATASETS = """
         count(*) FILTER (status = 'other') AS other, count(*) FILTER (status = 'failed') AS failed
     FROM source_files AS files WHERE content IS DISTINCT FROM 'decisions' GROUP BY dataset ORDER BY dataset
 """
-_COHORTS = """
+_COHORTS = f"""
     SELECT cohort, definition ->> 'kind' AS kind, array_to_string(definition ->> '$.datasets[*]', ', ') AS datasets,
         n_members AS members,
         CASE WHEN is_stale THEN 'stale' WHEN NOT is_stale THEN 'current' ELSE 'none' END AS fits,
@@ -28,9 +29,10 @@ _COHORTS = """
     FROM cohorts LEFT JOIN (
         SELECT cohort, bool_or(is_stale) AS is_stale FROM (
             SELECT cohort, kind, arg_max(stale, run_id) AS is_stale
-            FROM fit_results JOIN fit_runs USING (run_id, cohort) GROUP BY ALL
+            FROM {part("judged_runs")}
+            WHERE run_id IN (SELECT run_id FROM fit_parameters) GROUP BY ALL
         ) GROUP BY cohort
-    ) USING (cohort) ORDER BY cohort
+    ) USING (cohort) WHERE cohort NOT LIKE '%@%@%' ORDER BY cohort
 """
 
 

@@ -1,44 +1,56 @@
-"""Changing a database so that nothing of its old bytes remains: DuckDB keeps deleted text until then."""
+"""Replacing a database by a changed copy. Until that instant the original is whole, whenever the work is stopped.
+
+The copy is written afresh, so nothing that was deleted remains in it. DuckDB otherwise keeps deleted text in the file.
+"""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from cohortdb.errors import StoreError
+from cohortdb.store import driver, files
 from cohortdb.store.connection import Connection, identifier, literal
-from cohortdb.store.database import connect
+from cohortdb.store.locks import NO_PATIENCE
+
+Change = Callable[[Path], None]
+"""Changes the draft at this path."""
 
 
-@contextmanager
-def rewritten(path: Path) -> Iterator[Connection]:
-    """A copy to change, which is then copied afresh over the original. Until that instant, the original is whole."""
-    path = path.resolve()
-    folder = path.with_name(f"{path.name}.rewrite")  # a fixed name, so that the next run clears up after a crash
-    draft, fresh = folder / "draft.duckdb", folder / "fresh.duckdb"
+def rewrite(original: Connection, change: Change) -> None:
+    """Copy the database, change the copy, and put it in the original's place. This closes the connection."""
+    path = original.path
     try:
-        with connect(path, write=True) as original:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
+        # The folder has a fixed name, so that the next rewrite clears up after a crash.
+        with files.scratch_folder(path, "rewrite") as folder:
+            draft = folder / "draft.duckdb"
+            fresh = folder / "fresh.duckdb"
             original.execute("CHECKPOINT")
             _copy(original, draft)
-            with connect(draft, write=True) as copy:
-                yield copy
-                _copy(copy, fresh)
+            change(draft)
+            with driver.open_to_write(draft, NO_PATIENCE) as changed:
+                _copy(changed, fresh)
             draft.unlink()
-            if os.name != "nt":  # under the lock, where an open file can be replaced
-                fresh.replace(path)
-        if os.name == "nt":
-            fresh.replace(path)
+            files.copy_permissions(path, fresh)
+            _swap(original, fresh)
     except OSError as error:
         raise StoreError(f"Could not rewrite {path}: {error.strerror}. Nothing was changed.") from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy(connection: Connection, target: Path) -> None:
     name = identifier(connection.value("SELECT current_database()"))
-    connection.execute(f"ATTACH {literal(str(target))} AS \"the copy\" (STORAGE_VERSION 'v1.4.0')")
+    version = literal(driver.STORAGE_VERSION)
+    connection.execute(f'ATTACH {literal(str(target))} AS "the copy" (STORAGE_VERSION {version})')
     connection.execute(f'COPY FROM DATABASE {name} TO "the copy"')
     connection.execute('CHECKPOINT "the copy"; DETACH "the copy"')
+
+
+def _swap(original: Connection, fresh: Path) -> None:
+    path = original.path
+    if os.name != "nt":
+        fresh.replace(path)
+        original.driver.close()
+        return
+    # Windows cannot replace an open file, so the lock is given up first. If another program takes it in that
+    # instant, the file is open again and the replacement fails.
+    original.driver.close()
+    fresh.replace(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cohortdb.display import Block, Note, Result, Table
-from cohortdb.ingest.run import IngestResult
+from cohortdb.ingest.result import IngestResult
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,20 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import duckdb
 from pydantic import ValidationError
 
 from cohortdb.analysis.options import GrowthOptions, SizeOptions
 from cohortdb.cohorts import conditions
 from cohortdb.cohorts.definition import Definition, Rules, check_name, several
+from cohortdb.curation.names import check_pattern
 from cohortdb.errors import CohortDBError, NotFoundError, suggest
-from cohortdb.ingest.names import check_pattern
-from cohortdb.ingest.options import IngestOptions
-from cohortdb.ingest.roles import NameRules
+from cohortdb.ingest.options import DEFAULT_DATASET, IngestOptions
 from cohortdb.ingest.survey import check_exists
 from cohortdb.readers.sheets import read_text
 from cohortdb.readers.source import Source
-from cohortdb.store import Connection
+from cohortdb.roles import NameRule, NameRules
 from cohortdb.store.views import fixed_views
 from cohortdb.study import schema
 
@@ -54,7 +52,7 @@ class Plan:
         self, datasets: Collection[str], cohorts: Collection[str], clinical_columns: Collection[str]
     ) -> None:
         """Checks what the file refers to, given what the database already has."""
-        own = {options.dataset for _, options in self.sources}
+        own = {options.dataset or DEFAULT_DATASET for _, options in self.sources}
         known = {"dataset": {*datasets, *own}, "cohort": {*cohorts, *self.cohorts}}
         mentions = [(f"names.{name}", "dataset", name) for name in self.name_rules]
         mentions += [
@@ -72,14 +70,13 @@ class Plan:
         # The columns of a clinical table are known only once it is read.
         reads_clinical = any(options.read_as == "clinical" for _, options in self.sources)
         columns = [*clinical_columns, *(column for view in fixed_views().values() for column in view.columns)]
-        with duckdb.connect() as parser:
-            for name, definition in self.cohorts.items():
-                with at(self.path, f"cohort.{name}.dataset"):
-                    if not definition.datasets and len(known["dataset"]) > 1:
-                        raise CohortDBError(f"Say which dataset: {', '.join(sorted(known['dataset']))}.")
-                with at(self.path, f"cohort.{name}.where"):
-                    for condition in definition.where:
-                        conditions.checked(Connection(parser), condition, None if reads_clinical else columns)
+        for name, definition in self.cohorts.items():
+            with at(self.path, f"cohort.{name}.dataset"):
+                if not definition.datasets and len(known["dataset"]) > 1:
+                    raise CohortDBError(f"Say which dataset: {', '.join(sorted(known['dataset']))}.")
+            with at(self.path, f"cohort.{name}.where"):
+                for condition in definition.where:
+                    conditions.checked(condition, None if reads_clinical else columns)
 
 
 @contextmanager
@@ -96,7 +93,7 @@ def read_plan(path: Path) -> Plan:
     study = _parse(path)
 
     def beside(name: str) -> Path:
-        return Path(os.path.abspath(path.parent / os.path.expanduser(name)))
+        return (path.parent / os.path.expanduser(name)).resolve()
 
     sources, name_rules, cohorts = [], {}, {}
     for number, source in enumerate(study.source, 1):
@@ -106,7 +103,9 @@ def read_plan(path: Path) -> Plan:
     for dataset, rules in study.names.items():
         with at(path, f"names.{dataset}"):
             patterns = ((several(rules.gtv), True), (several(rules.not_gtv), False))
-            name_rules[dataset] = [(check_pattern(each), is_gtv) for group, is_gtv in patterns for each in group]
+            name_rules[dataset] = [
+                NameRule(check_pattern(each), is_gtv) for group, is_gtv in patterns for each in group
+            ]
     for name, section in study.cohort.items():
         with at(path, f"cohort.{name}"):
             cohorts[check_name(name)] = Definition.parse(cast("Rules", dict(section)))

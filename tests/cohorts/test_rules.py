@@ -146,7 +146,8 @@ def test_species_are_pooled_only_when_named(db):
     db.ingest(write_set("a", "P1"))
     db.define("first")
     db.ingest("a", species="human")
-    db.ingest(write_set("b", "P2"), write_set("c", "P3", PatientSpeciesDescription="Dog"))
+    db.ingest(write_set("b", "P2"), species="unknown")
+    db.ingest(write_set("c", "P3", PatientSpeciesDescription="Dog"))
     assert column(db, "SELECT patient_id FROM cohort_first") == ["P1"]
     with pytest.raises(UsageError, match="--species canine --species human --species unknown"):
         db.define("all")

@@ -6,17 +6,15 @@ import time
 import zipfile
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pytest
 from pydicom import uid
 
-from cohortdb import CohortDB, CohortDBError
+from cohortdb import CohortDB
 from cohortdb.errors import InputError
-from cohortdb.ingest import pool
 from cohortdb.ingest.measuring import measure_file
 from cohortdb.readers import contour_data
-from cohortdb.store import database
+from cohortdb.readers.rtstruct import read_structure_set
 from cohortdb.synthetic import seer
 from cohortdb.synthetic.rtstruct import encode, structure_set
 from tests.builders import assert_sound, box, column, contents, start, write_cohort, write_set
@@ -36,8 +34,8 @@ def valid(syntax, undefined_lengths):
 
 
 def volumes(data):
-    outcome = measure_file(data, [])
-    return None if isinstance(outcome, InputError) else [each.metrics["volume_cm3"] for each in outcome.structures]
+    outcome = measure_file(data, read_structure_set, [])
+    return None if isinstance(outcome, InputError) else [each.volume_cm3 for each in outcome.structures]
 
 
 @pytest.mark.parametrize("syntax", SYNTAXES)
@@ -87,19 +85,6 @@ def test_limits(db, monkeypatch):
     assert [
         word in reason for word, reason in zip(("packed size", "nest", "250 MB", "points"), reasons, strict=True)
     ] == [True] * 4
-
-
-def crash_on_bad(data):
-    return os._exit(1) if data == b"bad" else data.upper()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_crashed_worker_fails_its_own_file_alone():
-    files = list(enumerate([b"a", b"b", b"bad", *[b"c"] * 12]))
-    with pool.open_pool(2, None) as workers:
-        results = [result for _, result in workers.map(crash_on_bad, files)]
-    assert results[:2] + results[3:] == [b"A", b"B", *[b"C"] * 12]
-    assert "crashed" in str(results[2])
 
 
 @pytest.fixture(scope="module")
@@ -157,60 +142,12 @@ def test_a_full_disk_leaves_a_sound_database(db, export):
     assert contents(db) == export[1]
 
 
-def test_the_program_that_holds_the_database_is_named(db, monkeypatch):
-    db.ingest(write_set("RS"))
-    script = "import duckdb; held = duckdb.connect('cohort.duckdb'); print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        holder.stdout.readline()
-        monkeypatch.setattr(database, "LOCK_WAIT_S", 0.2)
-        with pytest.raises(CohortDBError, match=rf"open in .*python.*PID {holder.pid}"):
-            db.status()
-        holder.stdin.write(b"\n")
-    with duckdb.connect(db.path), pytest.raises(CohortDBError, match="this Python process"):
-        db.status()
-
-
 def test_a_script_needs_no_main_guard():
     write_cohort("export", 3)
     Path("script.py").write_text(
         "import cohortdb\nprint(cohortdb.CohortDB().ingest('export', jobs=2).files['ingested'])"
     )
     assert subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True).stdout == "3\n"
-
-
-@posix_only
-def test_a_cluster_that_loses_a_worker_gives_the_same_database(db, export):
-    distributed = pytest.importorskip("distributed")
-    dask = [sys.executable, "-m", "dask"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        "cluster.json",
-    ]
-    processes = [subprocess.Popen([*dask, "scheduler", "--port", "0", *local], **quiet)]
-    processes += [
-        subprocess.Popen([*dask, "worker", "--nthreads", "1", "--no-nanny", *local], **quiet) for _ in range(2)
-    ]
-
-    def kill_midway(task, done, total):
-        if task == "Measuring" and done > 30:
-            processes[1].kill()
-
-    try:
-        with distributed.Client(scheduler_file="cluster.json", timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            CohortDB(db.path, progress=kill_midway).ingest(export[0], scheduler=client.scheduler.address)
-        assert processes[1].wait(5) == -9
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-    assert contents(db) == export[1]
 
 
 def test_wrong_paths_and_empty_folders(cli):

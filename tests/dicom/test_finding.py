@@ -114,7 +114,7 @@ def test_unchanged_files_are_not_read_again_and_change_nothing(db, monkeypatch):
 def test_an_older_geometry_is_measured_again(db):
     db.ingest(write_set("RS"))
     with duckdb.connect(db.path) as connection:
-        connection.execute("UPDATE geometry_metrics SET volume_cm3 = 1; UPDATE structure_sets SET geometry_version = 0")
+        connection.execute("UPDATE geometry_metrics SET volume_cm3 = 1; UPDATE readings SET reader_version = 0")
     assert db.ingest("RS").files["updated"] == 1
     assert column(db, "SELECT volume_cm3 FROM structure_metrics") == [4]
 

@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from cohortdb import CohortDBError
-from cohortdb.ingest.roles import role_of
+from cohortdb.roles import role_of
 from cohortdb.synthetic.rtstruct import item, structure_set
 from tests.builders import OWN_FLAGS, assert_sound, box, column, contents, ellipsoid, rows, save, write_set
 

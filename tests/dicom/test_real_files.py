@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from cohortdb import CohortDB
-from cohortdb.ingest.roles import role_of
+from cohortdb.roles import role_of
 from tests.builders import column, rows
 
 # XiO repeated this lung's contours up to 25 times on a plane, each copy rounded differently. The table's

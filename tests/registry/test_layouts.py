@@ -93,9 +93,9 @@ def test_a_table_whose_query_fixed_the_cancer(db):
     assert db.define("breast", cancer="breast").attrition[0].n_unknown == 5
     assert db.ingest(LAYOUTS / "derived_breast_ieee.csv", cancer="breast").ok
     exact = EXPECTED[(EXPECTED.cohort == "breast") & EXPECTED.size_mm.notna()]
-    assert rows(db, "SELECT age_low, size_mm, sex FROM cohort_breast") == [
-        (*each, "female") for each in zip(exact.age, exact.size_mm, strict=True)
-    ]
+    assert rows(db, "SELECT age_low, size_mm, sex FROM cohort_breast ORDER BY ALL") == sorted(
+        (age, size_mm, "female") for age, size_mm in zip(exact.age, exact.size_mm, strict=True)
+    )
 
 
 def test_a_dictionary_and_a_sas_program_are_found_in_a_zip_and_a_parent_folder(db):

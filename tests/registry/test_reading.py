@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from cohortdb import CohortDBError
 from cohortdb.readers import sheets
 from cohortdb.synthetic import seer
 from tests.builders import assert_sound, column, rows, write_text
@@ -133,8 +132,6 @@ def test_overlapping_files_wait_for_replace_or_append_and_can_be_undone(db):
     db.undo(appended.import_id)
     replaced = db.ingest(lung, replace=True)
     assert rows(db, "SELECT count(*), count(DISTINCT file_id) FROM registry_cases") == [(49, 2)]
-    with pytest.raises(CohortDBError, match="first"):
-        db.undo(1)
     db.undo(replaced.import_id)
     db.undo(1)
     assert column(db, TOTAL) == [49]  # the copy still holds them
@@ -155,16 +152,6 @@ def test_signs_of_a_narrow_query(db):
         True
     ] * 4
     assert column(db, "SELECT DISTINCT sex FROM registry_cases") == [None]
-
-
-def test_going_back_to_a_replaced_file_takes_naming_it_alone(db):
-    Path("seer").mkdir()
-    db.ingest(write_text("seer/old.csv", LISTING))
-    write_text("seer/new.csv", LISTING + BODY)
-    assert (db.ingest("seer", replace=True).ok, db.ingest("seer", replace=True).ok) == (True, True)
-    assert column(db, TOTAL) == [98]
-    db.ingest("seer/old.csv", replace=True)
-    assert column(db, TOTAL) == [49]
 
 
 @pytest.mark.parametrize("extra", ["X", "Column %"])

@@ -5,18 +5,27 @@ from cohortdb.store.models.contours import (
     Contours,
     EllipsoidFit,
     GeometryMetrics,
-    NameRule,
     Patient,
     Review,
+    StoredNameRule,
     Structure,
     StructureSet,
 )
-from cohortdb.store.models.sources import Forgotten, Import, Setting, Sighting
-from cohortdb.store.models.studies import FitParameter, FitRun, SnapshotRow, StoredCohort, WrittenReport
-from cohortdb.store.models.tables import ClinicalValue, ReferenceVolume, RegistryRecord
+from cohortdb.store.models.sources import Forgotten, Import, Reading, RememberedPath, SettingRow, Sighting
+from cohortdb.store.models.studies import (
+    AnalysisVersion,
+    FitParameter,
+    FitRun,
+    SnapshotRow,
+    StoredCohort,
+    WrittenReport,
+)
+from cohortdb.store.models.tables import ClinicalColumn, ClinicalValue, ReferenceVolume, RegistryRecord, ReplacedCases
 
 __all__ = [
+    "AnalysisVersion",
     "Base",
+    "ClinicalColumn",
     "ClinicalValue",
     "Contours",
     "EllipsoidFit",
@@ -25,15 +34,18 @@ __all__ = [
     "Forgotten",
     "GeometryMetrics",
     "Import",
-    "NameRule",
     "Patient",
+    "Reading",
     "ReferenceVolume",
     "RegistryRecord",
+    "RememberedPath",
+    "ReplacedCases",
     "Review",
-    "Setting",
+    "SettingRow",
     "Sighting",
     "SnapshotRow",
     "StoredCohort",
+    "StoredNameRule",
     "Structure",
     "StructureSet",
     "WrittenReport",

@@ -1,19 +1,42 @@
 """What all models share."""
 
+from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase
+from sqlalchemy.orm import DeclarativeBase, MappedAsDataclass
+
+from cohortdb.file_kinds import FileKind
+from cohortdb.roles import Role
 
 
-class Base(DeclarativeBase):
-    """Maps Python types to the column types that DuckDB reflects unchanged."""
+class EnumText(sa.TypeDecorator[StrEnum]):
+    """An enum that is stored as plain text, so that a new member needs no migration."""
 
+    impl = sa.String
+    cache_ok = True
+
+    def __init__(self, enum: type[StrEnum]) -> None:
+        super().__init__()
+        self.enum = enum
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> StrEnum | None:
+        if value is None:
+            return None
+        return self.enum(value)
+
+
+class Base(MappedAsDataclass, DeclarativeBase, kw_only=True):
+    """A table, and the typed record of one of its rows."""
+
+    # These are the column types that DuckDB reflects unchanged.
     type_annotation_map = {  # noqa: RUF012
         float: sa.Double,
         list[str]: sa.ARRAY(sa.String),
         list[float]: sa.ARRAY(sa.Double),
+        FileKind: EnumText(FileKind),
+        Role: EnumText(Role),
     }
 
 

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from cohortdb.roles import Role
 from cohortdb.store.models.base import Base
 
 
@@ -30,7 +31,8 @@ class StructureSet(Base):
     approval_status: Mapped[str | None]
     modality: Mapped[str | None]
     species: Mapped[str | None]
-    geometry_version: Mapped[int]
+    issuer_digest: Mapped[bytes | None]
+    """A keyed hash of the Issuer of Patient ID, which tells two hospitals apart without naming them."""
 
 
 class Structure(Base):
@@ -42,7 +44,7 @@ class Structure(Base):
     roi_number: Mapped[int]
     roi_name: Mapped[str]
     interpreted_type: Mapped[str | None]
-    role: Mapped[str]
+    role: Mapped[Role]
     stated_volume_cm3: Mapped[float | None]
     contour_hash: Mapped[str | None]
 
@@ -86,7 +88,7 @@ class EllipsoidFit(Base):
     flags: Mapped[list[str]]
 
 
-class NameRule(Base):
+class StoredNameRule(Base):
     """A site's own pattern for what is, or is not, a GTV. Later rules win."""
 
     __tablename__ = "name_rules"
@@ -101,7 +103,7 @@ class Review(Base):
 
     __tablename__ = "reviews"
     review_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    file_id: Mapped[int | None] = mapped_column(ForeignKey("sightings.file_id"))
+    reading_id: Mapped[int | None] = mapped_column(ForeignKey("readings.reading_id"))
     pseudonym: Mapped[str]
     """No foreign key: a decision outlasts the undoing of an import, and applies again after a new one."""
     contour_hash: Mapped[str]

@@ -1,15 +1,20 @@
-"""Where the data came from."""
+"""Where the data came from.
+
+A *reading* is what one content gave. A *sighting* is a path at which an import saw a file. Values hang from readings
+alone, so moving and copying files changes none. A reading is deleted with the last sighting of it.
+"""
 
 from datetime import datetime
 
 from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from cohortdb.file_kinds import FileKind
 from cohortdb.store.models.base import Base
 
 
-class Setting(Base):
-    """A fact about the database itself: the secret behind its pseudonyms, and the version of its views."""
+class SettingRow(Base):
+    """A fact about the database itself. `store.settings` lists them."""
 
     __tablename__ = "settings"
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -25,8 +30,28 @@ class Import(Base):
     started_at: Mapped[datetime]
 
 
+class Reading(Base):
+    """The content of a file, as one version of one reader read it into a dataset."""
+
+    __tablename__ = "readings"
+    reading_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    dataset: Mapped[str]
+    content_id: Mapped[str]
+    """A hash of the bytes and of the dataset. For contours it is also the structure set's key."""
+    kind: Mapped[FileKind]
+    reader: Mapped[str]
+    reader_version: Mapped[int]
+    declared: Mapped[str | None] = mapped_column(default=None)
+    """The option that a table was read with: a registry's cancer, or the clinical columns to keep."""
+    summary: Mapped[str | None] = mapped_column(default=None)
+    arrival: Mapped[int | None] = mapped_column(default=None)
+    """The import that first brought it. A reading by version 0.1 has none until its dataset's next ingest."""
+    replaced_by: Mapped[int | None] = mapped_column(default=None)
+    """The reading that corrected this one, which is kept out of sight so that the correction can be undone."""
+
+
 class Sighting(Base):
-    """A file as one import found it. Whatever came from the file lasts as long as a sighting of it does."""
+    """A file as one import found it."""
 
     __tablename__ = "sightings"
     file_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -34,13 +59,25 @@ class Sighting(Base):
     path: Mapped[str]
     size_bytes: Mapped[int] = mapped_column(BigInteger)
     modified_ns: Mapped[int] = mapped_column(BigInteger)
-    kind: Mapped[str]
-    """contours, registry, volumes, clinical, decisions, other or failed."""
+    kind: Mapped[FileKind]
     reason: Mapped[str | None]
-    content_id: Mapped[str | None]
-    """A hash of the dataset and the bytes; for contours, the structure set's key."""
-    declared: Mapped[str | None]
-    """What the user said of the file: the species of contours, or the options that a table was read with."""
+    """Why the file was set aside."""
+    species: Mapped[str | None]
+    """The species that the user declared for the file's patient."""
+    reading_id: Mapped[int | None] = mapped_column(ForeignKey("readings.reading_id"))
+    declined_by: Mapped[str | None]
+    """The readers, with their versions, that had no use for the file. It is not opened again until they change."""
+
+
+class RememberedPath(Base):
+    """The dataset and options (JSON) that a path was ingested with. The path itself is kept only as a keyed hash."""
+
+    __tablename__ = "remembered_paths"
+    __mapper_args__ = {"primary_key": ["position"]}  # noqa: RUF012
+    position: Mapped[int]
+    import_id: Mapped[int] = mapped_column(ForeignKey("imports.import_id"))
+    path_digest: Mapped[bytes]
+    options: Mapped[str]
 
 
 class Forgotten(Base):

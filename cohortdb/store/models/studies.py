@@ -16,7 +16,9 @@ class StoredCohort(Base):
     definition: Mapped[str]
     members_hash: Mapped[str]
     n_members: Mapped[int] = mapped_column(BigInteger)
-    frozen_at: Mapped[datetime | None]
+    frozen_at: Mapped[datetime | None] = mapped_column(default=None)
+    frozen: Mapped[str | None] = mapped_column(default=None)
+    """JSON: the rules and columns that a frozen cohort's rows were made with."""
 
 
 class SnapshotRow(Base):
@@ -31,6 +33,15 @@ class SnapshotRow(Base):
     position: Mapped[int]
     pseudonym: Mapped[str | None]
     row_values: Mapped[str]
+    clinical_values: Mapped[str | None]
+
+
+class AnalysisVersion(Base):
+    """The version of an analysis in the code that last opened the database. Runs of any other version are stale."""
+
+    __tablename__ = "analysis_versions"
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[str]
 
 
 class FitRun(Base):
@@ -52,6 +63,7 @@ class FitRun(Base):
     details: Mapped[str]
     """JSON: what is not a parameter, such as histograms, notes and failed fits. It names no patient."""
     created_at: Mapped[datetime]
+    version: Mapped[str | None]
 
 
 class FitParameter(Base):

@@ -10,8 +10,8 @@ class RegistryRecord(Base):
     """A decoded registry case, or a table cell of `n_cases`. It has no key, which would triple its cost."""
 
     __tablename__ = "registry_records"
-    __mapper_args__ = {"primary_key": ["file_id", "patient_id", "record_number"]}  # noqa: RUF012
-    file_id: Mapped[int] = mapped_column(ForeignKey("sightings.file_id"))
+    __mapper_args__ = {"primary_key": ["reading_id", "patient_id", "record_number"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
     dataset: Mapped[str]
     patient_id: Mapped[str | None]
     record_number: Mapped[int | None] = mapped_column(SmallInteger)
@@ -34,15 +34,26 @@ class RegistryRecord(Base):
     size_high_mm: Mapped[float | None]
     size_limit_mm: Mapped[float | None]
     n_cases: Mapped[int] = mapped_column(BigInteger)
-    replaced_by: Mapped[int | None]
-    """The file that took this case's place. The case is kept, out of sight, so that the import can be undone."""
+
+
+class ReplacedCases(Base):
+    """The cases of one site and span of years that a newer export took the place of. They are kept out of sight."""
+
+    __tablename__ = "replaced_cases"
+    __mapper_args__ = {"primary_key": ["reading_id", "replaced_by"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    replaced_by: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    site_group: Mapped[str | None]
+    site: Mapped[str | None]
+    year_low: Mapped[int | None] = mapped_column(SmallInteger)
+    year_high: Mapped[int | None] = mapped_column(SmallInteger)
 
 
 class ReferenceVolume(Base):
     """A planning system's volume. It is bound to the contour that it first matched, and lapses with an edit."""
 
     __tablename__ = "reference_volumes"
-    file_id: Mapped[int] = mapped_column(ForeignKey("sightings.file_id"), primary_key=True)
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"), primary_key=True)
     line: Mapped[int] = mapped_column(primary_key=True)
     dataset: Mapped[str]
     patient_id: Mapped[str]
@@ -51,18 +62,33 @@ class ReferenceVolume(Base):
     source: Mapped[str]
     pseudonym: Mapped[str | None]
     contour_hash: Mapped[str | None]
+    precedence: Mapped[int]
+    """Where tables disagree, the highest counts."""
+
+
+class ClinicalColumn(Base):
+    """A column of a clinical table. It keeps its type even when all its values are gone."""
+
+    __tablename__ = "clinical_columns"
+    __mapper_args__ = {"primary_key": ["reading_id", "name"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    position: Mapped[int]
+    name: Mapped[str]
+    sql_type: Mapped[str | None]
+    """NULL if the file has no value in the column."""
+    is_identifying: Mapped[bool]
 
 
 class ClinicalValue(Base):
     """One cell of a clinical table. The `clinical` view turns these back into typed columns."""
 
     __tablename__ = "clinical_values"
-    __mapper_args__ = {"primary_key": ["file_id", "patient_id", "name"]}  # noqa: RUF012
-    file_id: Mapped[int] = mapped_column(ForeignKey("sightings.file_id"))
+    __mapper_args__ = {"primary_key": ["reading_id", "patient_id", "name"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
     dataset: Mapped[str]
     patient_id: Mapped[str]
     pseudonym: Mapped[str | None]
-    position: Mapped[int]
     name: Mapped[str]
-    sql_type: Mapped[str]
     value: Mapped[str | None]
+    precedence: Mapped[int]
+    """Where tables disagree, the highest counts."""

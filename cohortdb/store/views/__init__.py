@@ -1,6 +1,9 @@
-"""The documented views. In each .sql file here, a `--:` comment describes the column that ends its line."""
+"""The documented views.
 
-import hashlib
+In each .sql file here, a `--:` comment describes the column that ends its line, and `{name}` stands for the query in
+`parts/name.sql`. Use CASE and never `if()`: a view with `if()` does not open in DuckDB 1.4 and 1.5.
+"""
+
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +12,7 @@ from pathlib import Path
 
 from cohortdb.store.connection import Connection, identifier, literal
 
+_FOLDER = Path(__file__).parent
 _NAMES = ("source_files", "structure_metrics", "registry_cases", "fit_results")
 
 
@@ -22,27 +26,34 @@ class View:
     columns: Mapping[str, str]
 
     def create(self, connection: Connection) -> None:
+        """Create or replace the view, with its comments."""
         name = identifier(self.name)
-        comments = (
-            f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(meaning)}"
-            for column, meaning in self.columns.items()
-        )
+        comments = [f"COMMENT ON VIEW {name} IS {literal(self.meaning)}"]
+        for column, meaning in self.columns.items():
+            comments.append(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(meaning)}")
         connection.execute(f"CREATE OR REPLACE VIEW {name} AS {self.query}")
-        connection.execute(";".join([f"COMMENT ON VIEW {name} IS {literal(self.meaning)}", *comments]))
+        connection.execute(";".join(comments))
 
 
 @cache
 def fixed_views() -> dict[str, View]:
-    """The views that are the same in every database, by name."""
-    return {name: _read(name) for name in _NAMES}
+    """Give the views that are the same in every database, by name."""
+    return {name: _read_view(name) for name in _NAMES}
 
 
-def version() -> str:
-    """Changes whenever a view's text does."""
-    return hashlib.sha256("".join(view.query for view in fixed_views().values()).encode()).hexdigest()
+@cache
+def part(name: str) -> str:
+    """Give a query that several others share, in brackets, so that it can stand where a table does."""
+    return f"({read_sql(_FOLDER / 'parts' / f'{name}.sql')})"
 
 
-def _read(name: str) -> View:
-    text = Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
-    meaning = text.splitlines()[0].removeprefix("-- ")
-    return View(name, meaning, text, dict(re.findall(r"(\w+),? +--: (.+)", text)))
+def read_sql(path: Path) -> str:
+    """Read a .sql file, with the shared parts that it names filled in."""
+    return re.sub(r"\{(\w+)\}", lambda found: part(found[1]), path.read_text(encoding="utf-8"))
+
+
+def _read_view(name: str) -> View:
+    query = read_sql(_FOLDER / f"{name}.sql")
+    meaning = query.splitlines()[0].removeprefix("-- ")
+    columns = dict(re.findall(r"(\w+),? +--: (.+)", query))
+    return View(name, meaning, query, columns)

@@ -1,39 +1,73 @@
 """The `clinical` view, whose columns are whatever the user imported."""
 
-from cohortdb.store.connection import Connection, identifier, literal
-from cohortdb.store.views import View
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-# A corrected file replaces the one at its path. Across files, the newest value for a patient and column counts.
-_CELLS = """
-    FROM clinical_values SEMI JOIN (
-        SELECT max(file_id) AS file_id FROM sightings JOIN imports USING (import_id)
-        WHERE kind = 'clinical' GROUP BY dataset, path
-    ) USING (file_id)
+from cohortdb.store.connection import Connection, identifier, literal
+from cohortdb.store.views import View, part
+
+KEY_MEANINGS = {
+    "dataset": "The label that the table was ingested under.",
+    "patient_id": "The patient's ID, spelt as in structure_metrics where they have contours.",
+}
+
+# A column that a correction has emptied keeps its earlier type, so that the rules on it still work.
+_COLUMNS = f"""
+    SELECT arg_max(name, reading_id) FILTER (is_current), lower(name),
+        coalesce(
+            list(DISTINCT sql_type) FILTER (is_current AND sql_type IS NOT NULL),
+            [coalesce(arg_max(sql_type, reading_id), 'VARCHAR')]
+        ),
+        bool_or(is_identifying)
+    FROM (
+        SELECT *, reading_id IN (SELECT reading_id FROM {part("current_readings")}) AS is_current
+        FROM clinical_columns JOIN readings USING (reading_id)
+    )
+    GROUP BY lower(name) HAVING bool_or(is_current AND (len($1) = 0 OR dataset IN $1))
+    ORDER BY min([reading_id, position]) FILTER (is_current)
 """
 
 
+@dataclass(frozen=True)
+class Column:
+    """An imported column. `key` is its name in lower case, by which the tables that have it are put together."""
+
+    name: str
+    key: str
+    sql_type: str
+    is_identifying: bool
+
+
+def clinical_columns(connection: Connection, datasets: Sequence[str] = ()) -> list[Column]:
+    """List the columns of the clinical tables that count, in these datasets or in all."""
+    return [
+        Column(name, key, _common_type(set(types)), is_identifying)
+        for name, key, types, is_identifying in connection.rows(_COLUMNS, list(datasets))
+    ]
+
+
 def clinical_view(connection: Connection) -> View:
-    columns = connection.rows(
-        f"SELECT arg_max(name, file_id), lower(name), list(DISTINCT sql_type) FILTER (value IS NOT NULL) {_CELLS} "
-        "GROUP BY lower(name) ORDER BY min([file_id, position])"
-    )
-    selected = "".join(
-        ", (arg_max_null(value, file_id) FILTER (lower(name) = "
-        f"{literal(key)}))::{_common(types)} AS {identifier(name)}"
-        for name, key, types in columns
-    )
-    query = (
-        f"SELECT cells.dataset, coalesce(patients.patient_id, cells.patient_id) AS patient_id{selected} "
-        f"FROM ({_CELLS}) AS cells LEFT JOIN patients USING (pseudonym) GROUP BY 1, 2"
-    )
-    meanings = {
-        "dataset": "The label that the table was ingested under.",
-        "patient_id": "The patient's ID, spelt as in structure_metrics where they have contours.",
-    }
-    imported = {name: "Imported from a clinical table." for name, *_ in columns}
-    return View("clinical", "One row per patient in an imported clinical table.", query, meanings | imported)
+    """Build the view from today's columns. Where tables disagree, the value of highest precedence counts."""
+    selected = ["cells.dataset", "coalesce(patients.patient_id, cells.patient_id) AS patient_id"]
+    meanings = dict(KEY_MEANINGS)
+    for column in clinical_columns(connection):
+        value = f"arg_max_null(value, turn) FILTER (lower(name) = {literal(column.key)})"
+        selected.append(f"({value})::{column.sql_type} AS {identifier(column.name)}")
+        meanings[column.name] = "Imported from a clinical table."
+    query = f"""
+        SELECT {", ".join(selected)}
+        FROM (
+            SELECT *, precedence * 1000000000::BIGINT + reading_id AS turn FROM clinical_values
+            WHERE reading_id IN (SELECT reading_id FROM {part("current_readings")})
+        ) AS cells
+        LEFT JOIN patients USING (pseudonym) GROUP BY 1, 2
+    """
+    return View("clinical", "One row per patient in an imported clinical table.", query, meanings)
 
 
-def _common(types: list[str] | None) -> str:
-    kinds = set(types or ["VARCHAR"])
-    return kinds.pop() if len(kinds) == 1 else "DOUBLE" if kinds == {"BIGINT", "DOUBLE"} else "VARCHAR"
+def _common_type(types: set[str]) -> str:
+    if len(types) == 1:
+        return types.pop()
+    if types == {"BIGINT", "DOUBLE"}:
+        return "DOUBLE"
+    return "VARCHAR"

@@ -15,12 +15,9 @@ SELECT
     unit, --: Its unit, built from cm and years; NULL for a pure number.
     n, --: The number of tumours fitted.
     aic, --: Akaike's criterion. Among likelihood fits of the same data, lower is better.
-    runs.members_hash <> own.members_hash
-        OR runs.m_members_hash IS DISTINCT FROM lender.members_hash AS stale --: Whether the cohort, or the one that supplied m, has changed since.
+    stale --: Whether the cohort, the one that supplied m, or the analysis itself has changed since.
 FROM fit_parameters
-JOIN fit_runs AS runs USING (run_id)
-JOIN cohorts AS own ON own.cohort = runs.cohort
-LEFT JOIN cohorts AS lender ON lender.cohort = runs.m_cohort
+JOIN {judged_runs} AS runs USING (run_id)
 -- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
 QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, kind, quantity, source)
     AND (NOT stale OR run_id IN (SELECT max(run_id) FROM fit_runs GROUP BY cohort, kind))

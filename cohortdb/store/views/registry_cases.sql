@@ -1,13 +1,13 @@
 -- One row per registry tumour, or per table cell of n_cases tumours.
 SELECT
     dataset, --: The label that the file was ingested under.
-    file_id, --: Tells apart the files that the cases came from.
+    reading_id AS file_id, --: Tells apart the files that the cases came from.
     patient_id, --: The registry's patient ID, if exported. It changes between releases.
     record_number, --: Numbers the tumours of one patient.
     sex, --: female or male.
     age_low, --: The lowest age at diagnosis, in years, that the record allows.
     age_high, --: The highest such age; NULL for an open band such as 85+.
-    if(year_low = year_high, year_low, NULL) AS year, --: The year of diagnosis; NULL for a span of years.
+    CASE WHEN year_low = year_high THEN year_low END AS year, --: The year of diagnosis; NULL for a span of years.
     year_low, --: The first year of diagnosis that the record allows.
     year_high, --: The last such year.
     site, --: The ICD-O-3 site, such as C341.
@@ -23,5 +23,14 @@ SELECT
     size_high_mm, --: The continuous upper bound; NULL if there is none.
     size_limit_mm, --: The largest size that the over-time recode keeps for this subsite.
     n_cases --: The number of tumours in this row. Count cases with sum(n_cases).
-FROM registry_records
-WHERE replaced_by IS NULL
+FROM registry_records AS cases
+WHERE reading_id IN (SELECT reading_id FROM {current_readings})
+    AND NOT EXISTS (
+        FROM replaced_cases AS replaced
+        WHERE replaced.replaced_by IN (SELECT reading_id FROM {current_readings})
+            AND replaced.reading_id = cases.reading_id
+            AND replaced.site_group IS NOT DISTINCT FROM cases.site_group
+            AND replaced.site IS NOT DISTINCT FROM cases.site
+            AND replaced.year_low IS NOT DISTINCT FROM cases.year_low
+            AND replaced.year_high IS NOT DISTINCT FROM cases.year_high
+    )

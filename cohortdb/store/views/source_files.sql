@@ -1,20 +1,23 @@
 -- One row per file seen, as its latest ingest found it.
-WITH latest AS (
-    SELECT * FROM sightings JOIN imports USING (import_id)
-    QUALIFY file_id = max(file_id) OVER (PARTITION BY dataset, path)
-), judged AS (
-    SELECT *, first(path) OVER (PARTITION BY content_id ORDER BY file_id) AS original FROM latest
+WITH judged AS (
+    SELECT latest.*, content_id, summary, replaced_by,
+        first(path) OVER (PARTITION BY content_id ORDER BY file_id) AS original
+    FROM {latest_sightings} AS latest LEFT JOIN readings USING (reading_id)
 )
 SELECT
     dataset, --: The label that the file was ingested under.
     path, --: Where the file was. A member of a zip follows the zip's own path.
     CASE
-        WHEN kind IN ('other', 'failed') THEN kind
+        WHEN content_id IS NULL THEN kind
         WHEN path <> original THEN 'duplicate'
         ELSE 'ingested'
     END AS status, --: ingested, duplicate (the same bytes as another file), other (nothing to measure) or failed.
-    if(status = 'duplicate', 'the same bytes as ' || original, reason) AS reason, --: Why it was not ingested, or what was read from a table.
-    nullif(nullif(kind, 'other'), 'failed') AS content, --: contours, registry, volumes, clinical or decisions.
+    CASE
+        WHEN status = 'duplicate' THEN 'the same bytes as ' || original
+        WHEN replaced_by IS NOT NULL THEN 'replaced by a corrected file'
+        ELSE coalesce(reason, summary)
+    END AS reason, --: Why it was not ingested, or what was read from a table.
+    CASE WHEN content_id IS NOT NULL THEN kind END AS content, --: contours, registry, volumes, clinical or decisions.
     size_bytes, --: The size of the file.
     import_id --: The ingest that last found it new or changed, as `imports list` shows it.
 FROM judged

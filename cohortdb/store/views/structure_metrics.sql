@@ -1,23 +1,30 @@
 -- One row per structure, in the newest revision of its structure set.
-WITH newest_sets AS (
-    SELECT * FROM structure_sets
+WITH current_sets AS (
+    SELECT * FROM structure_sets JOIN (
+        SELECT content_id AS structure_set_id, reading_id, arrival FROM {current_readings}
+    ) USING (structure_set_id)
+), newest_sets AS (
+    -- Revisions go by their own dates, then by the ingest that brought them. The hash decides only a tie.
+    SELECT *, count(*) OVER (PARTITION BY pseudonym, revised, edited_at, created_at, arrival) > 1 AS has_tied_revision
+    FROM (SELECT *, coalesce(sop_instance_uid, structure_set_id) AS revised FROM current_sets)
     QUALIFY 1 = row_number() OVER (
-        PARTITION BY pseudonym, coalesce(sop_instance_uid, structure_set_id)
-        ORDER BY edited_at DESC NULLS LAST, created_at DESC NULLS LAST, structure_set_id
+        PARTITION BY pseudonym, revised
+        ORDER BY edited_at DESC NULLS LAST, created_at DESC NULLS LAST, arrival DESC NULLS LAST, structure_set_id
     )
 ), origins AS (
     -- A path that still holds the set comes before one that was overwritten since.
     SELECT content_id AS structure_set_id, arg_min(path, (overwritten, file_id)) AS source_path,
-        max(declared) AS declared_species
+        max(species) AS declared_species
     FROM (
-        SELECT *, content_id <> arg_max(content_id, file_id) OVER (PARTITION BY import_dataset, path) AS overwritten
-        FROM sightings JOIN (SELECT import_id, dataset AS import_dataset FROM imports) USING (import_id)
-        WHERE kind = 'contours'
+        SELECT *, content_id <> arg_max(content_id, file_id) OVER (PARTITION BY dataset, path) AS overwritten
+        FROM sightings JOIN readings USING (reading_id, kind) WHERE kind = 'contours'
     )
     GROUP BY content_id
 ), patient_species AS (
-    SELECT pseudonym, max(coalesce(species, declared_species)) AS known_species
-    FROM structure_sets JOIN origins USING (structure_set_id) GROUP BY pseudonym
+    -- The species in the files that count, else the one that was declared for any file of the patient.
+    SELECT pseudonym, coalesce(max(current_sets.species), max(declared_species)) AS known_species
+    FROM structure_sets JOIN origins USING (structure_set_id)
+    LEFT JOIN current_sets USING (structure_set_id, pseudonym) GROUP BY pseudonym
 ), verdicts AS (
     SELECT pseudonym, contour_hash, decision AS verdict, category FROM reviews WHERE decision <> 'choose'
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym, contour_hash ORDER BY decided_at DESC, review_id DESC)
@@ -27,11 +34,10 @@ WITH newest_sets AS (
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym ORDER BY decided_at DESC, review_id DESC)
 ), reference AS (
     SELECT pseudonym, contour_hash, volume_cm3 AS imported_cm3, source AS imported_source
-    FROM reference_volumes WHERE contour_hash IS NOT NULL AND (source = 'dvh' OR file_id IN (
-        -- A corrected table replaces the one at its path.
-        SELECT max(file_id) FROM sightings JOIN imports USING (import_id) WHERE kind = 'volumes' GROUP BY dataset, path
-    ))
-    QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym, contour_hash ORDER BY source = 'table' DESC, file_id DESC, line)
+    FROM reference_volumes WHERE contour_hash IS NOT NULL AND reading_id IN (SELECT reading_id FROM {current_readings})
+    QUALIFY 1 = row_number() OVER (
+        PARTITION BY pseudonym, contour_hash ORDER BY source = 'table' DESC, precedence DESC, reading_id DESC, line
+    )
 ), measured AS (
     SELECT * FROM newest_sets
     JOIN patients USING (pseudonym)
@@ -88,38 +94,39 @@ SELECT
     roi_number, --: The structure's number within its set.
     roi_name, --: The structure's name.
     interpreted_type, --: The RT ROI Interpreted Type. Only a hint: GTVs are found by name.
-    if(is_gtv, 'gtv', role) AS role, --: gtv, union (of several GTVs), body or other.
+    CASE WHEN is_gtv THEN 'gtv' ELSE role END AS role, --: gtv, union (of several GTVs), body or other.
     is_chosen, --: True for the one structure that is the patient's tumour in every cohort.
     n_gtvs, --: The number of non-empty GTVs in the structure set.
     has_gtv_union, --: Whether the set holds a non-empty union such as GTV_ALL.
     n_slices, --: The number of planes with a closed contour.
     slice_spacing_mm, --: The slice spacing used; the mean thickness where it changes within the structure.
     spacing_source, --: pixel_planes, own_planes or frame (all structures in the frame of reference).
-    if(is_gtv, n_pieces, NULL) AS n_pieces, --: Pieces connected in 3D, without harmless specks. GTVs only.
+    CASE WHEN is_gtv THEN n_pieces END AS n_pieces, --: Pieces connected in 3D, without harmless specks. GTVs only.
     volume_cm3, --: Area times slice spacing. In a cohort with --volume reference, the reference volume.
     volume_cm3 AS contour_volume_cm3, --: Area times slice spacing, whichever volume a cohort uses.
     max_diameter_mm, --: The largest distance between two contour points.
-    if(is_gtv, max_in_plane_diameter_mm, NULL) AS max_in_plane_diameter_mm, --: The largest distance within one slice. GTVs only.
-    if(is_gtv, diameters_mm[1], NULL) AS ellipsoid_a_mm, --: The largest diameter of the fitted ellipsoid. GTVs only.
-    if(is_gtv, diameters_mm[2], NULL) AS ellipsoid_b_mm, --: Its middle diameter.
-    if(is_gtv, diameters_mm[3], NULL) AS ellipsoid_c_mm, --: Its smallest diameter.
+    CASE WHEN is_gtv THEN max_in_plane_diameter_mm END AS max_in_plane_diameter_mm, --: The largest distance within one slice. GTVs only.
+    CASE WHEN is_gtv THEN diameters_mm[1] END AS ellipsoid_a_mm, --: The largest diameter of the fitted ellipsoid. GTVs only.
+    CASE WHEN is_gtv THEN diameters_mm[2] END AS ellipsoid_b_mm, --: Its middle diameter.
+    CASE WHEN is_gtv THEN diameters_mm[3] END AS ellipsoid_c_mm, --: Its smallest diameter.
     pi() / 6000 * ellipsoid_a_mm * ellipsoid_b_mm * ellipsoid_c_mm AS ellipsoid_volume_cm3, --: The volume of the fitted ellipsoid.
     abs(ellipsoid_volume_cm3 - volume_cm3) / volume_cm3 AS ellipsoid_mismatch, --: The ellipsoid's difference from volume_cm3, as a share of it.
     coalesce(imported_cm3, stated_volume_cm3) AS reference_volume_cm3, --: The planning system's own volume.
-    coalesce(imported_source, if(stated_volume_cm3 IS NULL, NULL, 'dicom')) AS reference_source, --: Where that came from: table, dvh or dicom.
+    coalesce(imported_source, CASE WHEN stated_volume_cm3 IS NOT NULL THEN 'dicom' END) AS reference_source, --: Where that came from: table, dvh or dicom.
     contour_hash, --: Identifies the outline itself, whichever file holds it.
     verdict AS review, --: accept or exclude, if this contour was reviewed.
     category AS review_category, --: The category of the reason given in the review.
-    list_sort(list_filter(chosen.flags || coalesce(if(is_gtv, fits.flags, NULL), []) || [
-        if(chosen.role = 'node', 'nodal_name', NULL),
-        if(is_chosen AND is_tied, 'tied_sets', NULL),
-        if(is_tumour AND is_shared, 'same_gtv_in_other_patient', NULL),
-        if(abs(reference_volume_cm3 - volume_cm3) > 0.2 * reference_volume_cm3, 'reference_differs', NULL),
-        if(is_picked, 'chosen_in_review', NULL),
-        if(is_chosen AND (
+    list_sort(list_filter(chosen.flags || coalesce(CASE WHEN is_gtv THEN fits.flags END, []) || [
+        CASE WHEN chosen.role = 'node' THEN 'nodal_name' END,
+        CASE WHEN is_chosen AND is_tied THEN 'tied_sets' END,
+        CASE WHEN is_tumour AND is_shared THEN 'same_gtv_in_other_patient' END,
+        CASE WHEN abs(reference_volume_cm3 - volume_cm3) > 0.2 * reference_volume_cm3 THEN 'reference_differs' END,
+        CASE WHEN is_picked THEN 'chosen_in_review' END,
+        CASE WHEN has_tied_revision AND is_chosen THEN 'tied_revisions' END,
+        CASE WHEN is_chosen AND (
             verdict IS NULL AND pseudonym IN (SELECT pseudonym FROM verdicts)
             OR NOT has_pick AND pseudonym IN (SELECT pseudonym FROM choices)
-        ), 'review_reopened', NULL)
+        ) THEN 'review_reopened' END
     ], lambda flag: flag IS NOT NULL)) AS flags --: A list of the oddities found, such as gap or speck.
 FROM chosen
 JOIN origins USING (structure_set_id)

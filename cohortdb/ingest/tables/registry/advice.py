@@ -3,7 +3,7 @@
 from collections import Counter
 
 from cohortdb.display import counted
-from cohortdb.ingest.loading import Target
+from cohortdb.ingest.tables.reader import Target
 from cohortdb.readers.seer import Account
 
 _ERAS = {"eod": "1988-2003", "cs": "2004-2015", "summary": "2016 on"}
@@ -16,8 +16,8 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
         "SELECT cancer, possible_cancer, size_status, behaviour = 3 AS is_malignant, sex IS NULL AS lacks_sex, "
         "CASE WHEN year_low >= 2016 THEN 'summary' WHEN year_low >= 2004 THEN 'cs' "
         "WHEN year_low >= 1988 THEN 'eod' END AS era, "
-        "sum(n_cases)::BIGINT AS n FROM registry_records WHERE file_id = ? GROUP BY ALL",
-        target.file_id,
+        "sum(n_cases)::BIGINT AS n FROM registry_records WHERE reading_id = ? GROUP BY ALL",
+        target.reading.reading_id,
     )
 
     def count(column: str, cancer: str | None = None) -> Counter[object]:
@@ -34,7 +34,7 @@ def describe(target: Target, filled: set[str], account: Account) -> tuple[list[s
     ]
     signs = {
         f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
-        "If the query fixed it, ingest the file again with --cancer.": n_undecided and not target.options.cancer,
+        "If the query fixed it, ingest the file again with --cancer.": n_undecided and not target.reading.declared,
         f"It has no size column for {' or '.join(lacking)}, so those cases have no size.": lacking,
         "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown.": (
             "sex" in filled and not count("lacks_sex")[False] and "n_cases" not in filled

@@ -35,7 +35,7 @@ WITH located AS (
     FROM (SELECT *, size_group IS NOT DISTINCT FROM $declared_group AS is_declared FROM located)
 )
 SELECT
-    $file_id AS file_id,
+    $reading_id AS reading_id,
     $dataset AS dataset,
     nullif(if(ends_with(patient_id, '.0'), patient_id[:-3], trim(patient_id, ' "')), '') AS patient_id,
     record_number,

@@ -1,0 +1,1 @@
+"""Changing what was ingested: reviews, name rules, undo and forget."""

@@ -1,0 +1,73 @@
+"""Listing imports, and taking one back."""
+
+import os
+from pathlib import PurePath
+
+from sqlalchemy import delete, select, update
+
+from cohortdb.display import Listing, Table
+from cohortdb.errors import CohortDBError
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest import matching
+from cohortdb.store import Connection
+from cohortdb.store.connection import Setting
+from cohortdb.store.models import Import, Patient, Reading, Sighting, StructureSet
+from cohortdb.store.orphans import delete_orphans
+
+_IMPORTS = """
+    SELECT import_id, dataset, date_trunc('second', started_at), count(reading_id),
+        count(*) FILTER (kind = 'other'), count(*) FILTER (kind = 'failed'), min(path), max(path)
+    FROM imports JOIN sightings USING (import_id) GROUP BY ALL ORDER BY 1
+"""
+_FREE_VOLUMES_OF_DELETED_OUTLINES = """
+    UPDATE reference_volumes SET pseudonym = NULL, contour_hash = NULL
+    WHERE contour_hash IS NOT NULL AND NOT EXISTS (
+        FROM structures JOIN structure_sets USING (structure_set_id)
+        WHERE structure_sets.pseudonym = reference_volumes.pseudonym
+            AND structures.contour_hash = reference_volumes.contour_hash
+    )
+"""
+
+
+def list_imports(connection: Connection) -> Listing:
+    """List the imports, each with its counts and the folder that holds all its files."""
+    columns = ["import_id", "dataset", "started_utc", "n_with_data", "n_other", "n_failed", "path"]
+    rows = [(*facts, _shared_path(first, last)) for *facts, first, last in connection.rows(_IMPORTS)]
+    return Listing(Table(columns, rows), "There are no imports.")
+
+
+def undo(connection: Connection, import_id: int) -> int:
+    """Delete an import's sightings, and all data that no other import has seen. Gives the number of its files."""
+    file_ids = connection.scalars(select(Sighting.file_id).where(Sighting.import_id == import_id))
+    if not file_ids:
+        raise CohortDBError(f"There is no import {import_id}. `cohortdb imports list` shows them.")
+    connection.run(delete(Sighting).where(Sighting.import_id == import_id))
+    delete_unseen(connection)
+    connection.execute(_FREE_VOLUMES_OF_DELETED_OUTLINES)
+    matching.match_rows(connection)
+    return len(file_ids)
+
+
+def delete_unseen(connection: Connection) -> None:
+    """Delete the readings that no sighting refers to, with their data. What they had corrected counts again."""
+    is_unseen = Reading.reading_id.not_in(select(Sighting.reading_id).where(Sighting.reading_id.is_not(None)))
+    if FileKind.CLINICAL in connection.scalars(select(Reading.kind).where(is_unseen)):
+        connection.set(Setting.HOLDS_ERASED_BYTES, "yes")
+    # Oldest first: what a deleted correction had replaced passes to the next correction, which may be deleted too.
+    corrections = select(Reading.replaced_by).where(Reading.replaced_by.is_not(None)).correlate(None)
+    query = select(Reading).where(is_unseen, Reading.reading_id.in_(corrections)).order_by(Reading.reading_id)
+    for correction in connection.load(query):
+        corrected = update(Reading).where(Reading.replaced_by == correction.reading_id)
+        connection.run(corrected.values(replaced_by=correction.replaced_by))
+    connection.run(delete(Reading).where(is_unseen))
+    connection.run(delete(StructureSet).where(StructureSet.structure_set_id.not_in(select(Reading.content_id))))
+    connection.run(delete(Patient).where(Patient.pseudonym.not_in(select(StructureSet.pseudonym))))
+    connection.run(delete(Import).where(Import.import_id.not_in(select(Sighting.import_id))))
+    delete_orphans(connection)
+
+
+def _shared_path(first: str, last: str) -> str:
+    """Give the folder that the first and the last path in order share, which also holds all between them."""
+    if PurePath(first).anchor != PurePath(last).anchor:
+        return ""
+    return os.path.commonpath([first, last])

@@ -1,0 +1,87 @@
+"""Blanking a forgotten patient's ID in what people typed: conditions, review notes and the text of tables."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import InstrumentedAttribute
+
+from cohortdb.ingest.withheld import SHORTEST_ID_IN_TEXT
+from cohortdb.store import Connection
+from cohortdb.store.models import ClinicalValue, FitRun, Review, Sighting, SnapshotRow, StoredCohort, Structure
+
+_BLANK = "[forgotten]"
+_NOBODY = "-1"
+_SHORTEST_NUMBER_IN_DATA = 6
+"""A shorter number is more likely a year, a code or a dose than an ID."""
+
+
+def erase(connection: Connection, dataset: str, patient_id: str) -> None:
+    """Blank every mention of the ID, in any letter case."""
+    mention = _Mention(patient_id)
+    _edit(connection, Review.note, mention.blank)
+    if len(patient_id) >= (_SHORTEST_NUMBER_IN_DATA if patient_id.isdigit() else SHORTEST_ID_IN_TEXT):
+        _edit(connection, Sighting.reason, mention.blank)
+        _edit(connection, Structure.roi_name, mention.blank)
+        _edit(connection, ClinicalValue.value, mention.blank)
+        _edit(connection, SnapshotRow.clinical_values, mention.blank_in_json)
+
+    def blank_definition(text: str) -> str:
+        definition = json.loads(text)
+        if dataset not in definition["datasets"]:
+            return text
+        return json.dumps(definition | {"where": [mention.blank_in_condition(one) for one in definition["where"]]})
+
+    def blank_frozen_rules(text: str) -> str:
+        frozen = json.loads(text)
+        for rule in frozen["rules"]:
+            rule["label"] = mention.blank_in_condition(rule["label"])
+        return json.dumps(frozen)
+
+    _edit(connection, FitRun.definition, blank_definition)
+    for cohort in connection.load(select(StoredCohort)):
+        if dataset in json.loads(cohort.definition)["datasets"]:
+            its_row = update(StoredCohort).where(StoredCohort.cohort == cohort.cohort)
+            connection.run(its_row.values(definition=blank_definition(cohort.definition)))
+            if cohort.frozen:
+                connection.run(its_row.values(frozen=blank_frozen_rules(cohort.frozen)))
+
+
+class _Mention:
+    def __init__(self, patient_id: str) -> None:
+        self._patient_id = patient_id
+        self._pattern = re.compile(rf"(?<![^\W_]){re.escape(patient_id)}(?![^\W_])", re.IGNORECASE)
+
+    def blank(self, text: str) -> str:
+        return self._pattern.sub(_BLANK, text)
+
+    def blank_in_json(self, text: str) -> str:
+        if not self._pattern.search(text):
+            return text
+        values = json.loads(text)
+        return json.dumps({name: self.blank(v) if isinstance(v, str) else v for name, v in values.items()})
+
+    def blank_in_condition(self, condition: str) -> str:
+        """Put a value that matches nobody in place of the ID, so that the condition selects whom it did."""
+        if not re.search(r"(?i)patient_id|source_path", condition):
+            return condition
+        return re.sub(r"'(?:[^']|'')*'|\b\d+\b", lambda token: self._blank_token(token[0]), condition)
+
+    def _blank_token(self, token: str) -> str:
+        is_long_id = len(self._patient_id) >= SHORTEST_ID_IN_TEXT
+        if not token.startswith("'"):
+            is_id = self._patient_id.isdigit() and token == self._patient_id.lstrip("0")
+            return _NOBODY if is_id and is_long_id else token
+        if token[1:-1].replace("''", "'").casefold() == self._patient_id.casefold():
+            return f"'{_NOBODY}'"
+        return self.blank(token) if is_long_id else token
+
+
+def _edit(connection: Connection, column: InstrumentedAttribute[Any], change: Callable[[str], str]) -> None:
+    """Apply a change to every text in a column."""
+    for text in connection.scalars(select(column).where(column.is_not(None)).distinct()):
+        changed = change(text)
+        if changed != text:
+            connection.run(update(column.class_).where(column == text).values({column: changed}))

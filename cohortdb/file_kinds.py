@@ -1,0 +1,15 @@
+"""What a file turned out to hold."""
+
+from enum import StrEnum
+
+
+class FileKind(StrEnum):
+    """The kind of data in a file, or why it gave none. The values are stored."""
+
+    CONTOURS = "contours"
+    REGISTRY = "registry"
+    VOLUMES = "volumes"
+    CLINICAL = "clinical"
+    DECISIONS = "decisions"
+    OTHER = "other"
+    FAILED = "failed"

@@ -1,0 +1,159 @@
+"""The half of measuring that needs only coordinates.
+
+A `Job` is all that a cluster is told about a file. It must never gain a name, an ID, a UID, a date or a path.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cohortdb import geometry
+from cohortdb.errors import InputError
+
+HEAD_CM3 = 1500
+"""A structure this large that surrounds the others is taken for the body, in whatever language it is named."""
+
+
+@dataclass(frozen=True)
+class StructureJob:
+    """One structure's coordinates, and what its name implies for measuring it."""
+
+    outline: geometry.Outline
+    stated_spacing_mm: float | None
+    is_tumour: bool
+    is_body: bool
+    could_be_body: bool
+    is_couch: bool
+
+
+@dataclass(frozen=True)
+class MeasuredShape:
+    """The pieces and the ellipsoid of a tumour. `axes` is a 3 × 3 matrix, row by row."""
+
+    n_pieces: int | None
+    max_in_plane_diameter_mm: float | None
+    diameters_mm: list[float] | None
+    centre_mm: list[float] | None
+    axes: list[float] | None
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """All that follows from one structure's coordinates."""
+
+    contour_hash: str | None
+    n_slices: int
+    slice_spacing_mm: float | None
+    spacing_source: str | None
+    volume_cm3: float | None
+    max_diameter_mm: float | None
+    flags: frozenset[str]
+    packed: bytes | None
+    shape: MeasuredShape | None
+
+
+Job = list[list[StructureJob]]
+"""The structures of one file, with one list for each frame of reference."""
+
+Answer = list[list[Measurement]]
+"""One measurement for each structure of a job, in the same order."""
+
+
+def measure_coordinates(job: Job) -> Answer:
+    """Measure every structure of a job, in this process."""
+    return [_measure_frame(structures) for structures in job]
+
+
+def measure_stored_shape(packed: bytes | None) -> MeasuredShape:
+    """Measure the pieces and the ellipsoid of a packed outline.
+
+    Ingest uses the packed outline too, so a GTV made by a later name rule gets the very same numbers.
+    """
+    if not packed:
+        return MeasuredShape(
+            n_pieces=None,
+            max_in_plane_diameter_mm=None,
+            diameters_mm=None,
+            centre_mm=None,
+            axes=None,
+            flags=["no_outline"],
+        )
+    shape = geometry.measure_shape(geometry.Stack.unpack(packed))
+    diameters_mm = None
+    centre_mm = None
+    axes = None
+    if shape.ellipsoid:
+        diameters_mm = shape.ellipsoid.diameters_mm.tolist()
+        centre_mm = shape.ellipsoid.centre_mm.tolist()
+        axes = shape.ellipsoid.axes.ravel().tolist()
+    return MeasuredShape(
+        n_pieces=shape.n_pieces,
+        max_in_plane_diameter_mm=shape.max_in_plane_diameter_mm,
+        diameters_mm=diameters_mm,
+        centre_mm=centre_mm,
+        axes=axes,
+        flags=sorted(shape.flags),
+    )
+
+
+def as_input_error(error: Exception) -> InputError:
+    """Give the reason why a file failed. An unforeseen error's own message could quote the patient's data."""
+    if isinstance(error, InputError):
+        return error
+    return InputError(f"it is not a valid structure set ({type(error).__name__}). Export it again")
+
+
+def _measure_frame(structures: Sequence[StructureJob]) -> list[Measurement]:
+    outlines = [structure.outline for structure in structures]
+    spacings_mm = [structure.stated_spacing_mm for structure in structures]
+    sizes = geometry.measure_frame(outlines, spacings_mm)
+    pairs = list(zip(structures, sizes, strict=True))
+    in_patient = [size for structure, size in pairs if not structure.is_couch]
+    return [_measure_structure(structure, size, in_patient) for structure, size in pairs]
+
+
+def _measure_structure(
+    structure: StructureJob, size: geometry.Size, in_patient: Sequence[geometry.Size]
+) -> Measurement:
+    could_be_face = structure.is_body or (structure.could_be_body and _surrounds_the_rest(size, in_patient))
+    outline = structure.outline
+    packed = None
+    if size.stack:
+        outline = size.stack.outline
+        if not could_be_face:
+            packed = size.stack.pack()
+
+    contour_hash = None
+    shape = None
+    if size.n_slices:
+        contour_hash = outline.fingerprint
+        if structure.is_tumour:
+            shape = measure_stored_shape(packed)
+
+    return Measurement(
+        contour_hash=contour_hash,
+        n_slices=size.n_slices,
+        slice_spacing_mm=size.slice_spacing_mm,
+        spacing_source=size.spacing_source,
+        volume_cm3=size.volume_cm3,
+        max_diameter_mm=size.max_diameter_mm,
+        flags=size.flags,
+        packed=packed,
+        shape=shape,
+    )
+
+
+def _surrounds_the_rest(size: geometry.Size, in_patient: Sequence[geometry.Size]) -> bool:
+    """Tell whether a structure is as large as a head, with most of the much smaller ones within its bounds."""
+    if not size.stack or not size.volume_cm3 or size.volume_cm3 < HEAD_CM3:
+        return False
+    low_mm, high_mm = size.stack.outline.bounds_mm
+    n_smaller = 0
+    n_inside = 0
+    for other in in_patient:
+        if other.stack and (other.volume_cm3 or 0) < size.volume_cm3 / 2:
+            n_smaller += 1
+            other_low_mm, other_high_mm = other.stack.outline.bounds_mm
+            if (other_low_mm >= low_mm).all() and (other_high_mm <= high_mm).all():
+                n_inside += 1
+    return n_inside > n_smaller / 2

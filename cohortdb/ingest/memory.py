@@ -1,0 +1,183 @@
+"""Remembering the dataset and options of a path, for the ingests that leave them out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PurePath
+
+from sqlalchemy import select
+
+from cohortdb.errors import UsageError
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest.job import Item, Job
+from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.options import DEFAULT_DATASET, IngestOptions, as_typed
+from cohortdb.ingest.whereabouts import Whereabouts
+from cohortdb.store import Connection
+from cohortdb.store.models import Reading, RememberedPath
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """A path that was ingested, and the options that it had."""
+
+    root: Path
+    options: IngestOptions
+
+
+class Memory:
+    """The options of earlier ingests. They are found by path, or else by the content under it."""
+
+    def __init__(self, connection: Connection, ledgers: Mapping[str, Ledger]) -> None:
+        self._hasher = connection.hasher
+        self._ledgers = ledgers
+        self._options_of_path: dict[bytes, list[IngestOptions]] = {}
+        for row in connection.load(select(RememberedPath).order_by(RememberedPath.position.desc())):
+            self._options_of_path.setdefault(row.path_digest, []).append(IngestOptions.from_json(row.options))
+        self._nearest = cache(self._find_nearest)
+
+    def jobs(self, items_of_root: Mapping[Path, Sequence[Item]], given: IngestOptions, where: Whereabouts) -> list[Job]:
+        """Sort one command's files into datasets, and complete the options of each."""
+        datasets = {root: given.dataset or self._dataset_of(root, items) for root, items in items_of_root.items()}
+        known = set(filter(None, datasets.values()))
+        for_new_paths = known.pop() if len(known) == 1 else DEFAULT_DATASET
+        jobs: dict[str, Job] = {}
+        for root, items in items_of_root.items():
+            dataset = datasets[root] or for_new_paths
+            job = jobs.setdefault(dataset, Job(dataset))
+            earlier = self._nearest(root, dataset) or self._before_move(root, items, dataset)
+            if not earlier:
+                earlier = Remembered(root, IngestOptions())
+            own = replace(given, dataset=dataset)
+            job.options_of_roots[root] = own.completed_by(earlier.options)
+            job.items = [*job.items, *(self._completed(item, own, earlier, where) for item in items)]
+        for job in jobs.values():
+            _say_what_was_reused(job, given)
+        return list(jobs.values())
+
+    def save(self, connection: Connection, job: Job, import_id: int) -> None:
+        """Store the options of the job's paths, where they are new. Undoing the import takes them back."""
+        for root, options in self.news(job).items():
+            row = RememberedPath(
+                position=connection.next_id(RememberedPath.position),
+                import_id=import_id,
+                path_digest=self._digest(root),
+                options=options.to_json(),
+            )
+            connection.add([row])
+
+    def news(self, job: Job) -> dict[Path, IngestOptions]:
+        """Give the job's paths whose options are not the remembered ones."""
+        news = {}
+        for root, options in job.options_of_roots.items():
+            earlier = self._nearest(root, None)
+            if not earlier or earlier.options.given() != options.given():
+                news[root] = options
+        return news
+
+    def _dataset_of(self, root: Path, items: Sequence[Item]) -> str | None:
+        """Find the dataset that a path was last ingested into, or that its files are in."""
+        earlier = self._nearest(root, None)
+        if earlier and earlier.root == root:
+            return earlier.options.dataset
+        datasets = set()
+        for item in items:
+            holders = [name for name, ledger in self._ledgers.items() if _has_data_of(ledger, item)]
+            if earlier and earlier.options.dataset in holders:
+                holders = [earlier.options.dataset]
+            datasets.update(holders)
+        if len(datasets) > 1:
+            raise UsageError(
+                f"{root} holds files of the datasets {' and '.join(sorted(datasets))}. "
+                "Ingest the path of each, or say with --dataset where all of them go."
+            )
+        if datasets:
+            return datasets.pop()
+        return earlier.options.dataset if earlier else None
+
+    def _find_nearest(self, path: Path, dataset: str | None) -> Remembered | None:
+        """Find the newest options of the path itself, or else of the nearest folder above it."""
+        for options in self._options_of_path.get(self._digest(path), []):
+            if dataset in (None, options.dataset):
+                return Remembered(path, options)
+        if path.parent == path:
+            return None
+        return self._nearest(path.parent, dataset)
+
+    def _before_move(self, root: Path, items: Sequence[Item], dataset: str) -> Remembered | None:
+        """Find the options that a renamed or copied path had under its old name."""
+        ledger = self._ledgers.get(dataset)
+        for item in items:
+            if ledger and item.digest:
+                n_levels = len(Path(item.source.path).parts) - len(root.parts)
+                for old_path in map(Path, ledger.paths_of(item.digest)):
+                    old_root = Path(*old_path.parts[: len(old_path.parts) - n_levels])
+                    earlier = self._nearest(old_root, dataset)
+                    if earlier and (earlier.root == old_root or earlier.options.id_from != "folder"):
+                        return Remembered(root, earlier.options)
+        return None
+
+    def _completed(self, item: Item, given: IngestOptions, of_root: Remembered, where: Whereabouts) -> Item:
+        """Complete a file's options: first from its own earlier reading, then from the nearest remembered path."""
+        if item.found.set_aside:
+            return item
+        assert given.dataset
+        earlier = self._nearest(Path(item.source.path), given.dataset)
+        if not earlier or len(earlier.root.parts) < len(of_root.root.parts):
+            earlier = of_root
+        options = given
+        ledger = self._ledgers.get(given.dataset)
+        if ledger and not item.found.reader:
+            options = options.completed_by(_options_of_table(ledger, item, where))
+        # A remembered species is only the usual one: it must not fail a file that names another.
+        options = options.completed_by(replace(earlier.options, species=None))
+        patients_folder = None if given.id_from else earlier.root
+        return replace(item, options=options, usual_species=earlier.options.species, patients_folder=patients_folder)
+
+    def _digest(self, path: Path) -> bytes:
+        return self._hasher.digest("remembered", str(path))
+
+
+def _has_data_of(ledger: Ledger, item: Item) -> bool:
+    if item.found.set_aside:
+        return False
+    readings = ledger.readings_of(item.digest)
+    for digest in ledger.digests_at(item.source.path):
+        readings += ledger.readings_of(digest)
+    return any(reading.kind is not FileKind.DECISIONS for reading in readings)  # those belong to no dataset
+
+
+def _options_of_table(ledger: Ledger, item: Item, where: Whereabouts) -> IngestOptions:
+    """Give the options that this table, or the one that it may correct, was read with."""
+    for reading in _earlier_readings(ledger, item, where):
+        if reading.kind is FileKind.CLINICAL:
+            columns = tuple(reading.declared.split("\n")) if reading.declared else None
+            return IngestOptions(read_as="clinical", keep_columns=columns)
+        if reading.kind is FileKind.REGISTRY:
+            return IngestOptions(cancer=reading.declared)
+        break
+    return IngestOptions()
+
+
+def _earlier_readings(ledger: Ledger, item: Item, where: Whereabouts) -> Iterable[Reading]:
+    """List the readings of the same content, then of the same path, then of a vanished table of the same name."""
+    yield from ledger.readings_of(item.digest)
+    for digest in reversed(ledger.digests_at(item.source.path)):
+        yield from ledger.readings_of(digest)
+    name = PurePath(item.source.path).name
+    for reading in ledger.current_readings(FileKind.CLINICAL):
+        if ledger.had_name(reading, name) and where.is_nowhere(ledger, reading):
+            yield reading
+
+
+def _say_what_was_reused(job: Job, given: IngestOptions) -> None:
+    reused: dict[str, None] = {}
+    if not given.dataset and job.dataset != DEFAULT_DATASET:
+        reused[as_typed("dataset", job.dataset)] = None
+    for options in dict.fromkeys(item.options for item in job.items):
+        for name, value in options.given().items():
+            if name != "dataset" and getattr(given, name) is None:
+                reused[as_typed(name, value)] = None
+    reused.pop("", None)
+    if reused:
+        job.tally.messages.append(f"Reused from earlier ingests: {' '.join(reused)}")

@@ -1,0 +1,340 @@
+"""Storing measured structure sets: whose each one is, what it corrects, and its rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete, select, update
+
+from cohortdb.display import counted
+from cohortdb.errors import InputError
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest import identity
+from cohortdb.ingest.identity import KnownSet, KnownSets
+from cohortdb.ingest.job import Item, Job, import_id_of
+from cohortdb.ingest.known import note_known_content
+from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.result import Fate
+from cohortdb.ingest.survey import failure
+from cohortdb.ingest.whereabouts import Whereabouts
+from cohortdb.readers.source import Source
+from cohortdb.roles import NameRules, role_of
+from cohortdb.species import UNKNOWN, species_name
+from cohortdb.store import Connection, lookup, name_rules
+from cohortdb.store.models import Base, Contours, EllipsoidFit, GeometryMetrics, Reading, Structure, StructureSet
+from cohortdb.store.orphans import delete_orphans
+
+if TYPE_CHECKING:
+    from cohortdb.ingest.measuring import MeasuredSet, MeasuredStructure
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A file with its measurements, or without them if the database has them already."""
+
+    item: Item
+    measured: "MeasuredSet | None"
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """A set whose rows are about to be written."""
+
+    known: KnownSet
+    measured: "MeasuredSet"
+
+
+class SetStore:
+    """Stores the structure sets of one import, a batch at a time."""
+
+    _connection: Connection
+    _ledger: Ledger
+    _known: KnownSets
+
+    def __init__(self, job: Job, where: Whereabouts) -> None:
+        self._job = job
+        self._where = where
+        self._is_loaded = False
+        self._import_id = 0
+        self._to_write: dict[str, _Measured] = {}
+        self._written: set[str] = set()
+        self._marks_of_folder: dict[str, object] = {}
+        self._n_keeping_id = 0
+        self._n_corrections = 0
+        self._given_usual_species: dict[str, set[str]] = defaultdict(set)
+
+    def store(self, connection: Connection, ledger: Ledger, batch: Sequence[Arrival]) -> None:
+        """Store a batch, inside the transaction that saves the ledger."""
+        if not self._is_loaded or ledger is not self._ledger:
+            self._known = KnownSets(connection, ledger.dataset)
+            self._is_loaded = True
+        self._connection = connection
+        self._ledger = ledger
+        self._import_id = import_id_of(connection, self._job)
+        stored_before = set(self._known.by_id)
+        for arrival in batch:
+            try:
+                self._settle(arrival)
+            except InputError as error:
+                self._job.set_aside.append((arrival.item.source, failure(error)))
+        if self._to_write:
+            self._delete_sets([set_id for set_id in self._to_write if set_id in stored_before])
+            self._write_sets()
+        self._to_write = {}
+
+    def tell_user(self) -> None:
+        """Add to the summary what was decided without being asked for."""
+        tally = self._job.tally
+        if self._n_corrections:
+            tally.messages.append(
+                f"{counted(self._n_corrections, 'structure set')} replaced the earlier export at the same path."
+            )
+        for species, patients in self._given_usual_species.items():
+            tally.messages.append(
+                f"Reused from earlier ingests: --species {species}, for {counted(len(patients), 'new patient')}."
+            )
+        if self._n_keeping_id:
+            tally.notes.append(
+                f"{counted(self._n_keeping_id, 'structure set')} kept the patient ID of an earlier ingest. "
+                "To use the folders' names instead, take that one back with `cohortdb imports undo` first."
+            )
+
+    def _settle(self, arrival: Arrival) -> None:
+        item = arrival.item
+        readings = self._ledger.readings_of(item.digest)
+        if not readings and not arrival.measured:
+            raise InputError("another program took it out of the database during this ingest. Ingest it again")
+        if not arrival.measured:
+            fate = self._meet_again(item, readings[0])
+        elif not readings or self._is_restored(item, readings[0]):
+            fate = self._add(item, arrival.measured)
+        elif readings[0].content_id in self._written:  # a copy of a file of this same import
+            fate = self._meet_again(item, readings[0])
+        else:
+            fate = self._measure_again(item, arrival.measured, readings[0])
+        if fate is Fate.WITHHELD:
+            self._job.withheld_paths.append(item.source.path)
+        else:
+            self._job.tally.files[fate] += 1
+
+    def _is_restored(self, item: Item, reading: Reading) -> bool:
+        return reading.replaced_by is not None and self._where.is_restored(self._ledger, item.source.path, reading)
+
+    def _meet_again(self, item: Item, reading: Reading) -> Fate:
+        """Record a content that is known. Only a newly declared species is news."""
+        known = self._known.by_id[reading.content_id]
+        declared = _species(item.options.species)
+        is_news = declared is not None and self._known.species_of(known.patient_id) != declared
+        self._known.check_species(known.patient_id, None, declared, ignored=())
+        if item.options.id_from == "folder" and _folder_of(item).name != known.patient_id:
+            self._n_keeping_id += 1
+        source = self._storable(item.source)
+        if not is_news:
+            return note_known_content(self._ledger, source, reading, self._where)
+        self._ledger.record(source, reading, declared)
+        self._known.add(replace(known, declared_species=declared))
+        return Fate.UPDATED
+
+    def _measure_again(self, item: Item, measured: "MeasuredSet", reading: Reading) -> Fate:
+        """Put new measurements in the place of those that an older reader made. The set keeps its patient."""
+        earlier = self._known.by_id[reading.content_id]
+        known = self._describe(measured, reading.content_id, earlier.patient_id)
+        self._known.check_issuer(known.patient_id, known.issuer_digest, ignored=[known.set_id])
+        self._meet_again(item, reading)
+        self._known.add(replace(known, declared_species=self._known.by_id[known.set_id].declared_species))
+        self._queue(known, measured)
+        assert item.found.reader
+        reading.reader_version = item.found.reader.version
+        its_row = update(Reading).where(Reading.reading_id == reading.reading_id)
+        self._connection.run(its_row.values(reader_version=reading.reader_version))
+        return Fate.UPDATED
+
+    def _add(self, item: Item, measured: "MeasuredSet") -> Fate:
+        assert item.digest
+        assert item.found.reader
+        ledger = self._ledger
+        set_id = ledger.content_id(item.digest)
+        if ledger.withheld.has_content(item.digest) or ledger.withheld.has_id(measured.header.patient_id):
+            return Fate.WITHHELD
+        earlier = self._known.by_id.get(set_id)
+        patient_id = earlier.patient_id if earlier else self._identify(item, measured)
+        if ledger.withheld.has_id(patient_id):
+            return Fate.WITHHELD
+        known = self._describe(measured, set_id, patient_id)
+        source = self._storable(item.source)
+        corrected = self._corrected_by(known, measured, source.path)
+        corrected_ids = [reading.content_id for reading in corrected]
+        declared = _species(item.options.species)
+        self._known.check_issuer(patient_id, known.issuer_digest, ignored=corrected_ids)
+        self._known.check_species(patient_id, known.tagged_species, declared, ignored=corrected_ids)
+        if not declared and not known.tagged_species:
+            declared = self._usual_species(item, patient_id)
+        reading = Reading(
+            reading_id=ledger.next_reading_id(self._connection),
+            dataset=ledger.dataset,
+            content_id=set_id,
+            kind=FileKind.CONTOURS,
+            reader=item.found.reader.name,
+            reader_version=item.found.reader.version,
+            arrival=self._import_id,
+        )
+        ledger.add_reading(reading)
+        ledger.replace_readings(self._connection, corrected, reading)
+        ledger.record(source, reading, declared)
+        for corrected_id in corrected_ids:
+            self._known.retire(corrected_id)
+        if corrected:
+            self._n_corrections += 1
+        self._known.add(replace(known, declared_species=declared))
+        self._queue(known, measured)
+        return Fate.INGESTED
+
+    def _queue(self, known: KnownSet, measured: "MeasuredSet") -> None:
+        self._to_write[known.set_id] = _Measured(known, measured)
+        self._written.add(known.set_id)
+
+    def _storable(self, source: Source) -> Source:
+        return replace(source, alias=self._ledger.withheld.alias(source.path))
+
+    def _describe(self, measured: "MeasuredSet", set_id: str, patient_id: str) -> KnownSet:
+        header = measured.header
+        issuer_digest = None
+        if header.issuer and patient_id == header.patient_id:
+            issuer_digest = self._connection.digest("issuer", header.issuer.casefold())
+        return KnownSet(
+            set_id=set_id,
+            patient_id=patient_id,
+            sop_instance_uid=header.sop_instance_uid,
+            study_date=header.study_date,
+            issuer_digest=issuer_digest,
+            tagged_species=_species(header.species),
+            declared_species=None,
+        )
+
+    def _identify(self, item: Item, measured: "MeasuredSet") -> str:
+        """Give the patient's ID, from the file's tag or from its folder."""
+        tagged = measured.header.patient_id
+        if item.options.id_from != "folder":
+            if self._ledger.withheld.has_folder_of(item.source.path):
+                raise InputError("its folder is named after a forgotten patient. Move it if it is someone else's")
+            return identity.checked_id(tagged)
+        folder = _folder_of(item)
+        id_mark = None if identity.is_placeholder(tagged) else tagged
+        # A patient's own folder can hold several scans. The folder that was given may be anything.
+        scan_mark = None if folder.is_below_root else measured.frames
+        marks = (id_mark, scan_mark)
+        if marks != (None, None) and self._marks_of_folder.setdefault(folder.name, marks) != marks:
+            raise InputError(
+                f"the folder {folder.name} also holds a structure set with another Patient ID or scan, which may be "
+                "someone else's. Give --id-from folder a path that has one folder per patient in it"
+            )
+        return folder.name
+
+    def _usual_species(self, item: Item, patient_id: str) -> str | None:
+        """Give a new patient the species of their path, or else the only one that was declared for the dataset."""
+        if self._known.has_patient(patient_id) or item.options.species:
+            return None
+        species = _species(item.usual_species)
+        if not item.usual_species and len(self._known.declared_species) == 1:
+            (species,) = self._known.declared_species
+        if species:
+            self._given_usual_species[species].add(patient_id)
+        return species
+
+    def _corrected_by(self, new: KnownSet, measured: "MeasuredSet", path: str) -> list[Reading]:
+        """List the sets that this file was written over, and of which it is a new export.
+
+        An inbox's RS.dcm can hold another patient or another scan each day. Those stay.
+        """
+        corrected = []
+        for digest in set(self._ledger.digests_at(path)):
+            for reading in self._ledger.readings_of(digest):
+                old = self._known.by_id.get(reading.content_id)
+                if not old or reading.replaced_by is not None or self._where.was_found(reading):
+                    continue
+                has_same_uid = new.sop_instance_uid is not None and new.sop_instance_uid == old.sop_instance_uid
+                if new.patient_id == old.patient_id:
+                    is_correction = has_same_uid or new.study_date == old.study_date
+                else:  # a mistyped Patient ID was put right
+                    is_correction = has_same_uid and self._shares_an_outline(old, measured)
+                if is_correction:
+                    corrected.append(reading)
+        return corrected
+
+    def _shares_an_outline(self, old: KnownSet, measured: "MeasuredSet") -> bool:
+        query = select(Structure.contour_hash).where(Structure.structure_set_id == old.set_id)
+        old_hashes = set(self._connection.scalars(query)) - {None}
+        return any(structure.contour_hash in old_hashes for structure in measured.structures)
+
+    def _delete_sets(self, set_ids: list[str]) -> None:
+        if set_ids:
+            self._connection.run(delete(StructureSet).where(StructureSet.structure_set_id.in_(set_ids)))
+            delete_orphans(self._connection)
+
+    def _write_sets(self) -> None:
+        connection = self._connection
+        dataset = self._ledger.dataset
+        rules = name_rules.rules_of(connection, dataset)  # another program may have changed them since the measuring
+        patients = []
+        records: dict[type[Base], list[Base]] = defaultdict(list)
+        for waiting in self._to_write.values():
+            known = waiting.known
+            header = waiting.measured.header
+            pseudonym = lookup.pseudonym(connection, dataset, known.patient_id)
+            patients.append({"pseudonym": pseudonym, "dataset": dataset, "patient_id": known.patient_id})
+            structure_set = StructureSet(
+                structure_set_id=known.set_id,
+                pseudonym=pseudonym,
+                sop_instance_uid=header.sop_instance_uid,
+                study_date=header.study_date,
+                edited_at=header.edited_at,
+                created_at=header.created_at,
+                approval_status=header.approval_status,
+                modality=header.modality,
+                species=known.tagged_species,
+                issuer_digest=known.issuer_digest,
+            )
+            records[StructureSet].append(structure_set)
+            for measured in waiting.measured.structures:
+                for record in _structure_records(known.set_id, measured, rules):
+                    records[type(record)].append(record)
+        connection.run_on_rows("INSERT OR IGNORE INTO patients BY NAME SELECT DISTINCT * FROM new_rows", patients)
+        for of_one_table in records.values():
+            connection.add(of_one_table)
+
+
+def _structure_records(set_id: str, measured: "MeasuredStructure", rules: NameRules) -> Iterator[Base]:
+    structure_id = f"{set_id}:{measured.roi_number}"
+    yield Structure(
+        structure_id=structure_id,
+        structure_set_id=set_id,
+        roi_number=measured.roi_number,
+        roi_name=measured.roi_name,
+        interpreted_type=measured.interpreted_type,
+        role=role_of(measured.roi_name, measured.interpreted_type, rules),
+        stated_volume_cm3=measured.stated_volume_cm3,
+        contour_hash=measured.contour_hash,
+    )
+    yield GeometryMetrics(
+        structure_id=structure_id,
+        n_slices=measured.n_slices,
+        slice_spacing_mm=measured.slice_spacing_mm,
+        spacing_source=measured.spacing_source,
+        volume_cm3=measured.volume_cm3,
+        max_diameter_mm=measured.max_diameter_mm,
+        flags=measured.flags,
+    )
+    if measured.packed:
+        yield Contours(structure_id=structure_id, packed=measured.packed)
+    if measured.shape:
+        yield EllipsoidFit(structure_id=structure_id, **vars(measured.shape))
+
+
+def _folder_of(item: Item) -> identity.PatientFolder:
+    return identity.patient_folder(item.source.path, item.patients_folder or item.root)
+
+
+def _species(text: str | None) -> str | None:
+    name = species_name(text or "")
+    return None if name == UNKNOWN else name

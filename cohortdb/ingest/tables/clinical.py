@@ -1,0 +1,138 @@
+"""Storing a clinical table."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from sqlalchemy import delete, func, select, update
+
+from cohortdb.display import counted, listed
+from cohortdb.errors import InputError
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest import matching
+from cohortdb.ingest.options import IngestOptions
+from cohortdb.ingest.tables.cells import Cells
+from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
+from cohortdb.readers.clinical import ClinicalTable, is_identifying, read_clinical
+from cohortdb.readers.sheets import Sheet
+from cohortdb.store import Connection
+from cohortdb.store.connection import Setting
+from cohortdb.store.models import ClinicalColumn, ClinicalValue, Patient, Reading
+from cohortdb.store.views import part
+
+_CELLS = Cells("clinical_values", subject="name", value="value")
+_INCOMPLETE = 0
+"""The version of a reading that has lost columns. If it counts again after an undo, its file is read again."""
+
+
+class ClinicalReader(TableReader):
+    """One row per patient, read only under --as clinical."""
+
+    name = "clinical"
+    version = 1
+    kind = FileKind.CLINICAL
+
+    def __init__(self, table: ClinicalTable) -> None:
+        self._table = table
+        self._patient_ids: list[str] = []
+
+    @classmethod
+    def declared(cls, options: IngestOptions) -> str | None:
+        return "\n".join(options.keep_columns or ()) or None
+
+    @classmethod
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+        if options.read_as != "clinical":
+            return None
+        table = read_clinical(sheets, options.keep_columns or ())
+        if not table.columns:
+            raise InputError(
+                f"its only columns, {listed(table.left_out)}, look identifying. --keep-column NAME imports one"
+            )
+        return cls(table)
+
+    def insert(self, target: Target) -> None:
+        reading = target.reading
+        kept_rows = {}
+        for row, patient_id in enumerate(self._table.patient_ids):
+            if not target.withheld.has_row_of(patient_id):
+                kept_rows[row] = patient_id
+        self._patient_ids = list(kept_rows.values())
+        columns = []
+        cells = []
+        for position, column in enumerate(self._table.columns):
+            has_values = any(value is not None for value in column.values)
+            columns.append(
+                ClinicalColumn(
+                    reading_id=reading.reading_id,
+                    position=position,
+                    name=column.name,
+                    sql_type=column.sql_type if has_values else None,
+                    is_identifying=is_identifying(column.name),
+                )
+            )
+            for row, patient_id in kept_rows.items():
+                cells.append({"patient_id": patient_id, "name": column.name, "value": column.values[row]})
+        target.connection.add(columns)
+        target.connection.run_on_rows(
+            f"INSERT INTO clinical_values BY NAME SELECT new_rows.*, reading_id, dataset, reading_id AS precedence "
+            f"FROM new_rows, readings WHERE reading_id = {reading.reading_id:d}",
+            cells,
+        )
+
+    def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
+        return is_overwritten or _CELLS.resemble(target, old)
+
+    def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> Loaded:
+        connection = target.connection
+        _CELLS.set_precedence(target, corrected, others)
+        erased = _erase_dropped_columns(connection, target.reading.reading_id)
+        matching.match_rows(connection)
+        matches = (
+            select(ClinicalValue.patient_id, Patient.patient_id)
+            .join(Patient, Patient.pseudonym == ClinicalValue.pseudonym)
+            .where(ClinicalValue.reading_id == target.reading.reading_id)
+        )
+        own_id_of = dict(connection.fetch(matches.distinct()))
+        present = connection.column(
+            f"SELECT patient_id FROM {part('current_patients')} WHERE dataset = ?", target.reading.dataset
+        )
+        lists = {
+            "Columns": [f"{column.name} ({column.sql_type})" for column in self._table.columns],
+            "Matched in spite of lost leading zeros": [
+                f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
+            ],
+            "In the table, but without contours": [given for given in self._patient_ids if given not in own_id_of],
+            "With contours, but not in the table": sorted(set(present) - set(own_id_of.values())),
+            "Left out, since they look identifying (--keep-column NAME imports one)": list(self._table.left_out),
+            "No longer imported, and erased from the earlier table": erased,
+        }
+        details = [f"{heading}: {listed(names)}." for heading, names in lists.items() if names]
+        summary = (
+            f"{counted(len(self._table.columns), 'column')} for {counted(len(self._patient_ids), 'patient')}, "
+            f"{len(own_id_of):,} of them with contours"
+        )
+        return Loaded(summary, details + _CELLS.disagreements(target, others))
+
+
+def _erase_dropped_columns(connection: Connection, reading_id: int) -> list[str]:
+    """Erase the columns that a table no longer has from all its earlier editions, and give their names.
+
+    A column is often taken out because it identifies people. So it is not kept for an undo, as other values are.
+    """
+    editions = []
+    replacing = [reading_id]
+    while replacing:
+        replacing = connection.scalars(select(Reading.reading_id).where(Reading.replaced_by.in_(replacing)))
+        editions += replacing
+    kept = select(func.lower(ClinicalColumn.name)).where(ClinicalColumn.reading_id == reading_id)
+    query = select(ClinicalColumn).where(ClinicalColumn.reading_id.in_(editions))
+    dropped = connection.load(query.where(func.lower(ClinicalColumn.name).not_in(kept.correlate(None))))
+    if not dropped:
+        return []
+    names = sorted({column.name for column in dropped})
+    for model in (ClinicalColumn, ClinicalValue):
+        connection.run(delete(model).where(model.reading_id.in_(editions), model.name.in_(names)))
+    incomplete = Reading.reading_id.in_({column.reading_id for column in dropped})
+    connection.run(update(Reading).where(incomplete).values(reader_version=_INCOMPLETE))
+    connection.set(Setting.HOLDS_ERASED_BYTES, "yes")
+    return names

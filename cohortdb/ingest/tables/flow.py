@@ -1,0 +1,255 @@
+"""One table's way into the database: is it known, what does it correct, and what is said about it."""
+
+import os
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import duckdb
+from sqlalchemy import delete, select, update
+
+from cohortdb.display import Progress
+from cohortdb.errors import CohortDBError, InputError, StoreError
+from cohortdb.file_kinds import FileKind
+from cohortdb.ingest import tables
+from cohortdb.ingest.contents import digest_in
+from cohortdb.ingest.job import Item, Job, Writer, import_id_of
+from cohortdb.ingest.known import note_known_content
+from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.result import Failure, Fate
+from cohortdb.ingest.survey import SetAside, failure
+from cohortdb.ingest.tables.reader import Loaded, Rival, Staging, TableReader, Target
+from cohortdb.ingest.whereabouts import Whereabouts
+from cohortdb.readers.source import Source
+from cohortdb.store import Connection
+from cohortdb.store.models import Reading, Sighting
+from cohortdb.store.orphans import delete_orphans
+
+_QUICK_TO_READ_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class TableIngest:
+    """The tables of one import."""
+
+    writer: Writer
+    job: Job
+    where: Whereabouts
+    progress: Progress
+    paths_listed_later: Collection[str]
+    """The files of the sources that follow this one in a study file."""
+
+    def note_known(self) -> list[Item]:
+        """Record the tables whose content is known, and give the others in the order in which to read them."""
+        ledger = self.writer.ledger(self.job)
+        unread = []
+        to_record = []
+        for item in self.job.items:
+            if item.found.reader or item.found.set_aside:
+                continue
+            reading = self._known_reading(ledger, item)
+            seen = ledger.unchanged(_storable(ledger, item))
+            if not reading:
+                unread.append(item)
+            elif seen and ledger.digest_at(seen) == item.digest:
+                self.job.tally.files[Fate.UNCHANGED] += 1
+                self._say_if_replaced(ledger, item, reading)
+            else:
+                to_record.append(item)
+        if to_record:
+            with self.writer.change(self.job) as (_, ledger):
+                unread += [item for item in to_record if not self._note_if_known(ledger, item)]
+        # Of two tables in one folder that disagree, the one that was saved later counts.
+        roots = list(self.job.options_of_roots)
+        return sorted(unread, key=lambda item: (roots.index(item.root), item.source.saved_at))
+
+    def read(self, item: Item) -> None:
+        """Read and store one file, or set it aside."""
+        self._pause_unless_small(item)
+        try:
+            reader = tables.recognise(item.source, item.options)
+            if reader:
+                self._store(replace(item, digest=item.found.digest()), reader)
+            else:
+                self.job.set_aside.append((item.source, _unrecognised(item)))
+        except (duckdb.Error, StoreError):
+            raise
+        except CohortDBError as error:
+            self.job.set_aside.append((item.source, SetAside(FileKind.FAILED, str(error).rstrip("."))))
+        except Exception as error:
+            self.job.set_aside.append((item.source, failure(error)))
+
+    def _known_reading(self, ledger: Ledger, item: Item) -> Reading | None:
+        """Find a reading of the file's content that leaves nothing to do."""
+        readings = [reading for reading in ledger.readings_of(item.digest) if _is_of_kind_asked(reading, item)]
+        if not readings:
+            return None
+        reading = readings[0]
+        if reading.replaced_by is not None:
+            is_restored = self.where.is_restored(ledger, _storable(ledger, item).path, reading)
+            return None if is_restored else reading
+        for reader in tables.TABLE_READERS:
+            is_same_reader = reader.name == reading.reader and reader.version == reading.reader_version
+            if is_same_reader and reader.declared(item.options) == reading.declared:
+                return reading
+        return None
+
+    def _note_if_known(self, ledger: Ledger, item: Item) -> bool:
+        reading = self._known_reading(ledger, item)
+        if reading:
+            self.job.tally.files[note_known_content(ledger, _storable(ledger, item), reading, self.where)] += 1
+            self._say_if_replaced(ledger, item, reading)
+        return reading is not None
+
+    def _say_if_replaced(self, ledger: Ledger, item: Item, reading: Reading) -> None:
+        if reading.replaced_by is not None and item.was_named:
+            import_id = ledger.readings[reading.replaced_by].arrival
+            self.job.tally.notes.append(
+                f"{os.path.basename(item.source.path)} was corrected by import {import_id}, and changes nothing. "
+                f"`cohortdb imports undo {import_id}` brings it back."
+            )
+
+    def _store(self, item: Item, reader: TableReader) -> None:
+        if self._known_reading(self.writer.ledger(self.job), item):  # a copy of a file of this same import
+            with self.writer.change(self.job) as (_, ledger):
+                if self._note_if_known(ledger, item):
+                    return
+        with self._reserved(item, reader) as reading:
+            task = f"Reading {os.path.basename(item.source.path)}"
+            self._pause_unless_small(item)
+            reader.stage(
+                Staging(reading, lambda: self._turn(item, reading), lambda share: self.progress(task, share, 1))
+            )
+            with self.writer.change(self.job) as (connection, ledger):
+                _check_still_reserved(connection, reading)
+                is_update = bool(ledger.readings_of(item.digest))
+                source = _storable(ledger, item)
+                loaded = self._complete(Target(connection, reading, ledger.withheld), ledger, source, reader)
+        tally = self.job.tally
+        tally.files[Fate.UPDATED if is_update else Fate.INGESTED] += 1
+        tally.messages.append("\n".join([f"{source.path}: {loaded.summary}.", *loaded.details]))
+        tally.notes += [f"{os.path.basename(source.path)}: {note}" for note in loaded.notes]
+        if loaded.problem:
+            tally.failures.append(Failure(source.path, loaded.problem))
+
+    def _complete(self, target: Target, ledger: Ledger, source: Source, reader: TableReader) -> Loaded:
+        """Store the table in the place of those that it corrects, and make it count."""
+        reading = target.reading
+        reader.insert(target)
+        corrected = []
+        others = []
+        for old in ledger.current_readings(reader.kind):
+            paths = ledger.paths_of(digest_in(old.content_id))
+            rival = Rival(
+                reading=old,
+                path=paths[0] if paths else source.path,
+                is_nowhere=self.where.is_nowhere(ledger, old),
+                is_listed_later=any(path in self.paths_listed_later for path in paths),
+            )
+            if self._corrects(target, ledger, source, reader, rival):
+                corrected.append(rival)
+            else:
+                others.append(rival)
+        reading.arrival = import_id_of(target.connection, self.job)
+        ledger.add_reading(reading, is_stored=True)
+        ledger.replace_readings(target.connection, [rival.reading for rival in corrected], reading)
+        ledger.record(source, reading)
+        loaded = reader.finish(target, corrected, others)
+        reading.summary = loaded.summary
+        its_row = update(Reading).where(Reading.reading_id == reading.reading_id)
+        target.connection.run(its_row.values(summary=reading.summary, arrival=reading.arrival))
+        replaced = [
+            f"It replaces the earlier {rival.path}."
+            for rival in corrected
+            if rival.reading.content_id != reading.content_id
+        ]
+        return replace(loaded, details=[*loaded.details, *dict.fromkeys(replaced)])
+
+    def _corrects(self, target: Target, ledger: Ledger, source: Source, reader: TableReader, rival: Rival) -> bool:
+        """Tell whether a file is a new edition of another: at its path, or under its name in a renamed folder."""
+        old = rival.reading
+        if old.content_id == target.reading.content_id:
+            return True
+        if old.reader != reader.name:
+            return False
+        has_its_path = digest_in(old.content_id) in ledger.digests_at(source.path)
+        has_its_name = rival.is_nowhere and ledger.had_name(old, os.path.basename(source.path))
+        if not has_its_path and not has_its_name:
+            return False
+        return reader.corrects(target, old, is_overwritten=has_its_path and not self.where.was_found(old))
+
+    @contextmanager
+    def _reserved(self, item: Item, reader: TableReader) -> Iterator[Reading]:
+        """Store a reading without a sighting, so that it does not count yet. It is deleted if the file fails."""
+        assert item.digest
+        content_id = self.writer.ledger(self.job).content_id(item.digest)
+        connection = self.writer.connection()
+        with connection.transaction():
+            _delete_unfinished(connection, content_id)  # left by an ingest that was stopped
+            reading = Reading(
+                reading_id=connection.next_id(Reading.reading_id),
+                dataset=self.job.dataset,
+                content_id=content_id,
+                kind=reader.kind,
+                reader=reader.name,
+                reader_version=reader.version,
+                declared=reader.declared(item.options),
+                summary=f"unfinished {secrets.token_hex(8)}",
+            )
+            connection.add([reading])
+        try:
+            yield reading
+        except Exception as error:
+            if not isinstance(error, duckdb.Error | StoreError | _TakenAway):
+                connection = self.writer.connection()
+                with connection.transaction():
+                    _delete_unfinished(connection, content_id)
+            raise
+
+    @contextmanager
+    def _turn(self, item: Item, reading: Reading) -> Iterator[Connection]:
+        connection = self.writer.connection()
+        with connection.transaction():
+            _check_still_reserved(connection, reading)
+            yield connection
+        self._pause_unless_small(item)
+
+    def _pause_unless_small(self, item: Item) -> None:
+        """Let go of the database while a large file is parsed. For a small one, opening it again would take longer."""
+        if item.source.size_bytes > _QUICK_TO_READ_BYTES:
+            self.writer.pause()
+
+
+class _TakenAway(InputError):
+    """Another program deleted a reading that was not finished."""
+
+
+def _check_still_reserved(connection: Connection, reading: Reading) -> None:
+    if reading not in connection.load(select(Reading).where(Reading.reading_id == reading.reading_id)):
+        raise _TakenAway("another program changed the database while it was read. Ingest it again")
+
+
+def _delete_unfinished(connection: Connection, content_id: str) -> None:
+    finished = select(Sighting.reading_id).where(Sighting.reading_id.is_not(None))
+    is_unfinished = (Reading.content_id == content_id) & Reading.reading_id.not_in(finished)
+    if connection.scalars(select(Reading.reading_id).where(is_unfinished)):
+        connection.run(delete(Reading).where(is_unfinished))
+        delete_orphans(connection)
+
+
+def _is_of_kind_asked(reading: Reading, item: Item) -> bool:
+    if item.options.read_as:
+        return reading.kind == item.options.read_as
+    return reading.kind is not FileKind.CLINICAL
+
+
+def _storable(ledger: Ledger, item: Item) -> Source:
+    return replace(item.source, alias=ledger.withheld.alias(item.source.path))
+
+
+def _unrecognised(item: Item) -> SetAside:
+    is_companion = item.source.name.lower().endswith((".dic", ".sas"))
+    if item.was_named and not is_companion:
+        return SetAside(FileKind.FAILED, f"it is {tables.UNRECOGNISED}. A clinical table needs --as clinical")
+    return SetAside(FileKind.OTHER, tables.UNRECOGNISED)
