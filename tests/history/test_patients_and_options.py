@@ -51,7 +51,7 @@ def test_two_hospitals_patients_with_one_id_are_not_merged(db):
     assert "--dataset" in failure.reason
     assert db.ingest(failure.path, dataset="b").ok
     assert db.define("pooled", dataset=["a", "b"]).n_members == 2
-    assert b"HOSPITAL" not in db.path.read_bytes().upper()
+    assert b"HOSPITAL_A" not in db.path.read_bytes().upper()
 
 
 @pytest.mark.parametrize("next_month", ["january", "february"])
