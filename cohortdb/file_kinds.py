@@ -13,3 +13,10 @@ class FileKind(StrEnum):
     DECISIONS = "decisions"
     OTHER = "other"
     FAILED = "failed"
+
+
+class Overlap(StrEnum):
+    """What a registry file does to another that has the same sites and years. The values are stored."""
+
+    REPLACE = "replace"
+    APPEND = "append"

@@ -15,6 +15,7 @@ from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.file_kinds import FileKind
 from cohortdb.species import UNKNOWN
 from cohortdb.store import Connection, identifier, lookup, now
+from cohortdb.store.connection import Setting
 from cohortdb.store.models import FitParameter, FitRun, Reading, StoredCohort
 from cohortdb.store.orphans import delete_orphans
 
@@ -103,6 +104,7 @@ def drop(connection: Connection, name: str) -> None:
     if "@" in name:
         connection.run(delete(StoredCohort).where(func.ends_with(StoredCohort.cohort, _kept_for(name, ""))))
         connection.execute(f"DROP VIEW IF EXISTS {identifier('clinical_' + name)}")
+        connection.set(Setting.HOLDS_ERASED_BYTES, "yes")  # it may have held the last copy of a clinical column
     connection.execute(f"DROP VIEW IF EXISTS {identifier('cohort_' + name)}")
     delete_orphans(connection)
 
@@ -151,6 +153,8 @@ def _kept_for(frozen_name: str, m_from: str) -> str:
 
 def _freeze_as(connection: Connection, live: Queries, name: str) -> None:
     frozen = live.freeze(connection)
+    if name.count("@") > 1:  # an unlisted copy, which only gives m
+        frozen = frozen.model_copy(update={"clinical_columns": None})
     stored = StoredCohort(
         cohort=name,
         definition=live.definition.to_json(),

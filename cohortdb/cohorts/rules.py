@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts import conditions
@@ -11,7 +12,7 @@ from cohortdb.cohorts.definition import Definition, span_text
 from cohortdb.cohorts.frozen import Frozen
 from cohortdb.species import COMMON, UNKNOWN
 from cohortdb.store import identifier, literal
-from cohortdb.store.views import part
+from cohortdb.store.views import read_sql
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,8 @@ def _same_patient_rule(d: Definition, rules: list[Rule]) -> Iterator[Rule]:
 def _same_file_rule(d: Definition) -> Iterator[Rule]:
     """Count once a registry file that is in several pooled datasets."""
     if len(d.datasets) > 1:
-        copies = (
-            f"SELECT reading_id FROM {part('current_readings')} "
-            f"WHERE kind = 'registry' AND dataset IN ({', '.join(map(literal, d.datasets))}) "
-            "QUALIFY dataset > min(dataset) OVER (PARTITION BY split_part(content_id, '-', 1))"
-        )
+        datasets = ", ".join(map(literal, d.datasets))
+        copies = read_sql(Path(__file__).with_name("pooled_copies.sql")).replace("$datasets", f"({datasets})")
         yield Rule("counted_once", "Not counted in another dataset", f"file_id NOT IN ({copies})", is_quiet=True)
 
 

@@ -22,8 +22,8 @@ from cohortdb.store.models import (
     Review,
     Sighting,
     SnapshotRow,
-    StructureSet,
 )
+from cohortdb.store.views import part
 
 # Someone can be left in a frozen cohort or a table after their contours were undone, or before they came.
 _ANYONE = """
@@ -32,6 +32,13 @@ _ANYONE = """
     UNION SELECT dataset, patient_id FROM clinical_values WHERE pseudonym IS NULL
     UNION SELECT dataset, patient_id FROM reference_volumes WHERE pseudonym IS NULL
 """
+# With the exports that theirs have corrected, which may carry a mistyped ID.
+_THEIR_SETS = f"""
+    WITH own AS (SELECT structure_set_id AS content_id FROM structure_sets WHERE pseudonym IN $1)
+    FROM own UNION SELECT content_id FROM {part("editions")}
+    WHERE newest_id IN (SELECT reading_id FROM readings JOIN own USING (content_id))
+"""
+_ONLY_IN_SETS = "SELECT pseudonym FROM structure_sets GROUP BY 1 HAVING bool_and(list_contains($1, structure_set_id))"
 _DROP_FIGURES_OF_STALE_RUNS = """
     UPDATE fit_runs AS runs SET details = json_merge_patch(details, '{"pictures": null}'), members_hash = ''
     FROM cohorts WHERE cohorts.cohort = runs.cohort AND cohorts.members_hash <> runs.members_hash
@@ -83,7 +90,8 @@ def erase(connection: Connection, spellings: Sequence[lookup.Patient]) -> Forgot
     dataset = spellings[0].dataset
     patient_id = spellings[0].patient_id
     pseudonyms = [spelling.pseudonym for spelling in spellings]
-    set_ids = connection.scalars(select(StructureSet.structure_set_id).where(StructureSet.pseudonym.in_(pseudonyms)))
+    set_ids = connection.column(_THEIR_SETS, pseudonyms)
+    pseudonyms += connection.column(_ONLY_IN_SETS, set_ids)
     withheld = Withheld(connection, dataset)
     withheld.add(connection, patient_id, [digest_in(set_id) for set_id in set_ids], paths=[])
     paths = _erase_sightings(connection, dataset, set(set_ids), withheld)

@@ -42,6 +42,7 @@ def undo(connection: Connection, import_id: int) -> int:
     if not file_ids:
         raise CohortDBError(f"There is no import {import_id}. `cohortdb imports list` shows them.")
     connection.run(delete(Sighting).where(Sighting.import_id == import_id))
+    _settle_revived_registries(connection)
     delete_unseen(connection)
     connection.execute(_FREE_VOLUMES_OF_DELETED_OUTLINES)
     matching.match_rows(connection)
@@ -64,6 +65,21 @@ def delete_unseen(connection: Connection) -> None:
     connection.run(delete(Patient).where(Patient.pseudonym.not_in(select(StructureSet.pseudonym))))
     connection.run(delete(Import).where(Import.import_id.not_in(select(Sighting.import_id))))
     delete_orphans(connection)
+
+
+def _settle_revived_registries(connection: Connection) -> None:
+    """Keep a registry file that is about to count again from doubling the cases of those that came meanwhile."""
+    is_registry = Reading.kind == FileKind.REGISTRY
+    readings = connection.load(select(Reading).where(is_registry))
+    seen = set(connection.scalars(select(Sighting.reading_id).join(Reading).where(is_registry)))
+    undone = {one.reading_id: one for one in readings if one.replaced_by is None and one.reading_id not in seen}
+    current = [one for one in readings if one.replaced_by is None and one.reading_id in seen]
+    for revived in readings:
+        if revived.replaced_by in undone and revived.reading_id in seen:
+            from cohortdb.ingest.tables.registry.overlap import settle_revived  # imports Arrow
+
+            others = [one for one in current if one.dataset == revived.dataset]
+            settle_revived(connection, revived, undone[revived.replaced_by], others)
 
 
 def _shared_path(first: str, last: str) -> str:

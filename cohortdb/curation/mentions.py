@@ -8,25 +8,24 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import InstrumentedAttribute
 
-from cohortdb.ingest.withheld import SHORTEST_ID_IN_TEXT
+from cohortdb.ingest.withheld import BLANK, SHORTEST_ID_IN_TEXT, mention_of, stands_out_in_data
 from cohortdb.store import Connection
 from cohortdb.store.models import ClinicalValue, FitRun, Review, Sighting, SnapshotRow, StoredCohort, Structure
 
-_BLANK = "[forgotten]"
 _NOBODY = "-1"
-_SHORTEST_NUMBER_IN_DATA = 6
-"""A shorter number is more likely a year, a code or a dose than an ID."""
 
 
 def erase(connection: Connection, dataset: str, patient_id: str) -> None:
     """Blank every mention of the ID, in any letter case."""
     mention = _Mention(patient_id)
     _edit(connection, Review.note, mention.blank)
-    if len(patient_id) >= (_SHORTEST_NUMBER_IN_DATA if patient_id.isdigit() else SHORTEST_ID_IN_TEXT):
+    if stands_out_in_data(patient_id):
         _edit(connection, Sighting.reason, mention.blank)
         _edit(connection, Structure.roi_name, mention.blank)
         _edit(connection, ClinicalValue.value, mention.blank)
         _edit(connection, SnapshotRow.clinical_values, mention.blank_in_json)
+    if len(patient_id) >= SHORTEST_ID_IN_TEXT:
+        _edit(connection, SnapshotRow.row_values, mention.blank_in_path)
 
     def blank_definition(text: str) -> str:
         definition = json.loads(text)
@@ -52,16 +51,25 @@ def erase(connection: Connection, dataset: str, patient_id: str) -> None:
 class _Mention:
     def __init__(self, patient_id: str) -> None:
         self._patient_id = patient_id
-        self._pattern = re.compile(rf"(?<![^\W_]){re.escape(patient_id)}(?![^\W_])", re.IGNORECASE)
+        self._pattern = mention_of(patient_id)
 
     def blank(self, text: str) -> str:
-        return self._pattern.sub(_BLANK, text)
+        return self._pattern.sub(BLANK, text)
 
     def blank_in_json(self, text: str) -> str:
         if not self._pattern.search(text):
             return text
         values = json.loads(text)
         return json.dumps({name: self.blank(v) if isinstance(v, str) else v for name, v in values.items()})
+
+    def blank_in_path(self, text: str) -> str:
+        """Blank the ID in the path that another patient's frozen row came from."""
+        if not self._pattern.search(text):
+            return text
+        values = json.loads(text)
+        if not values.get("source_path"):
+            return text
+        return json.dumps(values | {"source_path": self.blank(values["source_path"])})
 
     def blank_in_condition(self, condition: str) -> str:
         """Put a value that matches nobody in place of the ID, so that the condition selects whom it did."""

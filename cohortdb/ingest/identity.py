@@ -41,6 +41,7 @@ class KnownSets:
     def __init__(self, connection: Connection, dataset: str) -> None:
         self.by_id: dict[str, KnownSet] = {}
         self._of_patient: dict[str, dict[str, KnownSet]] = defaultdict(dict)
+        self._ids_of_uid: dict[str, set[str]] = defaultdict(set)
         self.declared_species: set[str] = set()
         facts = (
             StructureSet.structure_set_id,
@@ -68,12 +69,19 @@ class KnownSets:
     def add(self, known: KnownSet) -> None:
         self.by_id[known.set_id] = known
         self._of_patient[known.patient_id][known.set_id] = known
+        if known.sop_instance_uid:
+            self._ids_of_uid[known.sop_instance_uid].add(known.set_id)
         if known.declared_species:
             self.declared_species.add(known.declared_species)
 
     def retire(self, set_id: str) -> None:
         """Disregard the tags of a set that a corrected one has replaced."""
         self.add(replace(self.by_id[set_id], issuer_digest=None, tagged_species=None))
+
+    def namesakes_under_other_ids(self, new: KnownSet) -> list[KnownSet]:
+        """List the sets of the same UID that carry another Patient ID."""
+        namesakes = (self.by_id[set_id] for set_id in self._ids_of_uid.get(new.sop_instance_uid or "", ()))
+        return [known for known in namesakes if known.patient_id != new.patient_id]
 
     def has_patient(self, patient_id: str) -> bool:
         return bool(self._of_patient.get(patient_id))

@@ -87,6 +87,13 @@ class Ledger:
         """List the paths whose last readable content was this one."""
         return sorted(path for path in self._paths_of_digest.get(digest, ()) if self.digests_at(path)[-1:] == [digest])
 
+    def was_last_at(self, digest: str, path: str) -> bool:
+        """Tell whether a path held a content, and that content has not been seen to live on under another name."""
+        paths = self.paths_of(digest)
+        if paths:
+            return path in paths
+        return digest in self.digests_at(path)
+
     def had_name(self, reading: Reading, file_name: str) -> bool:
         """Tell whether a reading's content was last seen in a file of this name, in any folder."""
         return any(os.path.basename(path) == file_name for path in self.paths_of(digest_in(reading.content_id)))

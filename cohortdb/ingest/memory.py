@@ -9,12 +9,16 @@ from sqlalchemy import select
 
 from cohortdb.errors import UsageError
 from cohortdb.file_kinds import FileKind
+from cohortdb.ingest.identity import patient_folder
 from cohortdb.ingest.job import Item, Job
 from cohortdb.ingest.ledger import Ledger
 from cohortdb.ingest.options import DEFAULT_DATASET, IngestOptions, as_typed
 from cohortdb.ingest.whereabouts import Whereabouts
+from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
 from cohortdb.store import Connection
-from cohortdb.store.models import Reading, RememberedPath
+from cohortdb.store.models import Patient, Reading, RememberedPath, StructureSet
+
+_FILES_SAMPLED = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Memory:
         self._options_of_path: dict[bytes, list[IngestOptions]] = {}
         for row in connection.load(select(RememberedPath).order_by(RememberedPath.position.desc())):
             self._options_of_path.setdefault(row.path_digest, []).append(IngestOptions.from_json(row.options))
+        patients = select(StructureSet.structure_set_id, Patient.patient_id).join_from(StructureSet, Patient)
+        self._patient_of_set: dict[str, str] = dict(connection.fetch(patients))
         self._nearest = cache(self._find_nearest)
 
     def jobs(self, items_of_root: Mapping[Path, Sequence[Item]], given: IngestOptions, where: Whereabouts) -> list[Job]:
@@ -47,7 +53,8 @@ class Memory:
             job = jobs.setdefault(dataset, Job(dataset))
             earlier = self._nearest(root, dataset) or self._before_move(root, items, dataset)
             if not earlier:
-                earlier = Remembered(root, IngestOptions())
+                id_from = "folder" if self._had_ids_from_folders(root, items, dataset) else None
+                earlier = Remembered(root, IngestOptions(id_from=id_from))
             own = replace(given, dataset=dataset)
             job.options_of_roots[root] = own.completed_by(earlier.options)
             job.items = [*job.items, *(self._completed(item, own, earlier, where) for item in items)]
@@ -56,24 +63,26 @@ class Memory:
         return list(jobs.values())
 
     def save(self, connection: Connection, job: Job, import_id: int) -> None:
-        """Store the options of the job's paths, where they are new. Undoing the import takes them back."""
-        for root, options in self.news(job).items():
+        """Store the options of the job's paths. They are lost once every import that used them is undone."""
+        for root, options in job.options_of_roots.items():
+            earlier = self._same_as_before(root, options)
             row = RememberedPath(
                 position=connection.next_id(RememberedPath.position),
                 import_id=import_id,
-                path_digest=self._digest(root),
+                path_digest=self._digest(earlier.root if earlier else root),
                 options=options.to_json(),
             )
             connection.add([row])
 
-    def news(self, job: Job) -> dict[Path, IngestOptions]:
-        """Give the job's paths whose options are not the remembered ones."""
-        news = {}
-        for root, options in job.options_of_roots.items():
-            earlier = self._nearest(root, None)
-            if not earlier or earlier.options.given() != options.given():
-                news[root] = options
-        return news
+    def has_news(self, job: Job) -> bool:
+        """Tell whether any of the job's paths has other options than the remembered ones."""
+        return not all(self._same_as_before(root, options) for root, options in job.options_of_roots.items())
+
+    def _same_as_before(self, root: Path, options: IngestOptions) -> Remembered | None:
+        earlier = self._nearest(root, None)
+        if earlier and earlier.options.given() == options.given():
+            return earlier
+        return None
 
     def _dataset_of(self, root: Path, items: Sequence[Item]) -> str | None:
         """Find the dataset that a path was last ingested into, or that its files are in."""
@@ -117,6 +126,21 @@ class Memory:
                         return Remembered(root, earlier.options)
         return None
 
+    def _had_ids_from_folders(self, root: Path, items: Sequence[Item], dataset: str) -> bool:
+        """Tell whether version 0.1, which stored no options, ingested a path with --id-from folder.
+
+        Then its patients have their folders' names, although their files say otherwise.
+        """
+        ledger = self._ledgers.get(dataset)
+        if not ledger:
+            return False
+        ingested = [item for item in items if item.found.reader and ledger.digests_at(item.source.path)]
+        for item in ingested[:_FILES_SAMPLED]:
+            stored_id = self._patient_of_set.get(ledger.content_id(ledger.digests_at(item.source.path)[-1]))
+            if not _has_id_of_folder_only(item, root, stored_id):
+                return False
+        return bool(ingested)
+
     def _completed(self, item: Item, given: IngestOptions, of_root: Remembered, where: Whereabouts) -> Item:
         """Complete a file's options: first from its own earlier reading, then from the nearest remembered path."""
         if item.found.set_aside:
@@ -145,6 +169,17 @@ def _has_data_of(ledger: Ledger, item: Item) -> bool:
     for digest in ledger.digests_at(item.source.path):
         readings += ledger.readings_of(digest)
     return any(reading.kind is not FileKind.DECISIONS for reading in readings)  # those belong to no dataset
+
+
+def _has_id_of_folder_only(item: Item, root: Path, stored_id: str | None) -> bool:
+    assert item.found.reader
+    try:
+        if patient_folder(item.source.path, root).name != stored_id:
+            return False
+        header, _ = item.found.reader.read(item.source.read(MAX_STRUCTURE_SET_BYTES))
+    except Exception:  # the ingest will meet the same fault, and report it
+        return False
+    return header.patient_id != stored_id
 
 
 def _options_of_table(ledger: Ledger, item: Item, where: Whereabouts) -> IngestOptions:
@@ -178,6 +213,5 @@ def _say_what_was_reused(job: Job, given: IngestOptions) -> None:
         for name, value in options.given().items():
             if name != "dataset" and getattr(given, name) is None:
                 reused[as_typed(name, value)] = None
-    reused.pop("", None)
     if reused:
         job.tally.messages.append(f"Reused from earlier ingests: {' '.join(reused)}")

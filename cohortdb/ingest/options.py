@@ -7,8 +7,10 @@ from typing import Any, Self
 
 from cohortdb.cancers import CANCERS
 from cohortdb.errors import UsageError, check_choice
+from cohortdb.file_kinds import Overlap
 
 DEFAULT_DATASET = "default"
+_NOT_REMEMBERED = ("replace", "append", "jobs", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,21 @@ class IngestOptions:
         if self.jobs is not None and self.jobs < 1:
             raise UsageError("--jobs must be 1 or more.")
 
+    @property
+    def overlap(self) -> Overlap | None:
+        """What the user chose for registry cases that another file may hold too."""
+        if self.replace:
+            return Overlap.REPLACE
+        return Overlap.APPEND if self.append else None
+
     def given(self) -> dict[str, Any]:
-        """Give the options that were not left out, without those that only say where to do the work."""
-        names = [field.name for field in fields(self) if field.name not in ("jobs", "scheduler")]
+        """Give the options that were not left out, without those that hold for one ingest only."""
+        names = [field.name for field in fields(self) if field.name not in _NOT_REMEMBERED]
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def completed_by(self, earlier: Self) -> Self:
         """Fill in the options that were left out from an earlier ingest's."""
         missing = {name: value for name, value in earlier.given().items() if getattr(self, name) is None}
-        if self.replace or self.append:
-            missing.pop("replace", None)
-            missing.pop("append", None)
         return replace(self, **missing)
 
     def to_json(self) -> str:
@@ -62,10 +68,8 @@ class IngestOptions:
 
 
 def as_typed(name: str, value: Any) -> str:
-    """Spell an option as the command line takes it. Empty for one that is switched off."""
+    """Spell an option as the command line takes it."""
     if name == "keep_columns":
         return " ".join(f'--keep-column "{column}"' for column in value)
     option = "--as" if name == "read_as" else "--" + name.replace("_", "-")
-    if isinstance(value, bool):
-        return option if value else ""
     return f"{option} {value}"

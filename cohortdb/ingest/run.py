@@ -149,10 +149,12 @@ class Ingest:
         for ingest, items in unread:
             for item in items:
                 ingest.read(item)
+        for ingest in reversed(ingests[:-1]):
+            ingest.rank_before_later_sources()
 
     def _remember(self, job: Job) -> None:
         """Store the options of paths that gave data. They belong to the newest import among those files."""
-        if not self._memory.news(job):
+        if not job.record and not self._memory.has_news(job):
             return
         ledger = self._writer.ledger(job)
         seen = (ledger.latest.get(item.source.path) for item in job.items)

@@ -1,5 +1,6 @@
 """Storing measured structure sets: whose each one is, what it corrects, and its rows."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from cohortdb.display import counted
 from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import identity
+from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.identity import KnownSet, KnownSets
 from cohortdb.ingest.job import Item, Job, import_id_of
 from cohortdb.ingest.known import note_known_content
@@ -22,7 +24,16 @@ from cohortdb.readers.source import Source
 from cohortdb.roles import NameRules, role_of
 from cohortdb.species import UNKNOWN, species_name
 from cohortdb.store import Connection, lookup, name_rules
-from cohortdb.store.models import Base, Contours, EllipsoidFit, GeometryMetrics, Reading, Structure, StructureSet
+from cohortdb.store.models import (
+    Base,
+    Contours,
+    EllipsoidFit,
+    GeometryMetrics,
+    Reading,
+    Review,
+    Structure,
+    StructureSet,
+)
 from cohortdb.store.orphans import delete_orphans
 
 if TYPE_CHECKING:
@@ -184,6 +195,8 @@ class SetStore:
         ledger.record(source, reading, declared)
         for corrected_id in corrected_ids:
             self._known.retire(corrected_id)
+            if self._known.by_id[corrected_id].patient_id != patient_id:
+                self._pass_on_reviews(self._known.by_id[corrected_id].patient_id, patient_id)
         if corrected:
             self._n_corrections += 1
         self._known.add(replace(known, declared_species=declared))
@@ -248,7 +261,7 @@ class SetStore:
         An inbox's RS.dcm can hold another patient or another scan each day. Those stay.
         """
         corrected = []
-        for digest in set(self._ledger.digests_at(path)):
+        for digest in self._saved_over(new, path):
             for reading in self._ledger.readings_of(digest):
                 old = self._known.by_id.get(reading.content_id)
                 if not old or reading.replaced_by is not None or self._where.was_found(reading):
@@ -261,6 +274,25 @@ class SetStore:
                 if is_correction:
                     corrected.append(reading)
         return corrected
+
+    def _saved_over(self, new: KnownSet, path: str) -> set[str]:
+        """Give the contents that were at this path, or under another ID at a path that is gone since."""
+        ledger = self._ledger
+        digests = {digest for digest in ledger.digests_at(path) if ledger.was_last_at(digest, path)}
+        for old in self._known.namesakes_under_other_ids(new):
+            for reading in ledger.readings_of(digest_in(old.set_id)):
+                if ledger.had_name(reading, os.path.basename(path)) and self._where.is_nowhere(ledger, reading):
+                    digests.add(digest_in(old.set_id))
+        return digests
+
+    def _pass_on_reviews(self, old_id: str, new_id: str) -> None:
+        """Let the decisions that were made under a mistyped ID hold under the right one."""
+        connection = self._connection
+        old = lookup.pseudonym(connection, self._ledger.dataset, old_id)
+        for review in connection.load(select(Review).where(Review.pseudonym == old).order_by(Review.review_id)):
+            review.review_id = connection.next_id(Review.review_id)
+            review.pseudonym = lookup.pseudonym(connection, self._ledger.dataset, new_id)
+            connection.add([review])
 
     def _shares_an_outline(self, old: KnownSet, measured: "MeasuredSet") -> bool:
         query = select(Structure.contour_hash).where(Structure.structure_set_id == old.set_id)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from functools import cache
 from pathlib import PurePath
@@ -17,6 +17,10 @@ from cohortdb.store.models import Forgotten, Import, Patient
 SHORTEST_ID_IN_TEXT = 4
 """A shorter ID, such as 12, turns up in paths and other text by chance."""
 
+_SHORTEST_NUMBER_IN_DATA = 6
+"""A shorter number is more likely a year, a code or a dose than an ID."""
+
+BLANK = "[forgotten]"
 ALIAS_PREFIX = "withheld-"
 _ANY_DATASET = ""
 
@@ -86,6 +90,15 @@ class Withheld:
         """Tell whether any part of the path holds a forgotten patient's ID."""
         return bool(self._digests) and any(map(self._names_patient, path.split(os.sep)))
 
+    def blank(self, text: str) -> str:
+        """Blank the IDs of forgotten patients in a table's text."""
+        if not self._digests or not self._names_patient(text):
+            return text
+        for run in sorted(_runs_of_words(text), key=len, reverse=True):
+            if stands_out_in_data(run) and self.has_id(run):
+                text = mention_of(run).sub(BLANK, text)
+        return text
+
     def has_folder_of(self, path: str) -> bool:
         """Tell whether the file lies in a folder whose whole name is a forgotten patient's ID."""
         return any(len(name) >= SHORTEST_ID_IN_TEXT and self.has_id(name) for name in path.split(os.sep)[:-1])
@@ -110,19 +123,31 @@ class Withheld:
         return tuple(folder + os.sep for folder in own)
 
     def _has_id_among_words(self, name: str) -> bool:
-        words = list(re.finditer(r"[^\W_]+", name))
-        for position, first in enumerate(words):
-            for last in words[position : position + 5]:
-                run = name[first.start() : last.end()]
-                if len(run) >= SHORTEST_ID_IN_TEXT and self.has_id(run):
-                    return True
-        return False
+        return any(len(run) >= SHORTEST_ID_IN_TEXT and self.has_id(run) for run in _runs_of_words(name))
 
     def _has(self, dataset: str, trace: _Trace, text: str) -> bool:
         return bool(self._digests) and self._digest(dataset, trace, text) in self._digests
 
     def _digest(self, dataset: str, trace: _Trace, text: str) -> bytes:
         return self._hasher.digest("forgotten", dataset, trace, text)
+
+
+def stands_out_in_data(patient_id: str) -> bool:
+    """Tell whether an ID is too long to turn up in a table's text by chance."""
+    return len(patient_id) >= (_SHORTEST_NUMBER_IN_DATA if patient_id.isdigit() else SHORTEST_ID_IN_TEXT)
+
+
+def mention_of(patient_id: str) -> re.Pattern[str]:
+    """Give the pattern of an ID in any letter case, unless it is part of a longer word."""
+    return re.compile(rf"(?<![^\W_]){re.escape(patient_id)}(?![^\W_])", re.IGNORECASE)
+
+
+def _runs_of_words(text: str) -> Iterator[str]:
+    """Give each stretch of up to five words, since an ID can hold dashes and spaces."""
+    words = list(re.finditer(r"[^\W_]+", text))
+    for position, first in enumerate(words):
+        for last in words[position : position + 5]:
+            yield text[first.start() : last.end()]
 
 
 def _without_leading_zeros(patient_id: str) -> str:

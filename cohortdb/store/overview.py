@@ -47,11 +47,11 @@ class Status(Result):
         return [str(row[0]) for row in self.cohorts.rows if row[4] == "stale"]
 
     def blocks(self) -> Iterator[Block]:
-        if not self.datasets.rows:
+        if not self.datasets.rows and not self.cohorts.rows:
             yield "The database is empty."
             yield Note("Next: cohortdb ingest PATH")
             return
-        yield self.datasets
+        yield self.datasets if self.datasets.rows else "There are no datasets."
         if failed := self.failed_files.rows:
             yield "\n".join(["Failed files", *(f"  {path}: {reason}." for _, path, reason in failed[:_FAILURES_SHOWN])])
         if len(failed) > _FAILURES_SHOWN:

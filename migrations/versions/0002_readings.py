@@ -52,12 +52,13 @@ def upgrade() -> None:
     move_sightings()
     move_registry_cases()
     move_tables()
+    erase_dropped_columns()
     op.alter_column("reviews", "file_id", new_column_name="reading_id")
     op.drop_column("structure_sets", "geometry_version")
     op.add_column("structure_sets", sa.Column("issuer_digest", sa.LargeBinary()))
     version_runs()
     freeze_rules()
-    op.execute("INSERT INTO settings VALUES ('last_change', ''), ('holds_erased_bytes', '')")
+    op.execute("INSERT INTO settings VALUES ('last_change', ''), ('holds_erased_bytes', 'yes')")
     op.execute("UPDATE settings SET value = '' WHERE name = 'views'")
 
 
@@ -101,6 +102,7 @@ def create_tables() -> None:
         sa.Column("reader", sa.String(), nullable=False),
         sa.Column("reader_version", sa.Integer(), nullable=False),
         sa.Column("declared", sa.String()),
+        sa.Column("overlap", sa.String()),
         sa.Column("summary", sa.String()),
         sa.Column("arrival", sa.Integer()),
         sa.Column("replaced_by", sa.Integer()),
@@ -244,6 +246,25 @@ def move_tables() -> None:
         SELECT * EXCLUDE (file_id), file_id AS reading_id, file_id AS precedence FROM old_reference_volumes
     """)
     op.drop_table("old_reference_volumes")
+
+
+def erase_dropped_columns() -> None:
+    """Erase, from the earlier editions of a clinical table, the columns that its newest edition no longer has."""
+    dropped = """
+        WITH RECURSIVE editions AS (
+            SELECT reading_id AS newest_id, reading_id FROM readings WHERE replaced_by IS NULL
+            UNION ALL SELECT newest_id, readings.reading_id FROM readings
+            JOIN editions ON readings.replaced_by = editions.reading_id
+        )
+        SELECT reading_id, name FROM editions JOIN clinical_columns USING (reading_id)
+        WHERE lower(name) NOT IN (SELECT lower(name) FROM clinical_columns AS kept WHERE kept.reading_id = newest_id)
+    """
+    op.execute(f"UPDATE readings SET reader_version = 0 WHERE reading_id IN (SELECT reading_id FROM ({dropped}))")
+    for table in ("clinical_values", "clinical_columns"):
+        op.execute(f"""
+            DELETE FROM {table} USING ({dropped}) AS dropped
+            WHERE {table}.reading_id = dropped.reading_id AND {table}.name = dropped.name
+        """)
 
 
 def version_runs() -> None:

@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from cohortdb import CohortDB
@@ -229,3 +230,67 @@ def test_a_table_is_read_again_by_a_newer_reader_and_keeps_its_place(db, export,
     assert db.ingest("volumes.csv").files["updated"] == 1
     assert db.ingest("volumes.csv").files["unchanged"] == 1
     assert column(db, REFERENCES) == [4.41, None]
+
+
+def test_correcting_a_table_leaves_alone_the_one_that_had_its_name_before(db, export):
+    db.ingest(write_volumes("export/volumes.csv", P1=4.4))
+    os.rename("export/volumes.csv", "export/archived.csv")
+    write_volumes("export/volumes.csv", P2=1.1)
+    db.ingest("export")
+    db.ingest(write_volumes("export/volumes.csv", P2=1.25))
+    assert column(db, REFERENCES) == [4.4, 1.25]
+
+
+def test_a_value_that_is_repeated_under_an_id_without_its_zeros_is_not_new(db):
+    db.ingest(write_set("a", "0012345"))
+    db.ingest(write_text("clinical.csv", "ID,Stage,Dose\n0012345,I,60\n"), read_as="clinical")
+    db.ingest(write_text("correction.csv", "ID,Stage\n0012345,III\n"), read_as="clinical")
+    db.ingest(write_text("clinical.csv", "ID,Stage,Dose\n12345,I,66\n"))
+    assert rows(db, "SELECT Stage, Dose FROM clinical") == [("III", 66)]
+
+
+@pytest.mark.parametrize("folder", ["export", "renamed"])
+def test_a_corrected_id_keeps_its_review_and_is_forgotten_whole(db, folder):
+    write_set("export/a", "PAT-O03", **SAME_EXPORT)
+    db.ingest("export")
+    db.review("exclude", "PAT-O03", reason="other")
+    os.rename("export", folder)
+    write_set(f"{folder}/a", "PAT-003", **SAME_EXPORT)
+    db.ingest(folder)
+    assert rows(db, "SELECT patient_id, review FROM structure_metrics") == [("PAT-003", "exclude")]
+    db.forget("PAT-003")
+    assert column(db, "SELECT patient_id FROM patients") == []
+    assert column(db, "SELECT decision FROM reviews") == []
+    assert_sound(db)
+
+
+def test_reordering_the_sources_of_a_study_changes_which_table_counts(db, export):
+    write_volumes("a.csv", P1=44.1)
+    write_volumes("b.csv", P1=4.41)
+    for order, expected in (("ab", 4.41), ("ba", 44.1), ("ab", 4.41)):
+        db.run(write_text("study.toml", "".join(f"[[source]]\npath = '{name}.csv'\n" for name in order)))
+        assert column(db, REFERENCES) == [expected, None]
+
+
+@pytest.mark.parametrize("take_out", [lambda db: db.forget("Case1"), lambda db: db.undo(1)])
+def test_options_outlast_the_import_that_first_gave_them(db, take_out):
+    write_set("export/Case1/a", "MRN1", {"GTV": box(11)})
+    db.ingest("export", id_from="folder")
+    write_set("export/Case2/a", "MRN2", {"GTV": box(12)})
+    db.ingest("export")
+    take_out(db)
+    write_set("export/Case3/a", "MRN3", {"GTV": box(13)})
+    db.ingest("export")
+    assert column(db, "SELECT patient_id FROM patients ORDER BY 1")[-2:] == ["Case2", "Case3"]
+
+
+@pytest.mark.parametrize(("id_from", "expected"), [("folder", ["Case1", "Case2"]), ("dicom", ["MRN1", "MRN2"])])
+def test_ids_from_folders_are_recognised_where_no_options_were_stored(db, id_from, expected):
+    write_set("export/Case1/a", "MRN1", {"GTV": box(11)}, **SAME_EXPORT)
+    db.ingest("export", id_from=id_from)
+    with duckdb.connect(db.path) as connection:
+        connection.execute("DELETE FROM remembered_paths")  # as in a database of version 0.1
+    write_set("export/Case1/a", "MRN1", {"GTV": box(21)}, **SAME_EXPORT)
+    write_set("export/Case2/a", "MRN2", {"GTV": box(12)})
+    db.ingest("export")
+    assert column(db, "SELECT patient_id FROM structure_metrics ORDER BY 1") == expected

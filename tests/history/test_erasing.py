@@ -97,3 +97,34 @@ def test_the_users_own_tables_outlast_a_rewrite(db):
         connection.execute("CREATE TABLE mine AS SELECT 7 AS x; CREATE VIEW my_view AS FROM mine, structure_metrics")
     db.forget("PAT-001")
     assert column(db, "SELECT x FROM my_view") == [7, 7]
+
+
+def test_a_blanked_mention_does_not_return_with_a_corrected_table(db):
+    db.ingest(write_text("clinical.csv", "ID,Age,Remark\nPAT-002,60,twin of PAT-001\n"), read_as="clinical")
+    db.forget("PAT-001")
+    db.ingest(write_text("clinical.csv", "ID,Age,Remark\nPAT-002,61,twin of PAT-001\n"))
+    assert rows(db, "SELECT Age, Remark FROM clinical") == [(61, "twin of [forgotten]")]
+
+
+def test_forget_blanks_the_id_in_the_frozen_paths_of_others(db):
+    db.ingest(write_set("PAT-001 to PAT-009/a", "PAT-009", {"GTV": ellipsoid((9, 8, 7))}))
+    db.define("all")
+    db.freeze("all", "v1")
+    db.forget("PAT-001")
+    assert not is_stored(db, "PAT-001")
+
+
+def test_dropping_a_frozen_cohort_erases_the_last_copy_of_a_column(db):
+    db.ingest(write_text("clinical.csv", CLINICAL), read_as="clinical")
+    db.define("all")
+    db.freeze("all", "v1")
+    db.ingest(write_text("clinical.csv", "ID,Age\nPAT-001,50\nPAT-002,60\n"))
+    db.drop("all@v1")
+    assert not is_stored(db, "REMARKMARK")
+
+
+def test_a_column_that_is_no_longer_kept_is_erased_from_a_table_that_has_vanished(db):
+    db.ingest(write_text("clinical.csv", CLINICAL), read_as="clinical", keep_columns="Owner")
+    os.remove("clinical.csv")
+    db.ingest(write_text("clinical_2.csv", CLINICAL.replace("50", "51")), read_as="clinical")
+    assert not is_stored(db, "OWNERMARK")

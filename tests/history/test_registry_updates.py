@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from cohortdb import CohortDB
+from cohortdb import CohortDB, CohortDBError
 from tests.builders import assert_sound, column, rows, write_text
 
 HEADER = "Patient ID,Year of diagnosis,Primary Site,Tumor Size\n"
@@ -120,3 +120,60 @@ def test_the_same_file_in_two_pooled_datasets_counts_once(db):
         db.ingest(write_text("seer.csv", listing(1000, 10)), dataset=dataset)
     assert db.define("pooled", dataset=["one", "two"]).n_members == 10
     assert column(db, "SELECT count(*) FROM cohort_pooled") == [10]
+
+
+@pytest.mark.parametrize("order", ["old mended new", "old new mended new_mended"])
+def test_undoing_a_correction_keeps_the_cases_that_a_newer_release_replaced_hidden(db, order):
+    steps = {
+        "old": lambda: db.ingest(write_text("old.csv", listing(1000, 10))),
+        "mended": lambda: db.ingest(write_text("old.csv", listing(1000, 11))),
+        "new": lambda: db.ingest(write_text("new.csv", listing(5000, 12)), replace=True),
+        "new_mended": lambda: db.ingest(write_text("new.csv", listing(5000, 12).replace(",20\n", ",25\n", 1))),
+    }
+    imports = {step: steps[step]().import_id for step in order.split()}
+    db.undo(imports["mended"])
+    assert column(db, TOTAL) == [12]
+
+
+def test_an_undo_that_would_bring_back_an_unsettled_overlap_is_refused(db):
+    db.ingest(write_text("a.csv", listing(1000, 10, years=(2010, 2011, 2012))))
+    narrowed = db.ingest(write_text("a.csv", listing(1000, 10, years=(2010, 2011))))
+    assert "lacks the sites or years of 10 cases" in narrowed.messages[0]
+    db.ingest(write_text("b.csv", listing(5000, 7, years=(2012,))))
+    with pytest.raises(CohortDBError, match="import 3"):
+        db.undo(narrowed.import_id)
+    assert column(db, TOTAL) == [27]
+
+
+@pytest.mark.parametrize(("choice", "total"), [("replace", 12), ("append", 22)])
+def test_the_choice_for_one_file_is_not_made_for_the_next(db, choice, total):
+    os.mkdir("seer")
+    db.ingest(write_text("seer/a.csv", listing(1000, 10)))
+    write_text("seer/b.csv", listing(2000, 12))
+    db.ingest("seer", **{choice: True})
+    write_text("seer/c.csv", listing(3000, 5))
+    assert "overlap" in db.ingest("seer").failures[0].reason
+    assert column(db, TOTAL) == [total]
+
+
+def test_the_choice_for_a_file_can_be_changed(db):
+    db.ingest(write_text("a.csv", listing(1000, 10)))
+    write_text("b.csv", listing(2000, 12))
+    for choice, total in (("append", 22), ("replace", 12), ("replace", 12), ("append", 22)):
+        db.ingest("b.csv", **{choice: True})
+        assert column(db, TOTAL) == [total]
+
+
+def test_later_years_saved_over_an_export_replace_only_the_shared_ones(db):
+    db.ingest(write_text("export.csv", listing(1000, 10, years=(2009, 2010))))
+    db.ingest(write_text("export.csv", listing(5000, 7, years=(2010, 2011))), replace=True)
+    assert rows(db, SIZES) == [(2009, 20, 10), (2010, 20, 7), (2011, 20, 7)]
+
+
+@pytest.mark.parametrize("corrected", ["a", "b", "ab"])
+def test_a_pooled_file_counts_once_after_a_correction(db, corrected):
+    for name in "ab":
+        db.ingest(write_text(f"{name}.csv", listing(1000, 10)), dataset=name)
+    for n_more, name in enumerate(corrected, 1):
+        db.ingest(write_text(f"{name}.csv", listing(1000, 10 + n_more)))
+    assert db.define("both", dataset=["a", "b"]).n_members == 10 + len(corrected)

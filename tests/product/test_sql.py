@@ -213,7 +213,7 @@ def test_a_table_needs_a_name_of_its_own_and_a_file(cli, options):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (None, "No such file"),
+        (None, "(No such file|File not found)"),
         (b"", "no table"),
         (b"id,x\n1,2\n2,3,4\n3,4\n", "line 3"),
         (b"id,day\n1,01/02/2024\n", "day first"),

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cohortdb.display import counted
+from cohortdb.file_kinds import FileKind
 from cohortdb.ingest.tables.reader import Rival, Target
+from cohortdb.store import Connection
 from cohortdb.store.models import Reading
 
 
@@ -19,7 +21,7 @@ class Cells:
     def resemble(self, target: Target, old: Reading) -> bool:
         """Tell whether the new table has at least half of the old one's patients, and half of its subjects."""
         shares = []
-        for key in ("patient_id", f"lower({self.subject})"):
+        for key in (_without_zeros("patient_id"), f"lower({self.subject})"):
             keys = f"SELECT DISTINCT {key} AS key FROM {self.table} WHERE reading_id = ?"
             query = f"SELECT avg((key IN ({keys}))::INTEGER) FROM ({keys})"
             shares.append(target.connection.value(query, target.reading.reading_id, old.reading_id) or 0)
@@ -32,8 +34,18 @@ class Cells:
         over an earlier one, as it would in a new database.
         """
         self._take_precedence(target, corrected, "min(old.precedence)", is_same_value=True)
-        listed_later = [rival for rival in others if rival.is_listed_later]
-        self._take_precedence(target, listed_later, "min(old.precedence) - 1", is_same_value=False)
+        self.give_way(target, [rival for rival in others if rival.is_listed_later])
+
+    def give_way(self, target: Target, rivals: Sequence[Rival]) -> None:
+        """Rank a table's values below those of some others."""
+        self._take_precedence(target, rivals, "min(old.precedence) - 1", is_same_value=False)
+
+    def outranks(self, connection: Connection, reading: Reading, rivals: Sequence[Rival]) -> bool:
+        """Tell whether any value of a table counts over one of some others."""
+        query = f"""SELECT count(*) FROM {self.table} AS new JOIN {self.table} AS old ON {self._is_same_cell}
+            WHERE new.reading_id = ? AND old.reading_id IN (SELECT unnest(?::INTEGER[]))
+                AND new.precedence >= old.precedence"""
+        return bool(connection.value(query, reading.reading_id, [rival.reading.reading_id for rival in rivals]))
 
     def disagreements(self, target: Target, others: Sequence[Rival]) -> list[str]:
         """Say for each other table how many values differ from the new one's, and which of the two counts."""
@@ -57,7 +69,8 @@ class Cells:
 
     @property
     def _is_same_cell(self) -> str:
-        return f"old.patient_id = new.patient_id AND lower(old.{self.subject}) = lower(new.{self.subject})"
+        is_same_patient = f"{_without_zeros('old.patient_id')} = {_without_zeros('new.patient_id')}"
+        return f"{is_same_patient} AND lower(old.{self.subject}) = lower(new.{self.subject})"
 
     def _take_precedence(self, target: Target, rivals: Sequence[Rival], rank: str, *, is_same_value: bool) -> None:
         if not rivals:
@@ -75,3 +88,13 @@ class Cells:
             [rival.reading.reading_id for rival in rivals],
             target.reading.reading_id,
         )
+
+
+CLINICAL_CELLS = Cells("clinical_values", subject="name", value="value")
+VOLUME_CELLS = Cells("reference_volumes", subject="roi_name", value="volume_cm3")
+CELLS = {FileKind.CLINICAL: CLINICAL_CELLS, FileKind.VOLUMES: VOLUME_CELLS}
+
+
+def _without_zeros(column: str) -> str:
+    """Give SQL for an ID as a spreadsheet saves it, which drops the leading zeros of a number."""
+    return f"regexp_replace({column}, '^0+([0-9]+)$', '\\1')"

@@ -10,7 +10,7 @@ from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
 from cohortdb.ingest.options import IngestOptions
-from cohortdb.ingest.tables.cells import Cells
+from cohortdb.ingest.tables.cells import CLINICAL_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers.clinical import ClinicalTable, is_identifying, read_clinical
 from cohortdb.readers.sheets import Sheet
@@ -19,7 +19,6 @@ from cohortdb.store.connection import Setting
 from cohortdb.store.models import ClinicalColumn, ClinicalValue, Patient, Reading
 from cohortdb.store.views import part
 
-_CELLS = Cells("clinical_values", subject="name", value="value")
 _INCOMPLETE = 0
 """The version of a reading that has lost columns. If it counts again after an undo, its file is read again."""
 
@@ -71,7 +70,10 @@ class ClinicalReader(TableReader):
                 )
             )
             for row, patient_id in kept_rows.items():
-                cells.append({"patient_id": patient_id, "name": column.name, "value": column.values[row]})
+                value = column.values[row]
+                if value and column.sql_type == "VARCHAR":
+                    value = target.withheld.blank(value)
+                cells.append({"patient_id": patient_id, "name": column.name, "value": value})
         target.connection.add(columns)
         target.connection.run_on_rows(
             f"INSERT INTO clinical_values BY NAME SELECT new_rows.*, reading_id, dataset, reading_id AS precedence "
@@ -80,12 +82,14 @@ class ClinicalReader(TableReader):
         )
 
     def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
-        return is_overwritten or _CELLS.resemble(target, old)
+        return is_overwritten or CLINICAL_CELLS.resemble(target, old)
 
     def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> Loaded:
         connection = target.connection
-        _CELLS.set_precedence(target, corrected, others)
+        CLINICAL_CELLS.set_precedence(target, corrected, others)
         erased = _erase_dropped_columns(connection, target.reading.reading_id)
+        vanished = [rival.reading.reading_id for rival in others if rival.is_nowhere]
+        erased += _erase_columns(connection, _editions(connection, vanished), self._table.left_out)
         matching.match_rows(connection)
         matches = (
             select(ClinicalValue.patient_id, Patient.patient_id)
@@ -111,7 +115,7 @@ class ClinicalReader(TableReader):
             f"{counted(len(self._table.columns), 'column')} for {counted(len(self._patient_ids), 'patient')}, "
             f"{len(own_id_of):,} of them with contours"
         )
-        return Loaded(summary, details + _CELLS.disagreements(target, others))
+        return Loaded(summary, details + CLINICAL_CELLS.disagreements(target, others))
 
 
 def _erase_dropped_columns(connection: Connection, reading_id: int) -> list[str]:
@@ -119,20 +123,31 @@ def _erase_dropped_columns(connection: Connection, reading_id: int) -> list[str]
 
     A column is often taken out because it identifies people. So it is not kept for an undo, as other values are.
     """
-    editions = []
-    replacing = [reading_id]
-    while replacing:
-        replacing = connection.scalars(select(Reading.reading_id).where(Reading.replaced_by.in_(replacing)))
-        editions += replacing
     kept = select(func.lower(ClinicalColumn.name)).where(ClinicalColumn.reading_id == reading_id)
-    query = select(ClinicalColumn).where(ClinicalColumn.reading_id.in_(editions))
-    dropped = connection.load(query.where(func.lower(ClinicalColumn.name).not_in(kept.correlate(None))))
-    if not dropped:
+    editions = _editions(connection, [reading_id])
+    names = select(ClinicalColumn.name).where(ClinicalColumn.reading_id.in_(editions))
+    dropped = connection.scalars(names.where(func.lower(ClinicalColumn.name).not_in(kept.correlate(None))))
+    return _erase_columns(connection, editions, dropped)
+
+
+def _editions(connection: Connection, reading_ids: Sequence[int]) -> list[int]:
+    """List some readings with all that they have corrected."""
+    editions: list[int] = []
+    while reading_ids:
+        editions += reading_ids
+        reading_ids = connection.scalars(select(Reading.reading_id).where(Reading.replaced_by.in_(reading_ids)))
+    return editions
+
+
+def _erase_columns(connection: Connection, reading_ids: Sequence[int], names: Sequence[str]) -> list[str]:
+    """Erase columns from some readings. Gives the names of those that any of them had."""
+    query = select(ClinicalColumn).where(ClinicalColumn.reading_id.in_(reading_ids), ClinicalColumn.name.in_(names))
+    columns = connection.load(query)
+    if not columns:
         return []
-    names = sorted({column.name for column in dropped})
     for model in (ClinicalColumn, ClinicalValue):
-        connection.run(delete(model).where(model.reading_id.in_(editions), model.name.in_(names)))
-    incomplete = Reading.reading_id.in_({column.reading_id for column in dropped})
+        connection.run(delete(model).where(model.reading_id.in_(reading_ids), model.name.in_(names)))
+    incomplete = Reading.reading_id.in_({column.reading_id for column in columns})
     connection.run(update(Reading).where(incomplete).values(reader_version=_INCOMPLETE))
     connection.set(Setting.HOLDS_ERASED_BYTES, "yes")
-    return names
+    return sorted({column.name for column in columns})

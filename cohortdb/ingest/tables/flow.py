@@ -19,6 +19,7 @@ from cohortdb.ingest.known import note_known_content
 from cohortdb.ingest.ledger import Ledger
 from cohortdb.ingest.result import Failure, Fate
 from cohortdb.ingest.survey import SetAside, failure
+from cohortdb.ingest.tables.cells import CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, Staging, TableReader, Target
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source
@@ -80,6 +81,30 @@ class TableIngest:
         except Exception as error:
             self.job.set_aside.append((item.source, failure(error)))
 
+    def rank_before_later_sources(self) -> None:
+        """Let the tables of a study's later sources count over this one's, also if the sources were reordered."""
+        ledger = self.writer.ledger(self.job)
+        digests = {item.digest for item in self.job.items}
+        for kind, cells in CELLS.items():
+            rivals = [self._rival(ledger, reading, "") for reading in ledger.current_readings(kind)]
+            later = [rival for rival in rivals if rival.is_listed_later]
+            for own in rivals:
+                if own in later or digest_in(own.reading.content_id) not in digests:
+                    continue
+                alike = [rival for rival in later if rival.reading.reader == own.reading.reader]
+                if cells.outranks(self.writer.connection(), own.reading, alike):
+                    with self.writer.change(self.job) as (connection, _):
+                        cells.give_way(Target(connection, own.reading, ledger.withheld), alike)
+
+    def _rival(self, ledger: Ledger, reading: Reading, last_path: str) -> Rival:
+        paths = ledger.paths_of(digest_in(reading.content_id))
+        return Rival(
+            reading=reading,
+            path=paths[0] if paths else last_path,
+            is_nowhere=self.where.is_nowhere(ledger, reading),
+            is_listed_later=any(path in self.paths_listed_later for path in paths),
+        )
+
     def _known_reading(self, ledger: Ledger, item: Item) -> Reading | None:
         """Find a reading of the file's content that leaves nothing to do."""
         readings = [reading for reading in ledger.readings_of(item.digest) if _is_of_kind_asked(reading, item)]
@@ -92,7 +117,7 @@ class TableIngest:
         for reader in tables.TABLE_READERS:
             is_same_reader = reader.name == reading.reader and reader.version == reading.reader_version
             if is_same_reader and reader.declared(item.options) == reading.declared:
-                return reading
+                return None if _takes_back_choice(item, reading) else reading
         return None
 
     def _note_if_known(self, ledger: Ledger, item: Item) -> bool:
@@ -140,13 +165,7 @@ class TableIngest:
         corrected = []
         others = []
         for old in ledger.current_readings(reader.kind):
-            paths = ledger.paths_of(digest_in(old.content_id))
-            rival = Rival(
-                reading=old,
-                path=paths[0] if paths else source.path,
-                is_nowhere=self.where.is_nowhere(ledger, old),
-                is_listed_later=any(path in self.paths_listed_later for path in paths),
-            )
+            rival = self._rival(ledger, old, source.path)
             if self._corrects(target, ledger, source, reader, rival):
                 corrected.append(rival)
             else:
@@ -173,7 +192,7 @@ class TableIngest:
             return True
         if old.reader != reader.name:
             return False
-        has_its_path = digest_in(old.content_id) in ledger.digests_at(source.path)
+        has_its_path = ledger.was_last_at(digest_in(old.content_id), source.path)
         has_its_name = rival.is_nowhere and ledger.had_name(old, os.path.basename(source.path))
         if not has_its_path and not has_its_name:
             return False
@@ -195,6 +214,7 @@ class TableIngest:
                 reader=reader.name,
                 reader_version=reader.version,
                 declared=reader.declared(item.options),
+                overlap=item.options.overlap if reader.kind is FileKind.REGISTRY else None,
                 summary=f"unfinished {secrets.token_hex(8)}",
             )
             connection.add([reading])
@@ -242,6 +262,13 @@ def _is_of_kind_asked(reading: Reading, item: Item) -> bool:
     if item.options.read_as:
         return reading.kind == item.options.read_as
     return reading.kind is not FileKind.CLINICAL
+
+
+def _takes_back_choice(item: Item, reading: Reading) -> bool:
+    """Tell whether a file that was appended is now named with --replace, or the other way round."""
+    if not item.was_named or not item.options.overlap or not reading.overlap:
+        return False
+    return item.options.overlap != reading.overlap
 
 
 def _storable(ledger: Ledger, item: Item) -> Source:

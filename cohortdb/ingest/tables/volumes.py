@@ -10,14 +10,13 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
 from cohortdb.ingest.matching import Mismatch
 from cohortdb.ingest.options import IngestOptions
-from cohortdb.ingest.tables.cells import Cells
+from cohortdb.ingest.tables.cells import VOLUME_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers import volumes
 from cohortdb.readers.sheets import Sheet
 from cohortdb.readers.volumes import StatedVolume
 from cohortdb.store.models import Reading, ReferenceVolume
 
-_CELLS = Cells("reference_volumes", subject="roi_name", value="volume_cm3")
 _HEADINGS = {
     Mismatch.NO_CONTOUR: "Unmatched, until their contours arrive",
     Mismatch.SEVERAL_CONTOURS: "Ambiguous, since the patient has several different structures of that name",
@@ -70,7 +69,7 @@ class _StatedVolumes(TableReader):
     def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> Loaded:
         connection = target.connection
         others = [rival for rival in others if rival.reading.reader == self.name]
-        _CELLS.set_precedence(target, corrected, others)
+        VOLUME_CELLS.set_precedence(target, corrected, others)
         connection.execute(_KEEP_EARLIER_CONTOURS, target.reading.reading_id)
         matching.match_rows(connection)
         unmatched = matching.unmatched_volumes(connection, target.reading.reading_id)
@@ -82,7 +81,7 @@ class _StatedVolumes(TableReader):
         if self._disagreeing:
             rows = [f"line {row.line} ({row.patient_id}, {row.roi_name})" for row in self._disagreeing]
             details.append(f"Ambiguous, since the rows disagree: {listed(rows)}.")
-        details += _CELLS.disagreements(target, others)
+        details += VOLUME_CELLS.disagreements(target, others)
         summary = f"{counted(len(self._rows), 'row')} read, {self._n_stored - len(unmatched):,} matched to a structure"
         n_without = sum(row.volume_cm3 is None for row in self._rows)
         if n_without:
@@ -109,7 +108,7 @@ class VolumesReader(_StatedVolumes):
         return None
 
     def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
-        return is_overwritten or _CELLS.resemble(target, old)
+        return is_overwritten or VOLUME_CELLS.resemble(target, old)
 
 
 class DvhReader(_StatedVolumes):

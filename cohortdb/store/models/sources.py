@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from cohortdb.file_kinds import FileKind
+from cohortdb.file_kinds import FileKind, Overlap
 from cohortdb.store.models.base import Base
 
 
@@ -43,6 +43,7 @@ class Reading(Base):
     reader_version: Mapped[int]
     declared: Mapped[str | None] = mapped_column(default=None)
     """The option that a table was read with: a registry's cancer, or the clinical columns to keep."""
+    overlap: Mapped[Overlap | None] = mapped_column(default=None)
     summary: Mapped[str | None] = mapped_column(default=None)
     arrival: Mapped[int | None] = mapped_column(default=None)
     """The import that first brought it. A reading by version 0.1 has none until its dataset's next ingest."""

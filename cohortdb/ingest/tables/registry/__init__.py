@@ -76,7 +76,7 @@ class RegistryReader(TableReader):
         """Nothing is left to write: all rows were staged."""
 
     def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
-        if is_overwritten and overlap.may_share_cases(target, old):
+        if is_overwritten and not overlap.n_cases_not_covered(target, old):
             return True
         return overlap.repeats_most_of(target, old)
 
@@ -88,6 +88,9 @@ class RegistryReader(TableReader):
         if any(reasons.values()):
             summary += "; left out: " + ", ".join(f"{n:,} {reason}" for reason, n in reasons.items() if n)
         details, notes = advice.describe(target, self._filled, account)
+        n_gone = sum(overlap.n_cases_not_covered(target, rival.reading) for rival in corrected)
+        if n_gone:
+            replacements.append(f"It lacks the sites or years of {counted(n_gone, 'case')} of its earlier edition.")
         problem = ""
         if account.unreadable:
             problem = f"{account.unreadable_text()}. The other rows were ingested. Mend the file and ingest it again"

@@ -10,9 +10,10 @@ from functools import cached_property
 from sqlalchemy import func, select
 
 from cohortdb.display import counted
-from cohortdb.errors import InputError
+from cohortdb.errors import CohortDBError, InputError
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.reader import Rival, Target
+from cohortdb.ingest.withheld import Withheld
 from cohortdb.store import Connection
 from cohortdb.store.models import Reading, RegistryRecord, ReplacedCases
 
@@ -99,8 +100,11 @@ class Extent:
         return not self.years or bool(self.years & years)
 
 
-def may_share_cases(target: Target, old: Reading) -> bool:
-    return bool(Extent(target.connection, old).shared_with(Extent(target.connection, target.reading)))
+def n_cases_not_covered(target: Target, old: Reading) -> int:
+    """Count an earlier file's cases whose site or year the new file does not have."""
+    extent = Extent(target.connection, old)
+    shared = set(extent.shared_with(Extent(target.connection, target.reading)))
+    return sum(n_cases for stratum, n_cases in extent.n_cases.items() if stratum not in shared)
 
 
 def repeats_most_of(target: Target, old: Reading) -> bool:
@@ -121,6 +125,26 @@ def resolve(target: Target, options: IngestOptions, corrected: Sequence[Rival], 
     return _Overlaps(target, options, corrected, others).resolve()
 
 
+def settle_revived(connection: Connection, revived: Reading, undone: Reading, others: Sequence[Reading]) -> None:
+    """Give an earlier edition the place that its undone correction had among the other files, or refuse the undo."""
+    involves_undone = (ReplacedCases.reading_id == undone.reading_id) | (ReplacedCases.replaced_by == undone.reading_id)
+    pairs = connection.fetch(select(ReplacedCases.reading_id, ReplacedCases.replaced_by).where(involves_undone))
+    related = {reading_id for pair in pairs for reading_id in pair}
+    target = Target(connection, revived, Withheld(connection, revived.dataset))
+    correction = Rival(undone, "", is_nowhere=True, is_listed_later=False)
+    for other in others:
+        is_chosen_anew = _is_same_file_chosen_anew(undone, revived)
+        if other.reading_id < undone.reading_id and (is_chosen_anew or other.reading_id not in related):
+            continue  # this was settled while both counted
+        try:
+            resolve(target, IngestOptions(), [correction], [Rival(other, "", is_nowhere=False, is_listed_later=False)])
+        except InputError:
+            raise CohortDBError(
+                f"That would bring back a registry file whose sites and years overlap those of import {other.arrival}. "
+                "Undo that one first."
+            ) from None
+
+
 class _Overlaps:
     def __init__(
         self, target: Target, options: IngestOptions, corrected: Sequence[Rival], others: Sequence[Rival]
@@ -129,6 +153,7 @@ class _Overlaps:
         self._connection = target.connection
         self._options = options
         self._corrected = [rival.reading for rival in corrected]
+        self._is_chosen_anew = any(_is_same_file_chosen_anew(target.reading, old) for old in self._corrected)
         self._others = others
         self._new = Extent(self._connection, target.reading)
         self._extents = {
@@ -145,6 +170,8 @@ class _Overlaps:
             old = rival.reading
             if any(self._has_replaced(old, corrected) for corrected in self._corrected):
                 lines += self._give_way_to(rival)
+            elif self._is_chosen_anew:
+                lines += self._settle_as_asked(rival)
             elif any(self._has_replaced(corrected, old) for corrected in self._corrected):
                 lines += self._replace(rival)
             elif any(self._stand_side_by_side(old, corrected) for corrected in self._corrected):
@@ -229,6 +256,10 @@ class _Overlaps:
 
     def _extent(self, reading: Reading) -> Extent:
         return self._extents[reading.reading_id]
+
+
+def _is_same_file_chosen_anew(new: Reading, old: Reading) -> bool:
+    return new.content_id == old.content_id and None not in (new.overlap, old.overlap) and new.overlap != old.overlap
 
 
 def _has_patient_ids(connection: Connection, reading: Reading) -> bool:
