@@ -1,4 +1,4 @@
-"""Runs cohortdb and its peers side by side on generated inputs, and prints the ratios.
+"""Run cohortdb and its peers side by side on generated inputs, and print the ratios.
 
     python -m benchmarks.compare [dicom slices seer fits commands] [--work FOLDER]
 
@@ -9,11 +9,11 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
 import venv
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,129 +23,185 @@ from cohortdb.display import Table
 from cohortdb.ingest.pool import n_cores
 
 PEERS = Path(__file__).with_name("peers")
+REPEATS = 3
 
 
-def seconds(*command, fresh=None, repeats=3):
-    """The best wall time. `fresh` is a database to delete before each run."""
-    times = []
+class Comparison(NamedTuple):
+    """Our time for a task, and the time that it is compared with, if any."""
+
+    task: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+
+    def row(self):
+        """Give the cells of the printed table."""
+        if self.peer_seconds is None:
+            return [self.task, round(self.seconds, 4), self.peer, None, None]
+        times_as_fast = self.peer_seconds / self.seconds
+        return [self.task, round(self.seconds, 4), self.peer, round(self.peer_seconds, 4), round(times_as_fast, 2)]
+
+
+def time_command(*command, delete_first=None, repeats=REPEATS):
+    """Give a command's best wall time in seconds. `delete_first` is a database to delete before each run."""
+    times_s = []
     for _ in range(repeats):
-        if fresh:
-            fresh.unlink(missing_ok=True)
-        start = time.perf_counter()
+        if delete_first:
+            delete_first.unlink(missing_ok=True)
+        start_s = time.perf_counter()
         subprocess.run([*map(str, command)], check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return min(times)
+        times_s.append(time.perf_counter() - start_s)
+    return min(times_s)
 
 
-def ours(database, *arguments, is_fresh=False, repeats=3):
+def time_cohortdb(database, *arguments, is_fresh=False, repeats=REPEATS):
+    """Give the best wall time of a cohortdb command. With `is_fresh`, each run starts without a database."""
     command = (sys.executable, "-m", "cohortdb", *arguments, "--db", database)
-    return seconds(*command, fresh=database if is_fresh else None, repeats=repeats)
+    delete_first = database if is_fresh else None
+    return time_command(*command, delete_first=delete_first, repeats=repeats)
 
 
-def importing(modules):
-    return seconds(sys.executable, "-c", f"import {modules}", repeats=5)
+def time_import(modules):
+    """Give the best wall time of a Python process that only imports these modules."""
+    return time_command(sys.executable, "-c", f"import {modules}", repeats=5)
+
+
+def time_call(function):
+    """Give the best time of a function, called in this process."""
+    return min(timeit.repeat(function, number=1, repeat=10))
 
 
 def peer_python(work):
-    python = work / "peers" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-    if not python.parent.exists():
-        venv.create(work / "peers", with_pip=True)
-    subprocess.run(
-        [python, "-m", "pip", "install", "-q", "-r", PEERS / "requirements.txt"], check=True, capture_output=True
-    )
+    """Install the peers into their environment, and give the path of its Python."""
+    environment = work / "peers"
+    programs = environment / "bin"
+    if sys.platform == "win32":
+        programs = environment / "Scripts"
+    if not programs.exists():
+        venv.create(environment, with_pip=True)
+    python = programs / "python"
+    install = [python, "-m", "pip", "install", "-q", "-r", PEERS / "requirements.txt"]
+    subprocess.run(install, check=True, capture_output=True)
     return python
 
 
 def dicom(work):
-    files, database = inputs.structure_sets(work / "lung_422", 422), work / "dicom.duckdb"
-    peer = seconds(peer_python(work), PEERS / "dicompyler_volumes.py", files, repeats=1)
-    yield (
-        "ingest of 422 structure sets, --jobs 1",
-        ours(database, "ingest", files, "--jobs", 1, is_fresh=True),
-        "dicompyler-core",
-        peer,
-    )
-    first = ours(database, "ingest", files, is_fresh=True)
-    yield f"the same on {n_cores()} cores", first, "dicompyler-core", peer
-    again = ours(database, "ingest", files)
-    yield "the same again, unchanged", again, "the first run", first
-    yield "the same again, unchanged", again, "status", ours(database, "status")
+    """Compare the ingest of structure sets with dicompyler-core's volumes."""
+    files = inputs.structure_sets(work / "lung_422", 422)
+    database = work / "dicom.duckdb"
+    peer_s = time_command(peer_python(work), PEERS / "dicompyler_volumes.py", files, repeats=1)
+
+    one_core_s = time_cohortdb(database, "ingest", files, "--jobs", 1, is_fresh=True)
+    yield Comparison("ingest of 422 structure sets, --jobs 1", one_core_s, "dicompyler-core", peer_s)
+
+    all_cores_s = time_cohortdb(database, "ingest", files, is_fresh=True)
+    yield Comparison(f"the same on {n_cores()} cores", all_cores_s, "dicompyler-core", peer_s)
+
+    again_s = time_cohortdb(database, "ingest", files)
+    status_s = time_cohortdb(database, "status")
+    yield Comparison("the same again, unchanged", again_s, "the first run", all_cores_s)
+    yield Comparison("the same again, unchanged", again_s, "status", status_s)
 
 
 def slices(work):
-    files, database = inputs.sets_among_slices(work / "among_ct", 100, 20_000), work / "slices.duckdb"
-    peer = seconds(sys.executable, PEERS / "pydicom_headers.py", files)
-    yield "100 sets among 20,000 slices", ours(database, "ingest", files, is_fresh=True), "pydicom headers", peer
-    times = []
-    for _ in range(3):
-        ours(
-            database, "ingest", inputs.structure_sets(work / "lung_1", 1), "--dataset", "old", is_fresh=True, repeats=1
-        )
-        times.append(ours(database, "ingest", files, repeats=1))
-    yield "the same into an existing database", min(times), "pydicom headers", peer
+    """Compare an ingest among many CT slices with reading every header in pydicom."""
+    files = inputs.sets_among_slices(work / "among_ct", 100, 20_000)
+    database = work / "slices.duckdb"
+    peer_s = time_command(sys.executable, PEERS / "pydicom_headers.py", files)
+
+    fresh_s = time_cohortdb(database, "ingest", files, is_fresh=True)
+    yield Comparison("100 sets among 20,000 slices", fresh_s, "pydicom headers", peer_s)
+
+    one_patient = inputs.structure_sets(work / "lung_1", 1)
+    times_s = []
+    for _ in range(REPEATS):
+        time_cohortdb(database, "ingest", one_patient, "--dataset", "old", is_fresh=True, repeats=1)
+        times_s.append(time_cohortdb(database, "ingest", files, repeats=1))
+    yield Comparison("the same into an existing database", min(times_s), "pydicom headers", peer_s)
 
 
 def seer(work):
-    listing, database = inputs.listing(work / "seer_3000000.csv", 3_000_000), work / "seer.duckdb"
-    peer = seconds(sys.executable, PEERS / "pandas_seer.py", listing, database, fresh=database)
-    yield "ingest of 3 million SEER rows", ours(database, "ingest", listing, is_fresh=True), "pandas script", peer
+    """Compare the ingest of a SEER listing with a pandas script."""
+    listing = inputs.listing(work / "seer_3000000.csv", 3_000_000)
+    database = work / "seer.duckdb"
+    peer_s = time_command(sys.executable, PEERS / "pandas_seer.py", listing, database, delete_first=database)
+    ingest_s = time_cohortdb(database, "ingest", listing, is_fresh=True)
+    yield Comparison("ingest of 3 million SEER rows", ingest_s, "pandas script", peer_s)
 
 
 def fits(work):
-    edges = np.arange(4.5, 151) / 10
-    sizes = 4.5 * np.random.default_rng(0).weibull(1.8, 20_000)
-    counts, cut = np.histogram(sizes, edges)[0], stats.Cut(edges[0], edges[-1])
-    low, high, counts = edges[:-1][counts > 0], edges[1:][counts > 0], counts[counts > 0]
+    """Compare a Weibull fit to binned sizes with SurPyval's, and time the growth fits."""
+    sizes_cm = 4.5 * np.random.default_rng(0).weibull(1.8, 20_000)
+    edges_cm = np.arange(4.5, 151) / 10
+    all_counts, _ = np.histogram(sizes_cm, edges_cm)
+    has_cases = all_counts > 0
+    low_cm = edges_cm[:-1][has_cases]
+    high_cm = edges_cm[1:][has_cases]
+    counts = all_counts[has_cases]
+    truncation = stats.Cut(edges_cm[0], edges_cm[-1])
 
-    def fit():
-        return stats.fit(stats.Weibull, stats.Sample.binned(low, high, counts, cut))
+    def fit_weibull():
+        return stats.fit(stats.Weibull, stats.Sample.binned(low_cm, high_cm, counts, truncation))
 
-    def best(function):
-        return min(timeit.repeat(function, number=1, repeat=10))
+    bins = {
+        "low": low_cm.tolist(),
+        "high": high_cm.tolist(),
+        "count": counts.tolist(),
+        "truncation": [edges_cm[0], edges_cm[-1]],
+    }
+    command = [peer_python(work), PEERS / "surpyval_fit.py"]
+    answer = subprocess.run(command, input=json.dumps(bins), text=True, check=True, capture_output=True)
+    peer = json.loads(answer.stdout)
+    weibull = fit_weibull().law
+    np.testing.assert_allclose([weibull.scale, weibull.shape], [peer["scale"], peer["shape"]], rtol=1e-3)
+    yield Comparison("truncated interval Weibull fit", time_call(fit_weibull), "SurPyval", peer["seconds"])
 
-    bins = json.dumps({"low": low.tolist(), "high": high.tolist(), "count": counts.tolist(), "cut": cut})
-    answer = subprocess.run(
-        [peer_python(work), PEERS / "surpyval_fit.py"], input=bins, text=True, check=True, capture_output=True
-    )
-    peer, *parameters = json.loads(answer.stdout)
-    np.testing.assert_allclose([fit().law.scale, fit().law.shape], parameters, rtol=1e-3)
-    yield "truncated interval Weibull fit", best(fit), "SurPyval", peer
-    sample, model = stats.Sample.binned(low, high, counts, cut), stats.GrowthModel()
+    sample = stats.Sample.binned(low_cm, high_cm, counts, truncation)
+    model = stats.GrowthModel()
     start = stats.fit_growth(model, sample).point
-    yield "growth fit, exact", best(lambda: stats.fit_growth(model, sample)), "", None
-    yield (
-        "growth fit, Monte Carlo, with 8 repeats",
-        best(lambda: stats.fit_growth_by_simulation(model, sample, start)),
-        "",
-        None,
-    )
+    exact_s = time_call(lambda: stats.fit_growth(model, sample))
+    yield Comparison("growth fit, exact", exact_s)
+    simulated_s = time_call(lambda: stats.fit_growth_by_simulation(model, sample, start))
+    yield Comparison("growth fit, Monte Carlo, with 8 repeats", simulated_s)
 
 
 def commands(work):
+    """Compare commands with the time that it takes only to import the libraries that they need."""
+    files = inputs.structure_sets(work / "tumours_1000", 1000, with_organs=False)
     database = work / "commands.duckdb"
-    ours(database, "ingest", inputs.structure_sets(work / "tumours_1000", 1000, False), is_fresh=True, repeats=1)
-    ours(database, "cohort", "define", "everyone", "--any-pieces", repeats=1)
-    help_s = seconds(sys.executable, "-m", "cohortdb", "--help", repeats=5)
-    yield "--help", help_s, "import typer, rich", importing("typer, rich.console, rich.table")
-    stack, lmfit = importing("duckdb_sqlalchemy, pandas"), importing("lmfit")
-    yield "sql", ours(database, "sql", "SELECT count(*) FROM cohort_everyone"), "import the dialect, pandas", stack
-    yield "status", ours(database, "status"), "import the dialect, pandas", stack
-    yield "analyze, 1,000 tumours", ours(database, "analyze", "everyone"), "import lmfit", lmfit
-    yield "report, 1,000 tumours", ours(database, "report", "-o", work / "report.html"), "import lmfit", lmfit
+    time_cohortdb(database, "ingest", files, is_fresh=True, repeats=1)
+    time_cohortdb(database, "cohort", "define", "everyone", "--any-pieces", repeats=1)
+
+    help_s = time_command(sys.executable, "-m", "cohortdb", "--help", repeats=5)
+    yield Comparison("--help", help_s, "import typer, rich", time_import("typer, rich.console, rich.table"))
+
+    dialect_s = time_import("duckdb_sqlalchemy, pandas")
+    sql_s = time_cohortdb(database, "sql", "SELECT count(*) FROM cohort_everyone")
+    status_s = time_cohortdb(database, "status")
+    yield Comparison("sql", sql_s, "import the dialect, pandas", dialect_s)
+    yield Comparison("status", status_s, "import the dialect, pandas", dialect_s)
+
+    lmfit_s = time_import("lmfit")
+    analyze_s = time_cohortdb(database, "analyze", "everyone")
+    report_s = time_cohortdb(database, "report", "-o", work / "report.html")
+    yield Comparison("analyze, 1,000 tumours", analyze_s, "import lmfit", lmfit_s)
+    yield Comparison("report, 1,000 tumours", report_s, "import lmfit", lmfit_s)
+
+
+BENCHMARKS = {"dicom": dicom, "slices": slices, "seer": seer, "fits": fits, "commands": commands}
 
 
 def main():
-    pairs = {each.__name__: each for each in (dicom, slices, seer, fits, commands)}
+    """Run the benchmarks that the command line names, or all of them."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", default=list(pairs))
-    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "cohortdb-benchmarks"))
+    parser.add_argument("names", nargs="*", default=list(BENCHMARKS))
+    parser.add_argument("--work", type=Path, default=inputs.DEFAULT_FOLDER)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    rows = [
-        [task, round(own, 4), peer, theirs and round(theirs, 4), theirs and round(theirs / own, 2)]
-        for name in arguments.names
-        for task, own, peer, theirs in pairs[name](arguments.work)
-    ]
+    rows = []
+    for name in arguments.names:
+        benchmark = BENCHMARKS[name]
+        rows += [comparison.row() for comparison in benchmark(arguments.work)]
     print(Table(["work", "seconds", "against", "seconds", "times as fast"], rows))
 
 

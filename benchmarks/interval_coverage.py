@@ -4,6 +4,7 @@ python benchmarks/interval_coverage.py [REPLICATES]
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 from loky import get_reusable_executor
@@ -12,50 +13,94 @@ from cohortdb import stats
 from cohortdb.display import Table
 from cohortdb.errors import FitError
 
-DIAMETERS, LAW = stats.Weibull(4.0, 2.2), stats.VolumeLaw(2.4, sigma=0.35)
-TRUTH = {"k": DIAMETERS.shape, "λ": DIAMETERS.scale, "m": LAW.m, "λ_V": LAW.weibull(DIAMETERS).scale}
+DIAMETERS = stats.Weibull(scale=4.0, shape=2.2)
+VOLUME_LAW = stats.VolumeLaw(m=2.4, sigma=0.35)
+TRUTH = {
+    "k": DIAMETERS.shape,
+    "λ": DIAMETERS.scale,
+    "m": VOLUME_LAW.m,
+    "λ_V": VOLUME_LAW.weibull(DIAMETERS).scale,
+}
+
+COHORT_SIZES = (67, 150)
+TRUNCATED_SHARES = (0, 0.03, 0.3)
+DEFAULT_REPLICATES = 1000
 
 
-def estimate(n, cut_cm3, seed):
-    """The estimators that `analyze` reports, for n tumours that passed the cut."""
+def simulate(n, limit_cm3, seed):
+    """Simulate the diameters and volumes of n tumours whose volume is under the limit."""
     random = np.random.default_rng([seed, n])
-    diameters = DIAMETERS.scale * random.weibull(DIAMETERS.shape, 3 * n)
-    volumes = LAW.volume_cm3(diameters) * np.exp(LAW.sigma * random.normal(size=3 * n))
-    diameters, volumes = (each[volumes < cut_cm3][:n] for each in (diameters, volumes))
-    if np.isinf(cut_cm3):
-        fit, law = (stats.fit(stats.Weibull, stats.Sample.exact(diameters)), stats.fit_volume_law(diameters, volumes))
-        sizes, derived = fit.estimates, stats.derive_volumes(fit, law)
+    n_drawn = 3 * n  # enough for n to remain
+    diameters_cm = DIAMETERS.scale * random.weibull(DIAMETERS.shape, n_drawn)
+    scatter = np.exp(VOLUME_LAW.sigma * random.normal(size=n_drawn))
+    volumes_cm3 = VOLUME_LAW.volume_cm3(diameters_cm) * scatter
+    admitted = np.flatnonzero(volumes_cm3 < limit_cm3)[:n]
+    return diameters_cm[admitted], volumes_cm3[admitted]
+
+
+def estimate(diameters_cm, volumes_cm3, limit_cm3):
+    """Estimate each parameter of TRUTH as `analyze` does. λ_V is None if the data give only a bound on λ."""
+    if np.isinf(limit_cm3):
+        fit = stats.fit(stats.Weibull, stats.Sample.exact(diameters_cm))
+        volume_law = stats.fit_volume_law(diameters_cm, volumes_cm3)
+        of_diameters = fit.estimates
+        of_volumes = stats.derive_volumes(fit, volume_law)
     else:
-        pairs = (stats.Weibull, diameters, volumes, stats.Cut(0, cut_cm3))
-        sizes, derived = stats.JointModel(*pairs).profile()
-        law = stats.JointModel(*pairs, free_prefactor=False).best_line()
-    return {"k": sizes["k"], "λ": sizes["lambda"], "m": law.estimates["m"], "λ_V": derived.get("lambda")}
+        joint_model = partial(stats.JointModel, stats.Weibull, diameters_cm, volumes_cm3, stats.Cut(0, limit_cm3))
+        of_diameters, of_volumes = joint_model().profile()
+        volume_law = joint_model(free_prefactor=False).best_line()
+    return {
+        "k": of_diameters["k"],
+        "λ": of_diameters["lambda"],
+        "m": volume_law.estimates["m"],
+        "λ_V": of_volumes.get("lambda"),
+    }
 
 
-def covered(n, cut_cm3, seed):
-    """For each parameter 1 or 0, or NaN where no interval is given."""
+def covered(n, limit_cm3, seed):
+    """Tell, for one simulated cohort, whether each interval holds the truth. Leave out parameters that have none."""
+    diameters_cm, volumes_cm3 = simulate(n, limit_cm3, seed)
     try:
-        found = estimate(n, cut_cm3, seed)
+        estimates = estimate(diameters_cm, volumes_cm3, limit_cm3)
     except FitError:
-        return [np.nan] * len(TRUTH)
-    return [
-        np.nan if found[name] is None else (found[name].ci_low or 0) <= truth <= (found[name].ci_high or np.inf)
-        for name, truth in TRUTH.items()
-    ]
+        return {}
+    is_covered = {}
+    for name, interval in estimates.items():
+        if interval is not None:
+            low = interval.ci_low or 0
+            high = interval.ci_high or np.inf
+            is_covered[name] = low <= TRUTH[name] <= high
+    return is_covered
+
+
+def table_row(pool, n, truncated_share, replicates):
+    """Measure the coverage for one cohort size and one truncation."""
+    limit_cm3 = np.inf
+    if truncated_share > 0:
+        limit_cm3 = float(VOLUME_LAW.volumes(DIAMETERS).quantile(1 - truncated_share))
+    cohorts = list(pool.map(partial(covered, n, limit_cm3), range(replicates), chunksize=20))
+
+    percentages = []
+    n_missing = {}
+    for name in TRUTH:
+        outcomes = [cohort[name] for cohort in cohorts if name in cohort]
+        percentages.append(np.round(100 * np.mean(outcomes), 1))
+        n_missing[name] = replicates - len(outcomes)
+    return [n, f"{truncated_share:.0%}", *percentages, n_missing["k"], n_missing["λ_V"]]
 
 
 def main(replicates):
-    pool, rows = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"}), []
-    for n in (67, 150):
-        for share in (0, 0.03, 0.3):
-            cut_cm3 = float(LAW.volumes(DIAMETERS).quantile(1 - share)) if share else np.inf
-            hits = np.array(
-                list(pool.map(covered, [n] * replicates, [cut_cm3] * replicates, range(replicates), chunksize=20))
-            )
-            missing = np.isnan(hits).sum(axis=0)
-            rows.append([n, f"{share:.0%}", *(100 * np.nanmean(hits, axis=0)).round(1), missing[0], missing[-1]])
+    """Print the table of coverage."""
+    pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
+    rows = []
+    for n in COHORT_SIZES:
+        for truncated_share in TRUNCATED_SHARES:
+            rows.append(table_row(pool, n, truncated_share, replicates))
     print(Table(["N", "cut", *TRUTH, "no fit", "no λ_V"], rows, f"Coverage in % of {replicates} replicates"))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    if len(sys.argv) > 1:
+        main(int(sys.argv[1]))
+    else:
+        main(DEFAULT_REPLICATES)

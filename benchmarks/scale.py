@@ -1,4 +1,4 @@
-"""Times each command, with its peak memory, at the usual size of its input and at ten times that.
+"""Time each command, with its peak memory, at the usual size of its input and at ten times that.
 
     python -m benchmarks.scale [FOLDER]
 
@@ -8,9 +8,9 @@ Memory is that of the largest single process, and needs Linux or macOS.
 import shlex
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,16 @@ from cohortdb.display import Table
 from cohortdb.synthetic import rtstruct
 
 # A child starts with its parent's peak, so the parent must be a small process.
-PEAK_MEMORY = (
+PRINT_PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-CONTOURS = [
-    "ingest {files}",
-    "ingest {files}",
+PEAK_UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e3  # macOS counts bytes, and Linux kilobytes
+
+INGEST = "ingest {files}"
+CONTOUR_COMMANDS = [
+    INGEST,
+    INGEST,  # again, with nothing changed
     "status",
     "names --gtv Heart --not-gtv Heart",
     "cohort define all --max-mismatch 0.35 --max-volume 200",
@@ -39,8 +42,8 @@ CONTOURS = [
     "forget SYN-00009 --yes",
     "imports undo 1",
 ]
-REGISTRY = [
-    "ingest {files}",
+REGISTRY_COMMANDS = [
+    INGEST,
     "cohort define nsclc --cancer nsclc --age 70",
     "analyze nsclc --m 2.2",
     "growth nsclc",
@@ -50,56 +53,97 @@ REGISTRY = [
 ]
 
 
+class Cost(NamedTuple):
+    """The wall time and the peak memory of one command."""
+
+    seconds: float
+    megabytes: int
+
+
+def write_gtv(path, patient_id, contours):
+    """Write a structure set with a single GTV."""
+    path.write_bytes(rtstruct.encode(rtstruct.structure_set(patient_id, {"GTV": contours})))
+
+
 @inputs.kept
 def sphere(path, n_points):
-    """The hardest shape for the diameter: every point is nearly the end of a longest chord."""
+    """Write a sphere. It is the hardest shape for the diameter: every point is nearly the end of a longest chord."""
+    random = np.random.default_rng(0)
     n_slices = round(np.sqrt(n_points) / 3)
-    random, contours = np.random.default_rng(0), []
-    for z in np.linspace(-99, 99, n_slices):
-        angle = np.linspace(0, 2 * np.pi, n_points // n_slices, endpoint=False) + random.uniform(0, 7)
-        radius = np.sqrt(100**2 - z**2)
-        contours.append(np.column_stack([radius * np.cos(angle), radius * np.sin(angle), np.full(len(angle), z)]))
-    path.write_bytes(rtstruct.encode(rtstruct.structure_set("SPHERE", {"GTV": contours})))
+    even_angles = np.linspace(0, 2 * np.pi, n_points // n_slices, endpoint=False)
+    contours = []
+    for z_mm in np.linspace(-99, 99, n_slices):
+        angles = even_angles + random.uniform(0, 7)
+        radius_mm = np.sqrt(100**2 - z_mm**2)
+        x_mm = radius_mm * np.cos(angles)
+        y_mm = radius_mm * np.sin(angles)
+        contours.append(np.column_stack([x_mm, y_mm, np.full(len(angles), z_mm)]))
+    write_gtv(path, "SPHERE", contours)
 
 
 @inputs.kept
-def islands(path, n):
-    corners = np.array([[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]])
-    contours = [corners + np.array([3 * (i % 32), 3 * (i // 32), z]) for i in range(n) for z in (0, 2, 4)]
-    path.write_bytes(rtstruct.encode(rtstruct.structure_set("ISLANDS", {"GTV": contours})))
+def islands(path, n_islands):
+    """Write three slices, each with this many small squares in rows of 32."""
+    square_mm = np.array([[0, 0, 0], [2, 0, 0], [2, 2, 0], [0, 2, 0]])
+    contours = []
+    for island in range(n_islands):
+        row, column = divmod(island, 32)
+        for z_mm in (0, 2, 4):
+            contours.append(square_mm + np.array([3 * column, 3 * row, z_mm]))
+    write_gtv(path, "ISLANDS", contours)
 
 
-def run(line, database):
-    command, start = [sys.executable, "-m", "cohortdb", *shlex.split(line), "--db", database], time.perf_counter()
-    peak = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *command], check=True, capture_output=True).stdout
-    return round(time.perf_counter() - start, 1), round(int(peak) / (1e6 if sys.platform == "darwin" else 1e3))
+def cost_of(line, database):
+    """Run one cohortdb command line in a new process."""
+    command = [sys.executable, "-m", "cohortdb", *shlex.split(line), "--db", database]
+    start_s = time.perf_counter()
+    finished = subprocess.run([sys.executable, "-c", PRINT_PEAK_MEMORY, *command], check=True, capture_output=True)
+    seconds = time.perf_counter() - start_s
+    megabytes = int(finished.stdout) / PEAK_UNITS_PER_MB
+    return Cost(round(seconds, 1), round(megabytes))
 
 
-def main(work):
+def costs_of(lines, files, work):
+    """Run command lines one after another, on a new database."""
+    database = work / "scale.duckdb"
+    database.unlink(missing_ok=True)
+    return [cost_of(line.format(files=files, work=work), database) for line in lines]
+
+
+def print_costs(title, lines, usual_files, large_files, work):
+    """Print a table of what each command costs on the usual input and on the large one."""
+    usual_costs = costs_of(lines, usual_files, work)
+    large_costs = costs_of(lines, large_files, work)
+    rows = []
+    for line, usual, large in zip(lines, usual_costs, large_costs, strict=True):
+        without_options = line.partition(" -")[0]
+        rows.append([without_options, usual.seconds, usual.megabytes, large.seconds, large.megabytes])
+    print(Table(["command", "seconds", "MB", "seconds, 10×", "MB, 10×"], rows, title), end="\n\n", flush=True)
+
+
+def main():
+    """Print one table for each kind of input."""
+    work = inputs.DEFAULT_FOLDER
+    if len(sys.argv) > 1:
+        work = Path(sys.argv[1])
     work.mkdir(parents=True, exist_ok=True)
-    cases = {
-        "500 and 5,000 patients": (
-            CONTOURS,
-            [inputs.structure_sets(work / f"lung_{n}", n) for n in (500, 5000)],
-        ),
-        "1 and 10 million registry rows": (
-            REGISTRY,
-            [inputs.listing(work / f"seer_{n}.csv", n) for n in (10**6, 10**7)],
-        ),
-        "A sphere of 100,000 and a million points": (
-            CONTOURS[:1],
-            [sphere(work / f"sphere_{n}", n) for n in (10**5, 10**6)],
-        ),
-        "Slices of 100 and 1,000 islands": (CONTOURS[:1], [islands(work / f"islands_{n}", n) for n in (100, 1000)]),
-    }
-    for title, (lines, sizes) in cases.items():
-        columns, database = [], work / "scale.duckdb"
-        for files in sizes:
-            database.unlink(missing_ok=True)
-            columns.append([run(line.format(files=files, work=work), database) for line in lines])
-        rows = [[line.partition(" -")[0], *usual, *large] for line, usual, large in zip(lines, *columns, strict=True)]
-        print(Table(["command", "seconds", "MB", "seconds, 10×", "MB, 10×"], rows, title), end="\n\n", flush=True)
+
+    usual = inputs.structure_sets(work / "lung_500", 500)
+    large = inputs.structure_sets(work / "lung_5000", 5000)
+    print_costs("500 and 5,000 patients", CONTOUR_COMMANDS, usual, large, work)
+
+    usual = inputs.listing(work / "seer_1000000.csv", 1_000_000)
+    large = inputs.listing(work / "seer_10000000.csv", 10_000_000)
+    print_costs("1 and 10 million registry rows", REGISTRY_COMMANDS, usual, large, work)
+
+    usual = sphere(work / "sphere_100000", 100_000)
+    large = sphere(work / "sphere_1000000", 1_000_000)
+    print_costs("A sphere of 100,000 and a million points", [INGEST], usual, large, work)
+
+    usual = islands(work / "islands_100", 100)
+    large = islands(work / "islands_1000", 1000)
+    print_costs("Slices of 100 and 1,000 islands", [INGEST], usual, large, work)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else Path(tempfile.gettempdir(), "cohortdb-benchmarks")))
+    main()

@@ -2,6 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Self
+
+from cohortdb.spelling import spelt
 
 
 class CohortDBError(Exception):
@@ -10,6 +13,23 @@ class CohortDBError(Exception):
 
 class UsageError(CohortDBError):
     """Options that are malformed or that contradict each other."""
+
+
+class BadValueError(UsageError, ValueError):
+    """A value that a function of `geometry` or `stats` cannot take."""
+
+
+class OptionError(UsageError):
+    """A mistake in one option."""
+
+    def __init__(self, keyword: str, problem: str) -> None:
+        super().__init__(f"{spelt(keyword)}: {problem}")
+        self.keyword = keyword
+        self.problem = problem
+
+    @classmethod
+    def unknown(cls, keyword: str, known: Iterable[str]) -> Self:
+        return cls(keyword, f"There is no such key. {suggest(keyword, known)}".strip())
 
 
 class InputError(CohortDBError):
@@ -32,17 +52,21 @@ class NotFoundError(CohortDBError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence offering the nearest known name, or listing them; empty if none is known."""
-    by_folded = {each.casefold(): each for each in sorted(known)}
-    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean '{by_folded[close[0]]}'?"
-    return f"Choose from: {', '.join(by_folded.values())}." if by_folded else ""
+    """Make a sentence that offers the nearest known name, or that lists them all. Empty if none is known."""
+    names = {str(candidate).casefold(): candidate for candidate in sorted(known)}
+    if not names:
+        return ""
+    close = difflib.get_close_matches(name.casefold(), names, n=1)
+    if close:
+        return f"Did you mean '{names[close[0]]}'?"
+    return f"Choose from: {', '.join(names.values())}."
 
 
-def check_choice(option: str, value: str | None, choices: Iterable[str]) -> None:
-    """Raises `UsageError` unless the value is absent or one of the choices."""
-    if value is not None and value not in choices:
-        raise UsageError(f"{option} cannot be '{value}'. {suggest(value, choices)}")
+def check_choice(keyword: str, value: str | None, choices: Iterable[str]) -> None:
+    """Raise `OptionError` unless the value is absent or one of the choices."""
+    known = [str(choice) for choice in choices]
+    if value is not None and value not in known:
+        raise OptionError(keyword, f"It cannot be '{value}'. {suggest(str(value), known)}")
 
 
 def reraise_interrupt(error: BaseException | None) -> None:

@@ -1,43 +1,87 @@
-"""Every flag that a structure can carry: what it means, and how strongly it asks for a review (0 to 3)."""
+"""The flags that a structure can carry. Each marks something unusual about its contours or its history."""
 
-from typing import NamedTuple
+from enum import StrEnum
+from typing import Self
 
 
-class Flag(NamedTuple):
+class Flag(StrEnum):
+    """One flag, declared as its stored text, its concern and its meaning.
+
+    `concern` is how strongly the flag asks for a review, from 0 (only a note) to 3 (the size may be wrong).
+    `meaning` is the explanation that the manual and the reports show.
+    """
+
     concern: int
     meaning: str
 
+    # The defaults are only for type checkers, which take the look-up Flag("gap") for a call of this.
+    def __new__(cls, text: str, concern: int = 0, meaning: str = "") -> Self:
+        flag = str.__new__(cls, text)
+        flag._value_ = text
+        flag.concern = concern
+        flag.meaning = meaning
+        return flag
 
-FLAGS = {
-    "assumed_closed": Flag(1, "A contour has no known geometric type, and was taken as closed."),
-    "chosen_in_review": Flag(0, "A review made this structure the patient's tumour."),
-    "degenerate_contour": Flag(1, "A closed contour encloses nothing, and was ignored."),
-    "duplicate_contour": Flag(1, "A contour was drawn more than once, and counts once."),
-    "empty": Flag(0, "There is no closed contour, so nothing is measured."),
-    "gap": Flag(3, "A slice is missing between two others. It is not bridged."),
-    "holes": Flag(1, "The structure has holes, which are not part of its volume."),
-    "no_ellipsoid": Flag(2, "The best quadric through the points is not an ellipsoid."),
-    "no_outline": Flag(2, "No outline is stored (the body, or contours that are not flat), so there is no shape."),
-    "no_spacing": Flag(3, "Nothing in the file gives the slice spacing, so there is no volume."),
-    "nodal_name": Flag(2, "The name suggests a lymph node."),
-    "not_axial": Flag(0, "The planes are oblique, sagittal or coronal. They are measured along their own normal."),
-    "not_planar": Flag(3, "The contours do not lie on parallel planes, so there is no volume."),
-    "off_plane": Flag(1, "A speck lay between two slices, and was moved to the nearer one."),
-    "one_slice": Flag(2, "The structure lies on a single plane."),
-    "open_contour": Flag(1, "Open contours enclose nothing, and were ignored."),
-    "overlap": Flag(3, "Contours on one plane overlap in part. The overlap counts as a hole, which may not be meant."),
-    "points": Flag(0, "Points enclose nothing, and were ignored."),
-    "reference_differs": Flag(3, "The volume differs from the planning system's by more than 20%."),
-    "review_reopened": Flag(3, "The patient was reviewed, but on a contour that has changed since."),
-    "same_gtv_in_other_patient": Flag(3, "Another patient ID in the dataset has the very same GTV."),
-    "self_crossing": Flag(1, "A contour crosses itself, and counts by its even-odd area."),
-    "several_pieces": Flag(3, "The tumour is in more than one piece."),
-    "skipped_slices": Flag(1, "It was drawn on only some of the scan's slices, and its own spacing is used."),
-    "speck": Flag(1, "A piece has under 1% of the volume. It stays in the volume and the diameter."),
-    "tied_revisions": Flag(3, "One ingest brought two versions of this set, with the same UID and dates. Check it."),
-    "tied_sets": Flag(2, "Another structure set ranks the same. The files' hashes decided between them."),
-    "too_few_slices": Flag(2, "An ellipsoid takes three slices or more."),
-    "uncertain_spacing": Flag(3, "The slice spacing rests on one gap between two planes, which may skip slices."),
-    "undeclared_roi": Flag(1, "The contours belong to an ROI number that the file does not name."),
-    "uneven_spacing": Flag(1, "The slice thickness changes, so each slice reaches halfway to its neighbours."),
-}
+    ASSUMED_CLOSED = ("assumed_closed", 1, "A contour has no known geometric type, and was taken as closed.")
+    CHOSEN_IN_REVIEW = ("chosen_in_review", 0, "A review made this structure the patient's tumour.")
+    DEGENERATE_CONTOUR = ("degenerate_contour", 1, "A closed contour encloses nothing, and was ignored.")
+    DUPLICATE_CONTOUR = ("duplicate_contour", 1, "A contour was drawn more than once, and counts once.")
+    EMPTY = ("empty", 0, "There is no closed contour, so nothing is measured.")
+    GAP = ("gap", 3, "A slice is missing between two others. It is not bridged.")
+    HOLES = ("holes", 1, "The structure has holes, which are not part of its volume.")
+    NO_ELLIPSOID = ("no_ellipsoid", 2, "The best quadric through the points is not an ellipsoid.")
+    NO_OUTLINE = (
+        "no_outline",
+        2,
+        "No outline is stored (the body, or contours that are not flat), so there is no shape.",
+    )
+    NO_SPACING = ("no_spacing", 3, "Nothing in the file gives the slice spacing, so there is no volume.")
+    NODAL_NAME = ("nodal_name", 2, "The name suggests a lymph node.")
+    NOT_AXIAL = (
+        "not_axial",
+        0,
+        "The planes are oblique, sagittal or coronal. They are measured along their own normal.",
+    )
+    NOT_PLANAR = ("not_planar", 3, "The contours do not lie on parallel planes, so there is no volume.")
+    OFF_PLANE = ("off_plane", 1, "A speck lay between two slices, and was moved to the nearer one.")
+    ONE_SLICE = ("one_slice", 2, "The structure lies on a single plane.")
+    OPEN_CONTOUR = ("open_contour", 1, "Open contours enclose nothing, and were ignored.")
+    OVERLAP = (
+        "overlap",
+        3,
+        "Contours on one plane overlap in part. The overlap counts as a hole, which may not be meant.",
+    )
+    POINTS = ("points", 0, "Points enclose nothing, and were ignored.")
+    REFERENCE_DIFFERS = ("reference_differs", 3, "The volume differs from the planning system's by more than 20%.")
+    REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
+    SAME_GTV_IN_OTHER_PATIENT = (
+        "same_gtv_in_other_patient",
+        3,
+        "Another patient ID in the dataset has the very same GTV.",
+    )
+    SELF_CROSSING = ("self_crossing", 1, "A contour crosses itself, and counts by its even-odd area.")
+    SEVERAL_PIECES = ("several_pieces", 3, "The tumour is in more than one piece.")
+    SKIPPED_SLICES = (
+        "skipped_slices",
+        1,
+        "It was drawn on only some of the scan's slices, and its own spacing is used.",
+    )
+    SPECK = ("speck", 1, "A piece has under 1% of the volume. It stays in the volume and the diameter.")
+    TIED_REVISIONS = (
+        "tied_revisions",
+        3,
+        "One ingest brought two versions of this set, with the same UID and dates. Check it.",
+    )
+    TIED_SETS = ("tied_sets", 2, "Another structure set ranks the same. The files' hashes decided between them.")
+    TOO_FEW_SLICES = ("too_few_slices", 2, "An ellipsoid takes three slices or more.")
+    UNCERTAIN_SPACING = (
+        "uncertain_spacing",
+        3,
+        "The slice spacing rests on one gap between two planes, which may skip slices.",
+    )
+    UNDECLARED_ROI = ("undeclared_roi", 1, "The contours belong to an ROI number that the file does not name.")
+    UNEVEN_SPACING = (
+        "uneven_spacing",
+        1,
+        "The slice thickness changes, so each slice reaches halfway to its neighbours.",
+    )

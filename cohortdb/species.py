@@ -13,9 +13,22 @@ _SPELLINGS = {
     "rat": r"rats?|rattus( norvegicus)?",
 }
 COMMON = (*_SPELLINGS, UNKNOWN)
+"""The names that `species_name` gives to the species that it knows."""
+
+_NOISE = re.compile(r"\(.*\)|\bspecies\b|\W")  # a remark in brackets, the word "species", and punctuation
 
 
 def species_name(text: str) -> str:
-    """Such as "canine" for "Dog" or "Canis lupus familiaris". Any other species keeps its own words."""
-    words = " ".join(re.sub(r"\(.*\)|\bspecies\b|\W", " ", unicodedata.normalize("NFKC", text).casefold()).split())
-    return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, words)), words or UNKNOWN)
+    """Give the common name, such as "canine" for "Dog" or "Canis lupus familiaris".
+
+    A species that is not listed here keeps its own words, in lower case.
+    """
+    lower_case = unicodedata.normalize("NFKC", text).casefold()
+    words = _NOISE.sub(" ", lower_case).split()
+    if not words:
+        return UNKNOWN
+    spelling = " ".join(words)
+    for name, pattern in _SPELLINGS.items():
+        if re.fullmatch(pattern, spelling):
+            return name
+    return spelling

@@ -4,11 +4,14 @@ import re
 
 import typer.main
 
-from cohortdb.cli import app
-from cohortdb.display import cell_text
-from cohortdb.flags import FLAGS
+from cohortdb import analyses
+from cohortdb.cli import make_app
+from cohortdb.cohorts.definition import CohortOptions
+from cohortdb.curation.names import NameOptions
+from cohortdb.flags import Flag
+from cohortdb.spelling import study_key
 from cohortdb.store.views import fixed_views
-from cohortdb.study import schema
+from cohortdb.study.sections import Heading, ReportSection, SourceSection
 from tests.builders import ROOT
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -20,28 +23,31 @@ def table(header, rows):
 
 
 def every_command(group=None, prefix=()):
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(make_app())).commands.items():
         if hasattr(command, "commands"):
             yield from every_command(command, (*prefix, name))
         else:
             yield " ".join((*prefix, name)), command
 
 
-def commands():
-    def spelt(each):
-        words = [*each.opts, *each.secondary_opts] if each.opts[0].startswith("-") else []
-        return f"`{' '.join(filter(None, [', '.join(words), each.metavar]))}`"
+def usage(parameter):
+    names = [*parameter.opts, *parameter.secondary_opts] if parameter.opts[0].startswith("-") else []
+    return f"`{' '.join(filter(None, [', '.join(names), parameter.metavar]))}`"
 
+
+def meaning(parameter):
+    default = getattr(parameter, "show_default", None)
+    return f"{parameter.help} Default: {default}." if isinstance(default, str) else parameter.help
+
+
+def commands():
     parts = []
     for name, command in every_command():
         text, _, example = command.help.partition("Example: ")
-        options = [
-            (spelt(each), each.help + (f" Default: {cell_text(each.default)}." if each.default else ""))
-            for each in command.params
-            if each.name != "db"
-        ]
         parts += [f"## {name}", " ".join(text.split()), f"```text\n{example.strip()}\n```"]
-        parts += [table(["", ""], options)] if options else []
+        options = [(usage(parameter), meaning(parameter)) for parameter in command.params if parameter.name != "db"]
+        if options:
+            parts.append(table(["", ""], options))
     return "\n\n".join(parts)
 
 
@@ -54,18 +60,20 @@ def views():
 
 
 def flags():
-    return table(["Flag", "Meaning"], [(f"`{name}`", flag.meaning) for name, flag in FLAGS.items()])
+    return table(["Flag", "Meaning"], [(f"`{flag}`", flag.meaning) for flag in Flag])
 
 
 def study_keys():
-    def keys(model):
-        return ", ".join(
-            f"`{field.alias or name}`" for name, field in model.model_fields.items() if name not in schema.SECTIONS
-        )
-
-    titles = ["[[source]]", "[names.DATASET]", "[cohort.NAME]", "[analyze.COHORT]", "[growth.COHORT]", "[[report]]"]
-    rows = [(f"`{title}`", keys(model)) for title, model in zip(titles, schema.SECTIONS.values(), strict=True)]
-    return table(["Table", "Keys"], [("at the top", keys(schema.Study)), *rows])
+    models = {
+        "at the top": Heading,
+        "`[[source]]`": SourceSection,
+        "`[names.DATASET]`": NameOptions,
+        "`[cohort.NAME]`": CohortOptions,
+        **{f"`[{name}.COHORT]`": analysis.options_model for name, analysis in analyses.load_all().items()},
+        "`[[report]]`": ReportSection,
+    }
+    rows = [(title, ", ".join(f"`{study_key(key)}`" for key in model.options())) for title, model in models.items()]
+    return table(["Table", "Keys"], rows)
 
 
 def up_to_date(text):

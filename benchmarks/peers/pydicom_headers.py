@@ -1,4 +1,4 @@
-"""The structure sets under a folder, found by reading every header with pydicom."""
+"""Find the structure sets under a folder, by reading every header with pydicom."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Prints the seconds, λ and k of SurPyval's truncated interval fit to the bins on standard input."""
+"""Fit SurPyval's truncated Weibull distribution to the bins on standard input. Print the time, λ and k as JSON."""
 
 import json
 import sys
@@ -7,10 +7,14 @@ import timeit
 import surpyval
 
 bins = json.load(sys.stdin)
+lowest, highest = bins["truncation"]
 
 
 def fit():
-    return surpyval.Weibull.fit(xl=bins["low"], xr=bins["high"], n=bins["count"], tl=bins["cut"][0], tr=bins["cut"][1])
+    """Fit the bins as interval-censored sizes."""
+    return surpyval.Weibull.fit(xl=bins["low"], xr=bins["high"], n=bins["count"], tl=lowest, tr=highest)
 
 
-print(json.dumps([min(timeit.repeat(fit, number=1, repeat=10)), *fit().params]))
+seconds = min(timeit.repeat(fit, number=1, repeat=10))
+scale, shape = fit().params
+print(json.dumps({"seconds": seconds, "scale": scale, "shape": shape}))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeAlias
+from typing import IO, TYPE_CHECKING, TypeAlias, cast
 
+from cohortdb.calls import as_path
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store import Connection, formats, output
 from cohortdb.store.query import Parameters, run_query
@@ -20,7 +21,7 @@ Tables: TypeAlias = Mapping[str, "pd.DataFrame | str | os.PathLike[str]"]
 
 
 def frame(connection: Connection, query: str, parameters: Parameters | None, tables: Tables | None) -> pd.DataFrame:
-    """Runs a query and gives its rows as a DataFrame."""
+    """Run a query and give its rows as a DataFrame."""
     with run_query(connection, query, parameters, _read_tables(tables, query)) as answer:
         return formats.to_frame(answer)
 
@@ -33,13 +34,13 @@ def export(
     parameters: Parameters | None,
     tables: Tables | None,
 ) -> None:
-    """Runs a query and writes its rows to a path or to an open file."""
-    if not isinstance(to, str | os.PathLike):
-        _write(connection, query, to, formats.choose_format(format, None), parameters, tables)
+    """Run a query and write its rows to a path or to an open file."""
+    if hasattr(to, "write"):
+        _write(connection, query, cast("IO[bytes]", to), formats.choose_format(format, None), parameters, tables)
         return
-    path = Path(to).expanduser()
+    path = as_path("to", to)
     chosen_format = formats.choose_format(format, path)
-    _check_is_not_a_table(path, tables or {})
+    _check_is_not_a_table(path, tables if isinstance(tables, Mapping) else {})
     with output.replacing(connection, path, private=True) as file:
         _write(connection, query, file, chosen_format, parameters, tables)
 
@@ -57,7 +58,7 @@ def _write(
 
 
 def _check_is_not_a_table(target: Path, tables: Tables) -> None:
-    """Refuses to write over a file that the query reads, under any of that file's names."""
+    """Refuse to write over a file that the query reads, under any of that file's names."""
     real_target = target.resolve()  # its folder may not exist yet, as in new/../doses.csv
     for name, table in tables.items():
         if not isinstance(table, str | os.PathLike):
@@ -68,7 +69,11 @@ def _check_is_not_a_table(target: Path, tables: Tables) -> None:
 
 
 def _read_tables(tables: Tables | None, query: str) -> dict[str, object]:
-    """Reads each of the user's tables into Arrow."""
+    """Read each of the user's tables into Arrow."""
+    if tables is None:
+        return {}
+    if not isinstance(tables, Mapping):
+        raise UsageError("`tables` names each table: tables={'doses': frame}.")
     if not tables:
         return {}
     from cohortdb.api.user_tables import read_user_table  # loads Arrow, which a plain query does not need
@@ -79,7 +84,7 @@ def _read_tables(tables: Tables | None, query: str) -> dict[str, object]:
 
 
 def check_table_names(names: list[str]) -> None:
-    """Refuses an empty name, and two names that SQL would take for the same."""
+    """Refuse an empty name, and two names that SQL would take for the same."""
     seen = set()
     for name in names:
         if not isinstance(name, str) or not name.strip():

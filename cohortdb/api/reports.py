@@ -2,32 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
-from cohortdb.analysis import runs
+from cohortdb.api import analysing
 from cohortdb.api.session import Session
 from cohortdb.cohorts import catalogue
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
+from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.reporting import document
+from cohortdb.reporting.options import ReportOptions
 from cohortdb.store import Connection, written_reports
 
 
 def write_report(
     session: Session,
     cohorts: Sequence[str],
-    path: Path,
-    title: str | None,
+    options: ReportOptions,
     progress: Progress,
     *,
-    identified: bool,
     only_if_changed: bool = False,
 ) -> bool:
     """Write a report, and tell whether it was written."""
-    document.check_path(path)
     with with_current_fits(session, cohorts, progress) as (connection, names):
-        record = document.write(connection, names, path, title, identified=identified, only_if_changed=only_if_changed)
-        is_recorded = record == written_reports.every_report(connection).get(str(path))
+        record = document.write(connection, names, options, only_if_changed=only_if_changed)
+        is_recorded = record == written_reports.every_report(connection).get(str(options.output))
     if record and not is_recorded:
         written_reports.record(session.database, record)
     return record is not None
@@ -38,20 +36,25 @@ def with_current_fits(
     session: Session, cohorts: Sequence[str], progress: Progress
 ) -> Iterator[tuple[Connection, list[str]]]:
     """Open the database to read, at a moment when these cohorts' fits are current. By default, all live cohorts."""
-    tried: set[str] = set()
+    tried: set[tuple[str, type[AnyAnalysis]]] = set()
     while True:
         with session.read() as connection:
-            names = list(dict.fromkeys(cohorts)) or [name for name in catalogue.names(connection) if "@" not in name]
-            if not names:
-                raise CohortDBError("There is no cohort to report on. `cohortdb cohort define NAME` makes one.")
-            # A growth fit that could not be repeated is left out of the report, so it is tried only once.
-            outdated = [name for name in names if runs.is_outdated(connection, name, with_growth=name not in tried)]
-            if not outdated:
+            names = list(dict.fromkeys(cohorts)) or _live_cohorts(connection)
+            outdated = [(name, analysis) for name in names for analysis in analysing.outdated(connection, name)]
+            # A fit that could not be repeated is left out of the report, so it is tried only once.
+            to_repeat = [(name, one) for name, one in outdated if one.is_always_run or (name, one) not in tried]
+            if not to_repeat:
                 yield connection, names
                 return
-        for n_done, name in enumerate(outdated):
-            progress("Analysing", n_done, len(outdated))
-            with session.write() as connection, connection.transaction():
-                runs.repeat_outdated(connection, name)
-        progress("Analysing", len(outdated), len(outdated))
-        tried.update(outdated)
+        for n_done, (name, analysis) in enumerate(to_repeat):
+            progress("Analysing", n_done, len(to_repeat))
+            analysing.repeat(session, analysis, name)
+        progress("Analysing", len(to_repeat), len(to_repeat))
+        tried.update(to_repeat)
+
+
+def _live_cohorts(connection: Connection) -> list[str]:
+    names = [name for name in catalogue.names(connection) if not catalogue.is_frozen(name)]
+    if not names:
+        raise CohortDBError("There is no cohort to report on. `cohortdb cohort define NAME` makes one.")
+    return names

@@ -11,7 +11,7 @@ from cohortdb.store import Connection, Database, views
 from cohortdb.store.connection import Setting
 
 _PACKAGE = Path(__file__).parents[1]
-_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analysis/**/*", "stats/*", "cancers*", "species*")
+_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analyses/**/*", "stats/*", "cancers*", "metrics*", "species*")
 """The code that decides what the views show, who is in a cohort, and which version each analysis has."""
 
 
@@ -81,19 +81,23 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
 
 def _catch_up(connection: Connection) -> None:
     """Make the views again, judge the live cohorts again, and mark the fits of changed analyses as stale."""
-    from cohortdb.cohorts import catalogue
+    from cohortdb import analyses
+    from cohortdb.cohorts import catalogue, freezing
+    from cohortdb.curation.names import measure_changed_metrics
     from cohortdb.store.views.clinical import clinical_view
 
     with connection.transaction():
+        measure_changed_metrics(connection)
         for view in views.fixed_views().values():
             view.create(connection)
         clinical_view(connection).create(connection)
         catalogue.refresh_all(connection, None)
         if connection.value("SELECT true FROM fit_runs LIMIT 1"):  # spares a new database the import of SciPy
-            from cohortdb.analysis import record
+            from cohortdb.fitting.storing import store_version
 
-            record.store_versions(connection)
-            catalogue.freeze_m_sources(connection)
+            for analysis in analyses.load_all().values():
+                store_version(connection, analysis)
+            freezing.freeze_inputs(connection)
         connection.set(Setting.CODE, _code_hash())
 
 

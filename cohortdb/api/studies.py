@@ -1,125 +1,116 @@
 """Carrying out a study's plan, doing only what changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from cohortdb.analysis import runs
-from cohortdb.analysis.options import GrowthOptions, SizeOptions
+from sqlalchemy import select
+
+from cohortdb import analyses
+from cohortdb.api import analysing
 from cohortdb.api.ingests import ingesting
 from cohortdb.api.reports import write_report
 from cohortdb.api.session import Session, changing
 from cohortdb.cohorts import catalogue
-from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.definition import Definition
 from cohortdb.curation import names
 from cohortdb.display import Progress, no_progress
 from cohortdb.errors import CohortDBError
-from cohortdb.ingest.options import DEFAULT_DATASET
-from cohortdb.ingest.run import Request
 from cohortdb.roles import NameRules
-from cohortdb.store import Connection, name_rules
-from cohortdb.store.models import FitRun
-from cohortdb.study.outcome import StudyResult
-from cohortdb.study.plan import Plan, PlannedReport, at
+from cohortdb.store import name_rules
+from cohortdb.store.models import Import
+from cohortdb.study.checks import Existing, check_references
+from cohortdb.study.outcome import Outcome, StepResult, StudyResult
+from cohortdb.study.plan import Plan
+from cohortdb.study.sections import at
 
-Step = tuple[str, str, set[str], Callable[[], bool]]
-"""A kind, a subject, the cohorts that it needs, and the work, which says whether anything changed."""
+
+@dataclass(frozen=True)
+class _Step:
+    """One definition, analysis or report of a study."""
+
+    kind: str
+    subject: str
+    work: Callable[[], bool]
+    """Does the step, and tells whether anything changed."""
+    needs: frozenset[str] = frozenset()
+    """The cohorts that it uses."""
+    defines: str | None = None
+    writes: Path | None = None
 
 
 def run_plan(plan: Plan, progress: Progress) -> StudyResult:
+    """Set the name rules, ingest, and then do each step. A step that fails stops only those that need it."""
     session = Session(plan.database)
-    _check(session, plan)
+    check_references(plan, _existing(session, plan))
     session.database.create_if_missing()
-    with session.write() as connection:
-        # The file alone decides the name rules of its datasets, so that it gives the same numbers in any database.
-        rules: dict[str, NameRules] = {options.dataset or DEFAULT_DATASET: [] for _, options in plan.sources}
-        changed = {name: _set_names(connection, name, own) for name, own in (rules | dict(plan.name_rules)).items()}
-    outcomes = [("names", name, _said(is_new)) for name, is_new in changed.items() if is_new or name in plan.name_rules]
+    results = list(_set_name_rules(session, plan))
     with ingesting(session, progress) as ingest:
-        ingests = ingest.run_study([Request(paths, options) for paths, options in plan.sources])
-    steps, errors, broken = _steps(session, plan), [], set[str]()
-    for number, (kind, subject, needs, work) in enumerate(steps, 1):
-        outcome = "skipped"
+        ingests = ingest.run_study(plan.sources)
+
+    steps = list(_steps(session, plan))
+    errors = []
+    reports = []
+    broken_cohorts: set[str] = set()
+    for n_done, step in enumerate(steps, 1):
         try:
-            with at(plan.path, f"{kind}.{subject}"):
-                outcome = outcome if needs & broken else _said(work())
+            outcome = Outcome.SKIPPED if step.needs & broken_cohorts else _do(plan, step)
         except CohortDBError as error:
-            outcome = "failed"
+            outcome = Outcome.FAILED
             errors.append(str(error))
-            broken |= {subject} if kind == "cohort" else set()  # its old definition must not be reported
-        outcomes.append((kind, subject, outcome))
-        progress("Running the study", number, len(steps))
-    of_reports = (outcome for kind, _, outcome in outcomes if kind == "report")
-    written = [
-        each.output for each, said in zip(plan.reports, of_reports, strict=True) if said in ("done", "unchanged")
-    ]
-    return StudyResult(ingests, outcomes, errors, written)
+        if step.defines and outcome is Outcome.FAILED:  # its old definition must not be reported
+            broken_cohorts.add(step.defines)
+        if step.writes and outcome in (Outcome.DONE, Outcome.UNCHANGED):
+            reports.append(step.writes)
+        results.append(StepResult(step.kind, step.subject, outcome))
+        progress("Running the study", n_done, len(steps))
+    return StudyResult(ingests, results, errors, reports)
 
 
-def _check(session: Session, plan: Plan) -> None:
+def _existing(session: Session, plan: Plan) -> Existing:
     if not plan.database.exists():
-        plan.check_names([], [], [])
-        return
+        return Existing()
     with session.read() as connection:
-        datasets, columns = (
-            connection.column("SELECT DISTINCT dataset FROM imports"),
-            connection.column("DESCRIBE clinical"),
+        return Existing(
+            datasets=connection.scalars(select(Import.dataset).distinct()),
+            cohorts=catalogue.names(connection),
+            clinical_columns=connection.column("DESCRIBE clinical"),
         )
-        plan.check_names(datasets, catalogue.names(connection), columns)
 
 
-def _said(has_changed: bool) -> str:
-    return "done" if has_changed else "unchanged"
+def _set_name_rules(session: Session, plan: Plan) -> Iterator[StepResult]:
+    """Give the study's datasets its rules and no others, so that it gives the same numbers in any database."""
+    rules_of_dataset: dict[str, NameRules] = {dataset: [] for dataset in plan.datasets}
+    rules_of_dataset.update(plan.name_rules)
+    with session.write() as connection:
+        for dataset, rules in rules_of_dataset.items():
+            if names.distinct(rules) != name_rules.rules_of(connection, dataset):
+                with changing(connection, dataset):
+                    names.set_rules(connection, dataset, rules)
+                yield StepResult("names", dataset, Outcome.DONE)
+            elif dataset in plan.name_rules:
+                yield StepResult("names", dataset, Outcome.UNCHANGED)
 
 
-def _steps(session: Session, plan: Plan) -> list[Step]:
-    steps: list[Step] = [
-        ("cohort", name, set(), partial(_define, session, name, d)) for name, d in plan.cohorts.items()
-    ]
-    for kind, planned in (("analyze", plan.analyses), ("growth", plan.growths)):
-        steps += [
-            (kind, name, {name, each.m_from or name}, partial(_fit, session, name, each))
-            for name, each in planned.items()
-        ]
-    return steps + [
-        ("report", each.output.name, set(each.cohorts), partial(_report, session, each)) for each in plan.reports
-    ]
+def _steps(session: Session, plan: Plan) -> Iterator[_Step]:
+    for name, definition in plan.cohorts.items():
+        yield _Step("cohort", name, partial(_define, session, name, definition), defines=name)
+    for planned in plan.analyses:
+        analysis = analyses.load(planned.analysis)
+        fit = partial(analysing.run_if_changed, session, analysis, planned.cohort, planned.options)
+        needs = frozenset([planned.cohort, *planned.options.named_cohorts().values()])
+        yield _Step(planned.analysis, planned.cohort, fit, needs)
+    for report in plan.reports:
+        write = partial(write_report, session, report.cohorts, report, no_progress, only_if_changed=True)
+        yield _Step("report", report.output.name, write, frozenset(report.cohorts), writes=report.output)
 
 
-def _set_names(connection: Connection, dataset: str, rules: NameRules) -> bool:
-    if is_new := names.distinct(rules) != name_rules.rules_of(connection, dataset):
-        with changing(connection, dataset):
-            names.set_rules(connection, dataset, rules)
-    return is_new
+def _do(plan: Plan, step: _Step) -> Outcome:
+    with at(plan.path, f"{step.kind}.{step.subject}"):
+        return Outcome.DONE if step.work() else Outcome.UNCHANGED
 
 
-def _define(session: Session, name: str, asked: Definition) -> bool:
+def _define(session: Session, name: str, definition: Definition) -> bool:
     with session.write() as connection, connection.transaction():
-        stored = catalogue.find(connection, name).definition if name in catalogue.names(connection) else None
-        is_new = catalogue.resolve(connection, asked) != stored
-        if is_new:
-            catalogue.define(connection, name, asked)
-    return is_new
-
-
-def _fit(session: Session, name: str, options: SizeOptions) -> bool:
-    with session.write() as connection, connection.transaction():
-        next_id = connection.next_id(FitRun.run_id)
-        cohort = Cohort.load(connection, name)
-        if isinstance(options, GrowthOptions):
-            runs.current_growth(connection, cohort, options)
-        else:
-            runs.current_analysis(connection, cohort, options)
-        return connection.next_id(FitRun.run_id) > next_id
-
-
-def _report(session: Session, report: PlannedReport) -> bool:
-    return write_report(
-        session,
-        report.cohorts,
-        report.output,
-        report.title,
-        no_progress,
-        identified=report.identified,
-        only_if_changed=True,
-    )
+        return catalogue.define(connection, name, definition)

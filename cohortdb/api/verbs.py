@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Unpack
+from typing import IO, TYPE_CHECKING, cast
 
-from cohortdb.analysis.options import GrowthOptions, SizeOptions
+from cohortdb import analyses
 from cohortdb.api import queries
 from cohortdb.api.session import Session, changing
-from cohortdb.cohorts.definition import Definition, Rules, several
+from cohortdb.calls import as_path, as_text, checked_calls
 from cohortdb.display import Listing, Message, Progress, counted, no_progress
-from cohortdb.errors import UsageError
-from cohortdb.roles import NameRule
+from cohortdb.errors import UsageError, check_choice
 from cohortdb.store import Connection, lookup, overview
 from cohortdb.store.query import Parameters
 
@@ -22,73 +22,74 @@ if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
-    from cohortdb.analysis.results import Analysis, Growth
-    from cohortdb.cohorts import explain
+    from cohortdb.analyses.analyze import Sizes
+    from cohortdb.analyses.growth import Growth
     from cohortdb.cohorts.cohort import Cohort
+    from cohortdb.cohorts.diff import Diff
+    from cohortdb.cohorts.why import Why
     from cohortdb.curation.forget import Forgotten
     from cohortdb.curation.names import Names
+    from cohortdb.fitting.analysis import AnyAnalysis
     from cohortdb.ingest.result import IngestResult
     from cohortdb.study.outcome import StudyResult
 
 PathLike = str | os.PathLike[str]
 
 
+@checked_calls
 @dataclass(frozen=True, init=False)
 class CohortDB:
     """A database of tumours. Each verb opens the file, works, and lets go of its lock.
 
-    The path defaults to `COHORTDB_DB`, or else `cohort.duckdb`. Only `ingest` and `run` create the file.
+    The path defaults to `COHORTDB_DB`, or else `cohort.duckdb`. Only `ingest` and `run` create the file. Where a verb
+    takes `**options`, they are those of its command, with `_` for `-`.
     """
 
     path: Path
     progress: Progress
 
     def __init__(self, path: PathLike | None = None, *, progress: Progress = no_progress) -> None:
-        object.__setattr__(self, "path", Path(path or os.environ.get("COHORTDB_DB") or "cohort.duckdb").expanduser())
+        if path is None or (isinstance(path, str) and not path):
+            path = os.environ.get("COHORTDB_DB") or "cohort.duckdb"
+        object.__setattr__(self, "path", as_path("path", path))
         object.__setattr__(self, "progress", progress)
 
     def __repr__(self) -> str:
         return f"CohortDB({str(self.path)!r})"
 
-    def ingest(
-        self,
-        *paths: PathLike | Sequence[PathLike],
-        dataset: str | None = None,
-        read_as: str | None = None,
-        species: str | None = None,
-        cancer: str | None = None,
-        id_from: str | None = None,
-        replace: bool | None = None,
-        append: bool | None = None,
-        keep_columns: str | Sequence[str] | None = None,
-        jobs: int | None = None,
-        scheduler: str | None = None,
-    ) -> IngestResult:
-        """Reads files, folders and zips. A file that fails does not raise: see `.ok` and `.failures`."""
+    def __getattr__(self, name: str) -> Callable[..., AnyAnalysis]:
+        """Give every analysis a method of its own name."""
+        if name not in analyses.names():
+            raise AttributeError(f"CohortDB has no attribute {name!r}", name=name, obj=self)
+        return partial(self.run_analysis, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *analyses.names()})
+
+    def ingest(self, *paths: PathLike | Sequence[PathLike], **options: object) -> IngestResult:
+        """Read files, folders and zips. A file that fails does not raise: see `.ok` and `.failures`."""
         from cohortdb.api.ingests import ingesting
         from cohortdb.ingest.options import IngestOptions
         from cohortdb.ingest.result import combined
         from cohortdb.ingest.run import Request
         from cohortdb.ingest.survey import check_exists
 
-        kept = None if keep_columns is None else tuple(filter(None, several(keep_columns)))
-        options = IngestOptions(dataset, read_as, species, cancer, id_from, replace, append, kept, jobs, scheduler)
-        named = [each for group in paths for each in ([group] if isinstance(group, str | os.PathLike) else group)]
-        roots = [check_exists(Path(each).expanduser().resolve()) for each in named]
+        checked = IngestOptions.parse(options)
+        roots = [check_exists(as_path("paths", path).resolve()) for path in _flattened(paths)]
         if not roots:
             raise UsageError("Name a file, folder or zip to ingest.")
         with ingesting(Session(self.path), self.progress) as ingest:
-            return combined(ingest.run_command(Request(roots, options)))
+            return combined(ingest.run_command(Request(roots, checked)))
 
     def imports(self) -> Listing:
-        """Every ingest that found something new."""
+        """List every ingest that found something new."""
         from cohortdb.curation import imports
 
         with Session(self.path).read() as connection:
             return imports.list_imports(connection)
 
     def undo(self, import_id: int) -> Message:
-        """Takes an import back. Frozen cohorts keep their values."""
+        """Take an import back. Frozen cohorts keep their values."""
         from cohortdb.curation import imports
 
         with Session(self.path).write() as connection, changing(connection):
@@ -96,38 +97,32 @@ class CohortDB:
         return Message(f"Import {import_id} is undone, with its {counted(n_files, 'file')}.")
 
     def status(self) -> overview.Status:
-        """Datasets, failed files, cohorts and stale fits."""
+        """Show the datasets, failed files, cohorts and stale fits."""
         with Session(self.path).read() as connection:
             return overview.status(connection)
 
-    def names(
-        self,
-        dataset: str | None = None,
-        *,
-        gtv: str | Sequence[str] = (),
-        not_gtv: str | Sequence[str] = (),
-        reset: bool = False,
-    ) -> Names:
-        """Structure names with their roles, after storing any rules given. `reset` first drops the earlier rules."""
+    def names(self, dataset: str | None = None, **options: object) -> Names:
+        """List the structure names with their roles, after storing any rules: `names(gtv="Tumor")`."""
         from cohortdb.curation import names
         from cohortdb.store import name_rules
 
-        rules = [NameRule(pattern, is_gtv=True) for pattern in several(gtv)]
-        rules += [NameRule(pattern, is_gtv=False) for pattern in several(not_gtv)]
-        if not rules and not reset:
+        checked = names.NameOptions.parse(options)
+        rules = checked.rules()
+        named = [dataset] if dataset else []
+        if not rules and not checked.reset:
             with Session(self.path).read() as connection:
-                return names.list_names(connection, lookup.datasets(connection, [dataset]) if dataset else ())
+                return names.list_names(connection, lookup.datasets(connection, named) if named else ())
         with Session(self.path).write() as connection:
-            (dataset,) = lookup.datasets(connection, several(dataset or ()))
+            (dataset,) = lookup.datasets(connection, named)
             with changing(connection, dataset):
-                earlier = [] if reset else name_rules.rules_of(connection, dataset)
+                earlier = [] if checked.reset else name_rules.rules_of(connection, dataset)
                 names.set_rules(connection, dataset, earlier + rules)
             return names.list_names(connection, [dataset])
 
     def sql(
         self, query: str, parameters: Parameters | None = None, *, tables: queries.Tables | None = None
     ) -> pd.DataFrame:
-        """Runs a query, which can neither write nor read files, and gives its rows.
+        """Run a query, which can neither write nor read files, and give its rows.
 
         `parameters` is a list for `?` or a dict for `$name`. `tables` names DataFrames or files that it may join.
         """
@@ -143,18 +138,19 @@ class CohortDB:
         parameters: Parameters | None = None,
         tables: queries.Tables | None = None,
     ) -> None:
-        """Writes the rows of a query as table, csv, json, parquet or xlsx; by default as the path's ending says."""
+        """Write the rows of a query as table, csv, json, parquet or xlsx; by default as the path's ending says."""
         with Session(self.path).read() as connection:
             queries.export(connection, query, to, format, parameters, tables)
 
     def schema(self, view: str | None = None) -> overview.Schema:
-        """The views, with each column's meaning."""
+        """List the views, with each column's meaning."""
         with Session(self.path).read() as connection:
             return overview.schema(connection, view)
 
-    def define(self, name: str, **rules: Unpack[Rules]) -> Cohort:
-        """Stores or replaces a cohort: `define("paper", single_gtv=True, max_mismatch=0.35)`."""
+    def define(self, name: str, **rules: object) -> Cohort:
+        """Store or replace a cohort: `define("paper", single_gtv=True, max_mismatch=0.35)`."""
         from cohortdb.cohorts import catalogue
+        from cohortdb.cohorts.definition import Definition
 
         asked = Definition.parse(rules)
         with Session(self.path).write() as connection, connection.transaction():
@@ -162,25 +158,26 @@ class CohortDB:
         return self.cohort(name)
 
     def cohorts(self) -> Listing:
+        """List the cohorts, frozen ones too."""
         with Session(self.path).read() as connection:
             return overview.list_cohorts(connection)
 
     def cohort(self, name: str) -> Cohort:
-        """A cohort's `attrition` and `members`. A frozen one is named NAME@LABEL."""
+        """Give a cohort, with its `attrition` and `members`. A frozen one is named NAME@LABEL."""
         from cohortdb.cohorts.cohort import Cohort
 
         with Session(self.path).read() as connection:
             return Cohort.load(connection, name)
 
-    def why(self, name: str, patient: str, dataset: str | None = None) -> explain.Why:
-        """The set and GTV chosen for a patient, and each rule's outcome and value."""
-        from cohortdb.cohorts import explain
+    def why(self, name: str, patient: str, dataset: str | None = None) -> Why:
+        """Show the set and GTV chosen for a patient, and each rule's outcome and value."""
+        from cohortdb.cohorts import why
 
         with Session(self.path).read() as connection:
-            return explain.why(connection, name, patient, dataset)
+            return why.why(connection, name, patient, dataset)
 
     def drop(self, name: str) -> Message:
-        """Removes a cohort and its fits."""
+        """Remove a cohort and its fits."""
         from cohortdb.cohorts import catalogue
 
         with Session(self.path).write() as connection, connection.transaction():
@@ -188,61 +185,54 @@ class CohortDB:
         return Message(f"Cohort {name} is dropped, with its fits.")
 
     def freeze(self, name: str, label: str) -> Message:
-        """Keeps today's members and values as the cohort NAME@LABEL."""
-        from cohortdb.cohorts import catalogue
+        """Keep today's members and values as the cohort NAME@LABEL."""
+        from cohortdb.cohorts import freezing
 
         with Session(self.path).write() as connection, connection.transaction():
-            frozen = catalogue.freeze(connection, name, label)
+            frozen = freezing.freeze(connection, name, label)
         return Message(
             f"Frozen as {frozen}.", f"Later: cohortdb cohort diff {name} {label}, or cohortdb report {frozen}"
         )
 
-    def diff(self, name: str, label: str) -> explain.Diff:
-        """Who came, who left and why, since the cohort was frozen."""
-        from cohortdb.cohorts import explain
+    def diff(self, name: str, label: str) -> Diff:
+        """Say who came, who left and why, since the cohort was frozen."""
+        from cohortdb.cohorts import diff
 
         with Session(self.path).read() as connection:
-            return explain.diff(connection, name, label)
+            return diff.diff(connection, name, label)
 
-    def analyze(self, cohort: str, *, m: float | None = None, m_from: str | None = None, seed: int = 0) -> Analysis:
-        """Runs and stores every size analysis that applies. An m turns a registry's diameters into volumes."""
-        from cohortdb.analysis import runs
-        from cohortdb.cohorts.cohort import Cohort
+    def run_analysis(self, name: str, cohort: str, **options: object) -> AnyAnalysis:
+        """Run and store the analysis of this name, such as "growth"."""
+        from cohortdb.api.analysing import run_analysis
 
-        options = SizeOptions(m, m_from, seed)
-        with Session(self.path).write() as connection, connection.transaction():
-            return runs.analyze(connection, Cohort.load(connection, cohort), options)
+        check_choice("name", name, analyses.names())
+        analysis = analyses.load(name)
+        return run_analysis(Session(self.path), analysis, cohort, analysis.options_model.parse(options))
 
-    def growth(self, cohort: str, **options: Any) -> Growth:
-        """Fits and stores the growth model. Options: age, m, m_from, sigma_m, alpha, b, c, lag, v0, tumours, seed."""
-        from cohortdb.analysis import runs
-        from cohortdb.cohorts.cohort import Cohort
+    def analyze(self, cohort: str, **options: object) -> Sizes:
+        """Run and store every size analysis that applies. `m` or `m_from` turns a registry's diameters into volumes."""
+        return cast("Sizes", self.run_analysis("analyze", cohort, **options))
 
-        checked = GrowthOptions(**options)
-        with Session(self.path).write() as connection, connection.transaction():
-            return runs.growth(connection, Cohort.load(connection, cohort), checked)
+    def growth(self, cohort: str, **options: object) -> Growth:
+        """Fit and store the growth model of registry cases of one age."""
+        return cast("Growth", self.run_analysis("growth", cohort, **options))
 
-    def report(
-        self,
-        *cohorts: str | Sequence[str],
-        output: PathLike = "report.html",
-        identified: bool = False,
-        title: str | None = None,
-    ) -> Path:
-        """Writes one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""
+    def report(self, *cohorts: str | Sequence[str], **options: object) -> Path:
+        """Write one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""
         from cohortdb.api.reports import write_report
+        from cohortdb.reporting.options import ReportOptions
 
-        path = Path(output).expanduser().absolute()
-        names = [name for each in cohorts for name in several(each)]
-        write_report(Session(self.path), names, path, title, self.progress, identified=identified)
+        checked = ReportOptions.parse(options)
+        path = checked.output.expanduser().absolute()
+        write_report(Session(self.path), _names(cohorts), checked.model_copy(update={"output": path}), self.progress)
         return path
 
-    def figures(self, *cohorts: str) -> dict[str, Figure]:
-        """The report's Plotly figures, by name."""
+    def figures(self, *cohorts: str | Sequence[str]) -> dict[str, Figure]:
+        """Give the report's Plotly figures, by name."""
         from cohortdb.api.reports import with_current_fits
         from cohortdb.reporting import document
 
-        with with_current_fits(Session(self.path), cohorts, self.progress) as (connection, names):
+        with with_current_fits(Session(self.path), _names(cohorts), self.progress) as (connection, names):
             return document.plotly_figures(connection, names)
 
     def review(
@@ -255,16 +245,16 @@ class CohortDB:
         note: str | None = None,
         dataset: str | None = None,
     ) -> Message:
-        """Records accept, exclude, choose (with a `structure`) or clear for a patient's tumour."""
+        """Record accept, exclude, choose (with a `structure`) or clear for a patient's tumour."""
         from cohortdb.curation import reviews
 
         with Session(self.path).write() as connection:
-            who = lookup.patient(connection, patient, several(dataset or ()))
+            who = lookup.patient(connection, patient, [dataset] if dataset else [])
             with changing(connection, who.dataset):
                 return reviews.decide(connection, who, reviews.Decision(decision, structure, reason, note))
 
     def forget(self, patient: str, dataset: str | None = None) -> Forgotten:
-        """Erases a patient for good, from the tables and from the file's bytes, and keeps them out of later ingests."""
+        """Erase a patient for good, from the tables and from the file's bytes, and keep them out of later ingests."""
         from cohortdb.curation import forget
 
         session = Session(self.path)
@@ -282,25 +272,44 @@ class CohortDB:
         return results[0]
 
     def run(self, study: PathLike) -> StudyResult:
-        """Runs a study file on this database, doing only what changed."""
+        """Run a study file on this database, doing only what changed."""
         from cohortdb.api.studies import run_plan
         from cohortdb.study.plan import read_plan
 
-        return run_plan(replace(read_plan(Path(study)), database=self.path), self.progress)
+        return run_plan(replace(read_plan(as_path("study", study)), database=self.path), self.progress)
 
     @classmethod
     def of_study(cls, study: PathLike, *, progress: Progress = no_progress) -> CohortDB:
-        """The database that a study file names."""
+        """Give the database that a study file names."""
         from cohortdb.study.plan import read_plan
 
-        return cls(read_plan(Path(study)).database, progress=progress)
+        return cls(read_plan(as_path("study", study)).database, progress=progress)
 
     @classmethod
     def demo(
         cls, folder: PathLike | None = None, *, database: PathLike | None = None, progress: Progress = no_progress
     ) -> StudyResult:
-        """Writes synthetic exports and a study file into a new folder, and runs the study."""
+        """Write synthetic exports and a study file into a new folder, and run the study."""
         from cohortdb.synthetic.demo import new_folder, write_demo
 
-        study = write_demo(Path(folder).expanduser() if folder else new_folder(), progress)
-        return (cls(database, progress=progress) if database else cls.of_study(study, progress=progress)).run(study)
+        study = write_demo(new_folder() if folder is None else as_path("folder", folder), progress)
+        if database is None:
+            return cls.of_study(study, progress=progress).run(study)
+        return cls(database, progress=progress).run(study)
+
+
+def _flattened(arguments: Sequence[object]) -> Iterator[object]:
+    """Give the values of `*arguments`, each of which may also be a list of values, or what `Path.glob` gives."""
+    for argument in arguments:
+        if (
+            isinstance(argument, Iterable)
+            and not isinstance(argument, str | bytes)
+            and getattr(argument, "ndim", 1) == 1
+        ):
+            yield from argument
+        else:
+            yield argument
+
+
+def _names(cohorts: Sequence[object]) -> list[str]:
+    return [as_text("cohorts", cohort) for cohort in _flattened(cohorts)]

@@ -1,5 +1,5 @@
 """The command line: parse, call `CohortDB`, print."""
 
-from cohortdb.cli.app import app, main
+from cohortdb.cli.app import main, make_app
 
-__all__ = ["app", "main"]
+__all__ = ["main", "make_app"]

@@ -2,18 +2,80 @@
 
 import io
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 import typer
 
-from cohortdb import __version__
+from cohortdb import __version__, analyses
 from cohortdb.cli import cohort, data, results, review, sql
+from cohortdb.cli.generated import Command
 from cohortdb.cli.shared import bars, note
 from cohortdb.errors import CohortDBError, UsageError
+from cohortdb.spelling import FrontEnd, speaking_to
+
+_COHORT = {
+    "define": Command(cohort.define, cohort.define_options),
+    "list": Command(cohort.list_cohorts),
+    "show": Command(cohort.show_cohort),
+    "why": Command(cohort.why),
+    "freeze": Command(cohort.freeze),
+    "diff": Command(cohort.diff),
+    "drop": Command(cohort.drop),
+}
+_REVIEW = {
+    "accept": Command(review.accept),
+    "exclude": Command(review.exclude),
+    "choose": Command(review.choose),
+    "clear": Command(review.clear),
+}
+_IMPORTS = {"list": Command(data.list_imports), "undo": Command(data.undo)}
+_GROUPS = {
+    "cohort": ("Define, inspect and freeze cohorts.\n\nExample: cohortdb cohort list", _COHORT),
+    "review": ("Judge or choose a patient's tumour.\n\nExample: cohortdb review accept P1", _REVIEW),
+    "imports": ("List ingests, and take one back.\n\nExample: cohortdb imports list", _IMPORTS),
+}
+_SUMMARY = "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo"
 
 
-def _group(summary: str, commands: Mapping[str, Callable[..., None]]) -> typer.Typer:
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. It exits with 0 when done, 1 when something failed, and 2 on wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise choke on λ
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    words = sys.argv[1:] if arguments is None else arguments
+    try:
+        with speaking_to(FrontEnd.COMMAND_LINE):
+            make_app(words[:2])(arguments, prog_name="cohortdb")
+    except CohortDBError as error:
+        note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        bars.close()
+
+
+def make_app(wanted: Collection[str] | None = None) -> typer.Typer:
+    """Build the command tree. To start quickly, only the wanted commands get all their options; by default all do."""
+    commands = {
+        "demo": Command(results.demo),
+        "ingest": Command(data.ingest, data.ingest_options),
+        "status": Command(data.status),
+        "names": Command(data.names, data.name_options),
+        "sql": Command(sql.sql),
+        "schema": Command(data.schema),
+        **{name: results.analysis_command(name) for name in analyses.names()},
+        "report": Command(results.report, results.report_options),
+        "run": Command(results.run),
+        "forget": Command(data.forget),
+    }
+    app = _group(_SUMMARY, commands, wanted)
+    app.callback()(_global_options)
+    for name, (summary, subcommands) in _GROUPS.items():
+        app.add_typer(_group(summary, subcommands, wanted), name=name)
+    return app
+
+
+def _group(summary: str, commands: Mapping[str, Command], wanted: Collection[str] | None) -> typer.Typer:
     group = typer.Typer(
         help=summary,
         no_args_is_help=True,
@@ -22,39 +84,8 @@ def _group(summary: str, commands: Mapping[str, Callable[..., None]]) -> typer.T
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name, command in commands.items():
-        group.command(name)(command)
+        group.command(name)(command.for_typer(with_options=wanted is None or name in wanted))
     return group
-
-
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    results.demo, data.ingest, data.status, data.names, sql.sql, data.schema,
-    results.analyze, results.growth, results.report, results.run, data.forget,
-)  # fmt: skip
-app = _group(
-    "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo",
-    {command.__name__: command for command in _COMMANDS},
-)
-_COHORT: dict[str, Callable[..., None]] = {
-    "define": cohort.define,
-    "list": cohort.list_cohorts,
-    "show": cohort.show_cohort,
-    "why": cohort.why,
-    "freeze": cohort.freeze,
-    "diff": cohort.diff,
-    "drop": cohort.drop,
-}
-_REVIEW: dict[str, Callable[..., None]] = {
-    "accept": review.accept,
-    "exclude": review.exclude,
-    "choose": review.choose,
-    "clear": review.clear,
-}
-_IMPORTS: dict[str, Callable[..., None]] = {"list": data.list_imports, "undo": data.undo}
-app.add_typer(_group("Define, inspect and freeze cohorts.\n\nExample: cohortdb cohort list", _COHORT), name="cohort")
-app.add_typer(
-    _group("Judge or choose a patient's tumour.\n\nExample: cohortdb review accept P1", _REVIEW), name="review"
-)
-app.add_typer(_group("List ingests, and take one back.\n\nExample: cohortdb imports list", _IMPORTS), name="imports")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -63,24 +94,9 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     pass
-
-
-def main(arguments: list[str] | None = None) -> None:
-    """Exits with 0 when done, 1 when something failed, and 2 on wrong usage."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise choke on λ
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        app(arguments, prog_name="cohortdb")
-    except CohortDBError as error:
-        note(f"Error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    finally:
-        bars.close()

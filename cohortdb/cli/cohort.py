@@ -1,69 +1,31 @@
 """The `cohort` commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from cohortdb.cli.shared import Cohort, Dataset, Db, Patient, open_db, show
 
+if TYPE_CHECKING:
+    from cohortdb.options import Options
+
 Name = Annotated[str, Argument(metavar="NAME", help="Lower-case letters, digits and _.")]
 Label = Annotated[str, Argument(metavar="LABEL", help="Such as submitted, or 2027-01.")]
-_CONTOURS, _REGISTRY = "Rules for contours", "Rules for registry cases"
 
 
-def define(
-    name: Name,
-    dataset: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat it to pool datasets.")] = None,
-    single_gtv: Annotated[
-        bool, Option("--single-gtv", help="One GTV, and no union of several.", rich_help_panel=_CONTOURS)
-    ] = False,
-    one_piece: Annotated[
-        bool | None, Option("--one-piece/--any-pieces", help="In one piece, by default.", rich_help_panel=_CONTOURS)
-    ] = None,
-    max_mismatch: Annotated[
-        float | None, Option(metavar="SHARE", help="Ellipsoid mismatch at most this.", rich_help_panel=_CONTOURS)
-    ] = None,
-    min_volume: Annotated[
-        float | None, Option(metavar="CM3", help="Volume at least this.", rich_help_panel=_CONTOURS)
-    ] = None,
-    max_volume: Annotated[
-        float | None, Option(metavar="CM3", help="Volume below this.", rich_help_panel=_CONTOURS)
-    ] = None,
-    species: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeat it to pool species.", rich_help_panel=_CONTOURS)
-    ] = None,
-    volume: Annotated[
-        str | None,
-        Option(
-            metavar="contour|reference", help="Whose volumes: ours or the planning system's.", rich_help_panel=_CONTOURS
-        ),
-    ] = None,
-    cancer: Annotated[
-        str | None,
-        Option(metavar="NAME", help="breast, nsclc, meningioma, nasopharynx or liver.", rich_help_panel=_REGISTRY),
-    ] = None,
-    age: Annotated[str | None, Option(metavar="YEARS", help="Such as 70, or 68-72.", rich_help_panel=_REGISTRY)] = None,
-    sex: Annotated[str | None, Option(metavar="female|male", help="Only this sex.", rich_help_panel=_REGISTRY)] = None,
-    min_size: Annotated[float | None, Option(metavar="MM", help="Largest diameter at least this.")] = None,
-    max_size: Annotated[float | None, Option(metavar="MM", help="Largest diameter at most this.")] = None,
-    years: Annotated[
-        str | None, Option(metavar="RANGE", help="Of the scan or the diagnosis, such as 2010-2015.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, Option(metavar="SQL", help="A condition on any column but a size; repeatable.")
-    ] = None,
-    kind: Annotated[
-        str | None, Option(metavar="contours|registry", help="If the dataset has both and no rule tells.")
-    ] = None,
-    db: Db = None,
-) -> None:
+def define_options() -> type["Options"]:
+    from cohortdb.cohorts.definition import CohortOptions
+
+    return CohortOptions
+
+
+def define(name: Name, db: Db = None, **rules: object) -> None:
     """Store or replace a cohort, and show its attrition.
 
     A rule gives pass, fail or unknown, and only those who pass all are members. The fits allow for size limits.
 
     Example: cohortdb cohort define paper --single-gtv --max-mismatch 0.35
     """
-    rules = {key: value for key, value in locals().items() if key not in ("name", "db")}
     show(open_db(db).define(name, **rules))
 
 

@@ -1,35 +1,27 @@
 """Commands that bring data in, look at it, and take it out."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from cohortdb.cli.shared import Dataset, Db, Patient, note, open_db, show
 
+if TYPE_CHECKING:
+    from cohortdb.options import Options
+
+
+def ingest_options() -> type["Options"]:
+    from cohortdb.ingest.options import IngestOptions
+
+    return IngestOptions
+
 
 def ingest(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders and zips.", readable=False)],
-    dataset: Annotated[str | None, Option(metavar="NAME", help="A label for this source, such as lung1.")] = None,
-    read_as: Annotated[str | None, Option("--as", metavar="clinical|volumes", help="Read tables as this kind.")] = None,
-    species: Annotated[
-        str | None, Option(metavar="NAME", help="The patients' species, such as human or canine.")
-    ] = None,
-    cancer: Annotated[
-        str | None, Option(metavar="NAME", help="The cancer that a registry export's query fixed.")
-    ] = None,
-    id_from: Annotated[str | None, Option(metavar="dicom|folder", help="Where a patient's ID comes from.")] = None,
-    replace: Annotated[bool, Option("--replace", help="Replace registry cases of the same sites and years.")] = False,
-    append: Annotated[
-        bool, Option("--append", help="Add registry cases beside those of the same sites and years.")
-    ] = False,
-    keep_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Import a clinical column that looks identifying.")
-    ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Processes to measure with; all cores by default.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
     db: Db = None,
+    **options: object,
 ) -> None:
     """Read DICOM structure sets, SEER exports, tables and saved review decisions.
 
@@ -38,20 +30,7 @@ def ingest(
 
     Example: cohortdb ingest exports/ --dataset lung1
     """
-    result = open_db(db).ingest(
-        paths,
-        dataset=dataset,
-        read_as=read_as,
-        species=species,
-        cancer=cancer,
-        id_from=id_from,
-        replace=replace or None,
-        append=append or None,
-        keep_columns=keep_column or None,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    show(result)
+    show(open_db(db).ingest(paths, **options))
     note("Next: cohortdb status, or cohortdb cohort define NAME")
 
 
@@ -79,20 +58,20 @@ def status(db: Db = None) -> None:
     show(open_db(db).status())
 
 
-def names(
-    dataset: Dataset = None,
-    gtv: Annotated[list[str] | None, Option(metavar="REGEX", help="Count names that start like this as GTVs.")] = None,
-    not_gtv: Annotated[list[str] | None, Option(metavar="REGEX", help="Never count names that contain this.")] = None,
-    reset: Annotated[bool, Option("--reset", help="Drop the dataset's earlier rules.")] = False,
-    db: Db = None,
-) -> None:
+def name_options() -> type["Options"]:
+    from cohortdb.curation.names import NameOptions
+
+    return NameOptions
+
+
+def names(dataset: Dataset = None, db: Db = None, **options: object) -> None:
     """List structure names and their roles, and set which count as GTVs.
 
     Rules ignore letter case, and need no second ingest.
 
     Example: cohortdb names --gtv 'Tumor|Meningeom'
     """
-    show(open_db(db).names(dataset, gtv=gtv or (), not_gtv=not_gtv or (), reset=reset))
+    show(open_db(db).names(dataset, **options))
 
 
 def schema(

@@ -3,7 +3,7 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -23,23 +23,38 @@ Patient = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient's ID 
 Cohort = Annotated[str, typer.Argument(metavar="COHORT", help="A cohort, or NAME@LABEL for a frozen one.")]
 
 
+class _Pace(NamedTuple):
+    """How long to wait before showing progress. A task that ends sooner than `first_s` is never shown."""
+
+    first_s: float
+    between_s: float
+
+
+_IN_TERMINAL = _Pace(first_s=0.2, between_s=0.05)
+_IN_LOG = _Pace(first_s=2, between_s=3)
+
+
 class Bars:
     """Progress on standard error: a bar in a terminal, and a line now and then in a log."""
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
-        self._task, self._next_time = "", 0.0
+        self._task = ""
+        self._next_time = 0.0
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
-        if task != self._task or done == total:  # a task that ends soon is never shown
+        pace = _IN_TERMINAL if sys.stderr.isatty() else _IN_LOG
+        if task != self._task or done == total:
             self.close()
-            self._task, self._next_time = task, time.monotonic() + (0.2 if sys.stderr.isatty() else 2)
+            self._task = task
+            self._next_time = time.monotonic() + pace.first_s
         elif time.monotonic() > self._next_time:
-            self._next_time = time.monotonic() + (0.05 if sys.stderr.isatty() else 3)
-            if sys.stderr.isatty():
+            self._next_time = time.monotonic() + pace.between_s
+            if pace is _IN_TERMINAL:
                 self._draw(printable(task), done, total)
             else:
-                print(printable(task), f"{done / total:.0%}" if total else f"{done:,}", sep=": ", file=sys.stderr)
+                amount = f"{done / total:.0%}" if total else f"{done:,}"
+                print(f"{printable(task)}: {amount}", file=sys.stderr)
 
     def close(self) -> None:
         if self._bar:
@@ -50,11 +65,14 @@ class Bars:
         from rich import console, progress
 
         if not self._bar:
-            share = progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,}")
-            columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), share
-            errors = console.Console(stderr=True)
             self._bar = progress.Progress(
-                *columns, progress.TimeRemainingColumn(), console=errors, transient=True, redirect_stdout=False
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,}"),
+                progress.TimeRemainingColumn(),
+                console=console.Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
             )
             self._bar.add_task(task, total=total)
             self._bar.start()
@@ -65,19 +83,21 @@ bars = Bars()
 
 
 def open_db(path: Path | None) -> "CohortDB":
+    """Give the database of --db, with progress bars."""
     from cohortdb.api import CohortDB
 
     return CohortDB(path, progress=bars)
 
 
 def note(text: str) -> None:
+    """Print a remark on standard error, apart from the result."""
     bars.close()
     sys.stdout.flush()
     print(printable(text), file=sys.stderr)
 
 
 def show(result: Result) -> None:
-    """Prints a result, and exits with 1 if part of its work failed."""
+    """Print a result, and exit with 1 if part of its work failed."""
     bars.close()
     gap = ""
     for block in result.blocks():

@@ -3,132 +3,128 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
 import pandas as pd
 
 from cohortdb.cohorts import catalogue
+from cohortdb.cohorts.attrition import Attrition, Step
+from cohortdb.cohorts.criteria import SizeLimits, VolumeLimits
 from cohortdb.cohorts.definition import Definition
-from cohortdb.cohorts.queries import FITTED_VALUES, SIZE_RULES
-from cohortdb.cohorts.rules import Rule
-from cohortdb.display import Block, Note, Result, Table, counted, listed
+from cohortdb.cohorts.kinds import CohortKind
+from cohortdb.cohorts.rule import SIZE_RULES, Rule
+from cohortdb.display import Block, Note, Result, counted
 from cohortdb.store import Connection
 
-LARGE_CUT_SHARE = 0.10
-
-
-@dataclass(frozen=True)
-class Step:
-    """What one rule did to those who passed the rules before it."""
-
-    rule: Rule
-    n_failed: int
-    n_unknown: int
-    n_left: int
+if TYPE_CHECKING:
+    from cohortdb.stats import Sample
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cohort(Result):
-    """`candidates` has a row per patient, or per group of `n_cases` registry cases, and a column per rule."""
+    """A cohort's rows. Each is a patient, or a group of `n_cases` registry cases."""
 
     name: str
+    kind: CohortKind
     definition: Definition
     rules: Sequence[Rule]
     candidates: pd.DataFrame
+    """Everyone in its datasets, with a column for each rule's outcome."""
     members_hash: str
 
     @classmethod
     def load(cls, connection: Connection, name: str) -> Self:
-        queries = catalogue.find(connection, name)
-        # Ordered by value, so that no result depends on names or on the order of arrival.
-        order = f"{', '.join(FITTED_VALUES)}, pseudonym" if queries.definition.kind == "contours" else "ALL"
-        candidates = connection.frame(f"FROM ({queries.candidates(connection)}) ORDER BY {order}")
-        members_hash = connection.value("SELECT members_hash FROM cohorts WHERE cohort = ?", name)
-        return cls(name, queries.definition, queries.rules, candidates, members_hash)
+        selection = catalogue.find(connection, name)
+        candidates = connection.frame(f"FROM ({selection.candidates(connection)}) ORDER BY {selection.kind.order}")
+        return cls(
+            name=name,
+            kind=selection.kind,
+            definition=selection.definition,
+            rules=selection.rules,
+            candidates=candidates,
+            members_hash=selection.stored.members_hash,
+        )
 
     @property
-    def is_registry(self) -> bool:
-        return self.definition.kind == "registry"
+    def cohort_name(self) -> str:
+        """Lets the cohort itself stand wherever its name is asked for."""
+        return self.name
 
     @cached_property
     def members(self) -> pd.DataFrame:
+        """The candidates who pass every rule."""
         return self.without()
 
     @property
     def n_candidates(self) -> int:
-        return self.count(self.candidates)
+        return self.kind.count(self.candidates)
 
     @property
     def n_members(self) -> int:
-        return self.count(self.members)
+        return self.kind.count(self.members)
 
-    def count(self, rows: pd.DataFrame) -> int:
-        return int(rows["n_cases"].sum()) if self.is_registry else len(rows)
+    def diameters(self) -> "Sample":
+        """Give the members' largest diameters in cm, as a sample for `cohortdb.stats`."""
+        return self.kind.diameters(self)
 
-    def without(self, *keys: str) -> pd.DataFrame:
-        """Those who would be members if these rules were dropped."""
-        passes = [self.passes(rule) for rule in self.rules if rule.key not in keys]
-        own = [name for name in self.candidates if not str(name).startswith(("passes_", "value_"))]
-        return self.candidates.loc[np.all(passes, axis=0), own]
+    def without(self, *rule_keys: str) -> pd.DataFrame:
+        """Give those who would be members if these rules were dropped."""
+        is_member = pd.Series(True, index=self.candidates.index)
+        for rule in self.rules:
+            if rule.key not in rule_keys:
+                is_member &= self._passes(rule)
+        columns = [name for name in self.candidates if not str(name).startswith(("passes_", "value_"))]
+        return self.candidates.loc[is_member, columns]
 
-    def uncut(self) -> Self:
-        """The cohort without its limits on size."""
-        definition = replace(self.definition, min_size=None, max_size=None, min_volume=None, max_volume=None)
-        return replace(self, definition=definition, rules=[rule for rule in self.rules if rule.key not in SIZE_RULES])
-
-    def passes(self, rule: Rule) -> "pd.Series[bool]":
-        return self.candidates[rule.column].fillna(False).astype(bool)
+    def without_size_limits(self) -> Self:
+        """Give the cohort as it would be with no limit on diameter or volume."""
+        definition = self.definition.with_criterion(SizeLimits()).with_criterion(VolumeLimits())
+        rules = [rule for rule in self.rules if rule.key not in SIZE_RULES]
+        return replace(self, definition=definition, rules=rules)
 
     @cached_property
     def stopped_by(self) -> list[Rule | None]:
-        """For each candidate, the first rule that it does not pass."""
-        passes = np.array([*(self.passes(rule) for rule in self.rules), np.zeros(len(self.candidates), dtype=bool)])
-        return [[*self.rules, None][index] for index in passes.argmin(axis=0)]
+        """For each candidate, the first rule that they do not pass. None for a member."""
+        first_failed: list[Rule | None] = [None] * len(self.candidates)
+        for rule in reversed(self.rules):
+            for position, passes in enumerate(self._passes(rule)):
+                if not passes:
+                    first_failed[position] = rule
+        return first_failed
 
     @cached_property
-    def attrition(self) -> list[Step]:
-        steps, is_left = [], pd.Series(True, index=self.candidates.index)
+    def attrition(self) -> Attrition:
+        """How many candidates each rule leaves out. Each is counted under the first rule that they do not pass."""
+        steps = []
+        is_left = pd.Series(True, index=self.candidates.index)
         for rule in self.rules:
-            is_unknown, passes = self.candidates[rule.column].isna(), self.passes(rule)
-            groups = (is_left & ~passes & ~is_unknown, is_left & is_unknown, is_left & passes)
-            steps.append(Step(rule, *(self.count(self.candidates[group]) for group in groups)))
+            passes = self._passes(rule)
+            is_unknown = self.candidates[rule.column].isna()
+            n_failed = self._count(is_left & ~passes & ~is_unknown)
+            n_unknown = self._count(is_left & is_unknown)
             is_left &= passes
-        return [step for step in steps if step.n_failed or step.n_unknown or not step.rule.is_quiet]
-
-    def cautions(self) -> list[str]:
-        """What about the selection itself a reader should know."""
-        n_uncut = self.uncut().n_members
-        if n_uncut - self.n_members <= max(LARGE_CUT_SHARE * n_uncut, 4 * self.is_registry) or not self.n_members:
-            return []
-        return [
-            f"The size limits remove {1 - self.n_members / n_uncut:.0%} of the tumours. The likelihood fits allow for "
-            "that and describe tumours before the cut, so they rest partly on extrapolation; the paper's histogram "
-            "fits do not allow for it. The paper's own cut removed only two dogs."
-        ]
+            if n_failed or n_unknown or not rule.is_quiet:
+                steps.append(Step(rule, n_failed, n_unknown, self._count(is_left)))
+        return Attrition(f"In {', '.join(self.definition.datasets)}", self.n_candidates, steps)
 
     def blocks(self) -> Iterator[Block]:
-        noun = "case" if self.is_registry else "patient"
-        yield f"Cohort {self.name}: {self.n_members:,} of {counted(self.n_candidates, noun)}."
-        start = (f"In {', '.join(self.definition.datasets)}", None, None, self.n_candidates)
-        rows = [(step.rule.label, step.n_failed, step.n_unknown, step.n_left) for step in self.attrition]
-        yield Table(["rule", "failed", "unknown", "left"], [start, *rows])
-        if not self.n_members:
+        yield f"Cohort {self.name}: {self.n_members:,} of {counted(self.n_candidates, self.kind.candidate_noun)}."
+        yield self.attrition.table
+        if self.n_members:
+            yield from self.kind.remarks(self)
+            yield Note(f"Next: cohortdb analyze {self.name}")
+        else:
             yield Note(self._why_empty())
-            return
-        if not self.is_registry:
-            admitted = self.members["roi_name"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-            yield f"Structure names admitted: {listed([f'{name} ({n})' for name, n in admitted.items()], 40)}."
-        yield Note(f"Next: cohortdb analyze {self.name}")
+
+    def _passes(self, rule: Rule) -> "pd.Series[bool]":
+        return self.candidates[rule.column].fillna(False).astype(bool)
+
+    def _count(self, is_chosen: "pd.Series[bool]") -> int:
+        return self.kind.count(self.candidates[is_chosen])
 
     def _why_empty(self) -> str:
-        last = next((step for step in self.attrition if not step.n_left), None)
-        if last is None or not self.n_candidates:
-            return "Its datasets are empty."
-        advice = {
-            "gtv": " `cohortdb names` shows what the tumours might be called.",
-            "cancer": " If the export's query fixed the cancer, ingest it again with --cancer." * bool(last.n_unknown),
-            "age": " The unknown cases have no age, or only a band that reaches beyond it." * bool(last.n_unknown),
-            "species": " If it is unknown, ingest the files again with --species.",
-        }
-        return f"Nobody is left after the rule '{last.rule.label}'.{advice.get(last.rule.key, '')}"
+        if self.n_candidates:
+            for step in self.attrition:
+                if not step.n_left:
+                    return f"Nobody is left after the rule '{step.rule.label}'. {step.rule.advice}".strip()
+        return "Its datasets are empty."

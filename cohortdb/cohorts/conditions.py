@@ -1,4 +1,4 @@
-"""A user's --where: checked, and masked for reports, on DuckDB's own parse of it."""
+"""A user's `where`: checked, and masked for reports, on DuckDB's own parse of it."""
 
 import json
 import re
@@ -9,22 +9,31 @@ from typing import Any
 import duckdb
 
 from cohortdb.errors import NotFoundError, UsageError
-from cohortdb.store import Connection
+from cohortdb.metrics import METRICS, Size
+from cohortdb.spelling import spelt
+from cohortdb.store import Connection, identifier, literal
 from cohortdb.store.driver import CONFIG
 
 Node = dict[str, Any]
+"""A part of DuckDB's parse tree."""
 
 MAX_LENGTH = 100_000
 _PREFIX = "SELECT 1 WHERE "
-_BY_VOLUME, _BY_SIZE = "--min-volume or --max-volume", "--min-size or --max-size"
-_SIZE_COLUMNS = {
-    r"(contour_|ellipsoid_|reference_)?volume_cm3": _BY_VOLUME,
-    r"max_(in_plane_)?diameter_mm|ellipsoid_[abc]_mm|size_(mm|low_mm|high_mm|code)": _BY_SIZE,
-    r"n_slices|n_cases": _BY_SIZE,
-}
-_READABLE = ("structure_metrics", "registry_cases", "clinical", "source_files")
-_IDENTIFYING = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
+_READABLE_VIEWS = ("structure_metrics", "registry_cases", "clinical", "source_files")
+_FORBIDDEN_NODES = ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER")
+_OTHER_CLAUSES = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
+_REGISTRY_SIZES = ("size_mm", "size_low_mm", "size_high_mm", "size_code", "n_cases")
+_IDENTIFYING_COLUMN = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
+_LONGEST_HARMLESS_NUMBER = 4
+"""In digits. A longer number could be an ID or a date."""
 
+_PLAIN_SPELLINGS = {
+    "CAST('t' AS BOOLEAN)": "true",
+    "CAST('f' AS BOOLEAN)": "false",
+    " !~~ ": " NOT LIKE ",
+    " ~~* ": " ILIKE ",
+    " ~~ ": " LIKE ",
+}
 # Those with a form that is always consistent, such as year(), vary only with the time zone of a value that has one.
 _CHANGING_FUNCTIONS = """
     SELECT function_name FROM duckdb_functions() GROUP BY function_name HAVING bool_and(stability <> 'CONSISTENT')
@@ -32,57 +41,85 @@ _CHANGING_FUNCTIONS = """
 
 
 def checked(condition: str, columns: Collection[str] | None) -> str:
-    """The condition as DuckDB spells it: one expression, without comments, that reads only our views."""
+    """Check a condition, and give it as DuckDB spells it: one expression, without comments, on our views alone.
+
+    `columns` are the names that it may use, or None if those are not known yet.
+    """
     tree = _parse(condition)
-    volatile = _parser().column(_CHANGING_FUNCTIONS)
-    for node in _nodes(_expression(tree)):
-        if node.get("type") == "BASE_TABLE" and node["table_name"].casefold() not in _READABLE:
-            raise UsageError(f"A --where can read only {', '.join(_READABLE)}.")
-        if node.get("type") in ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER"):
-            raise UsageError("A --where must name its columns, and cannot read files.")
-        if node.get("function_name") in volatile or _is_age_today(node):
-            raise UsageError(f"A --where cannot use {node['function_name']}(): the cohort would change by itself.")
+    changing_functions = _parser().column(_CHANGING_FUNCTIONS)
+    for node in _nodes(tree):
+        if node.get("type") == "BASE_TABLE" and node["table_name"].casefold() not in _READABLE_VIEWS:
+            raise UsageError(f"A {spelt('where')} can read only {', '.join(_READABLE_VIEWS)}.")
+        if node.get("type") in _FORBIDDEN_NODES:
+            raise UsageError(f"A {spelt('where')} must name its columns, and cannot read files.")
+        if node.get("function_name") in changing_functions or _is_age_today(node):
+            function = node["function_name"]
+            raise UsageError(f"A {spelt('where')} cannot use {function}(): the cohort would change by itself.")
         _spell_if_as_case(node)
-    _check_columns(condition, columns)
+    for name in column_names(condition):
+        _refuse_size(name)
+        if columns is not None:
+            _check_exists(name, columns, condition)
     return _spell(tree)
 
 
-def _check_columns(condition: str, columns: Collection[str] | None) -> None:
-    for name in column_names(condition):
-        for pattern, rule in _SIZE_COLUMNS.items():
-            if re.fullmatch(pattern, name.casefold()):
-                raise UsageError(f"A --where on {name} would cut the sizes without the fits knowing. Use {rule}.")
-        if columns is not None and name.casefold() not in {each.casefold() for each in columns}:
-            if dotted := [each for each in columns if "." in each and each.casefold() in condition.casefold()]:
-                raise UsageError(f'A name with dots needs double quotes: "{dotted[0]}".')
-            advice = "A name with spaces needs double quotes, and text needs single ones."
-            raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
-
-
 def column_names(condition: str) -> list[str]:
-    nodes = _nodes(_expression(_parse(condition)))
-    return list(dict.fromkeys(node["column_names"][-1] for node in nodes if node.get("type") == "COLUMN_REF"))
+    """List the columns that a condition uses."""
+    names = [node["column_names"][-1] for node in _nodes(_parse(condition)) if node.get("type") == "COLUMN_REF"]
+    return list(dict.fromkeys(names))
+
+
+def values_shown(condition: str) -> str:
+    """Give SQL for text such as "Age = 61", with the value of each column that a condition uses."""
+    has_other_tables = re.search(r"(?i)\bSELECT\b|\b(clinical|structure_metrics)\.", condition)
+    names = column_names(condition)
+    if has_other_tables or not names:
+        return "NULL"
+    parts = [f"{literal(name + ' = ')} || coalesce({identifier(name)}::VARCHAR, 'NULL')" for name in names]
+    return f"concat_ws(', ', {', '.join(parts)})"
 
 
 def masked(condition: str) -> str:
-    """Without its strings, nor any number that could be an ID or a date."""
+    """Hide a condition's strings, and any number that could be an ID or a date."""
     tree = _parse(condition)
-    hides_all = any(map(_IDENTIFYING.search, column_names(condition)))
-    for node in _nodes(_expression(tree)):
+    hides_all = any(map(_IDENTIFYING_COLUMN.search, column_names(condition)))
+    for node in _nodes(tree):
         if node.get("type") == "VALUE_CONSTANT" and not node["value"]["is_null"]:
             value = node["value"]["value"]
             is_truth = isinstance(value, bool) or value in ("t", "f")  # version 0.1 stored TRUE as a cast of 't'
-            is_short_number = isinstance(value, int | float) and len(str(value)) <= 4
+            is_short_number = isinstance(value, int | float) and len(str(value)) <= _LONGEST_HARMLESS_NUMBER
             if not is_truth and (hides_all or not is_short_number):
                 node["value"] = {"type": {"id": "VARCHAR", "type_info": None}, "is_null": False, "value": "…"}
     return _spell(tree)
 
 
 def readable(condition: str) -> str:
-    """Without the brackets and casts that DuckDB's spelling adds."""
-    plain = condition.replace("CAST('t' AS BOOLEAN)", "true").replace("CAST('f' AS BOOLEAN)", "false")
-    plain = plain.replace(" !~~ ", " NOT LIKE ").replace(" ~~* ", " ILIKE ").replace(" ~~ ", " LIKE ")
-    return plain[1:-1] if plain.startswith("(") and plain.endswith(")") else plain
+    """Take out the brackets and casts that DuckDB's spelling adds."""
+    for duckdbs, plain in _PLAIN_SPELLINGS.items():
+        condition = condition.replace(duckdbs, plain)
+    if condition.startswith("(") and condition.endswith(")"):
+        return condition[1:-1]
+    return condition
+
+
+def _refuse_size(name: str) -> None:
+    sizes = {metric.name: metric.size for metric in METRICS} | dict.fromkeys(_REGISTRY_SIZES, Size.LIKE_DIAMETER)
+    size = sizes.get(name.casefold(), Size.NO)
+    if size is not Size.NO:
+        raise UsageError(
+            f"A {spelt('where')} on {name} would truncate the sizes without the fits knowing. "
+            f"Use {' or '.join(map(spelt, size.value))}."
+        )
+
+
+def _check_exists(name: str, columns: Collection[str], condition: str) -> None:
+    if name.casefold() in map(str.casefold, columns):
+        return
+    for column in columns:
+        if "." in column and column.casefold() in condition.casefold():
+            raise UsageError(f'A name with dots needs double quotes: "{column}".')
+    advice = "A name with spaces needs double quotes, and text needs single ones."
+    raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
 
 
 def _is_age_today(node: Node) -> bool:
@@ -112,34 +149,33 @@ def _empty_database() -> duckdb.DuckDBPyConnection:
 
 
 def _parse(condition: str) -> Node:
+    """Parse a condition, as the WHERE of a query that has nothing else."""
+    option = spelt("where")
     if len(condition) > MAX_LENGTH:
-        raise UsageError(f"A --where can have up to {MAX_LENGTH:,} characters. Put long lists in a clinical table.")
+        raise UsageError(f"A {option} can have up to {MAX_LENGTH:,} characters. Put long lists in a clinical table.")
     try:
         tree: Node = json.loads(_parser().value("SELECT json_serialize_sql(?::VARCHAR)", _PREFIX + condition))
     except RecursionError:
-        raise UsageError("That --where is nested too deeply.") from None
+        raise UsageError(f"That {option} is nested too deeply.") from None
     if tree["error"] and tree["error_type"] == "parser":
-        raise UsageError(f'--where "{condition}" is not a SQL condition: {tree["error_message"]}.')
-    statements = [each["node"] for each in tree.get("statements", [])]
-    extras = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
-    if len(statements) != 1 or statements[0]["type"] != "SELECT_NODE" or any(map(statements[0].get, extras)):
-        raise UsageError(f'--where "{condition}" must be a single condition.')
+        raise UsageError(f'{option} "{condition}" is not a SQL condition: {tree["error_message"]}.')
+    queries = [statement["node"] for statement in tree.get("statements", [])]
+    if len(queries) != 1 or queries[0]["type"] != "SELECT_NODE" or any(map(queries[0].get, _OTHER_CLAUSES)):
+        raise UsageError(f'{option} "{condition}" must be a single condition.')
     return tree
 
 
-def _expression(tree: Node) -> Node:
-    expression: Node = tree["statements"][0]["node"]["where_clause"]
-    return expression
-
-
 def _spell(tree: Node) -> str:
-    return str(_parser().value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))).removeprefix(_PREFIX)
+    query = _parser().value("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))
+    return str(query).removeprefix(_PREFIX)
 
 
-def _nodes(tree: object) -> Iterator[Node]:
-    pending = [tree]
+def _nodes(tree: Node) -> Iterator[Node]:
+    """Go through every node of the condition, in the order of its text."""
+    pending = [tree["statements"][0]["node"]["where_clause"]]
     while pending:
-        if isinstance(item := pending.pop(), dict):
+        item = pending.pop()
+        if isinstance(item, dict):
             yield item
             pending += reversed(item.values())
         elif isinstance(item, list):

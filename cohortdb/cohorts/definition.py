@@ -1,141 +1,119 @@
 """What a user asks of a cohort."""
 
 import json
-import math
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import create_model
 
 from cohortdb.cancers import CANCERS
-from cohortdb.errors import UsageError, check_choice, suggest
-from cohortdb.species import species_name
+from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cohorts.rule import Criterion, KindName
+from cohortdb.errors import UsageError
+from cohortdb.options import Option, Options, Several, one_of
+from cohortdb.spelling import spelt
 
-CONTOUR_RULES = ("single_gtv", "one_piece", "max_mismatch", "min_volume", "max_volume", "species", "volume")
-REGISTRY_RULES = ("cancer", "age", "sex")
-_OPEN_END = 9999
+CriterionT = TypeVar("CriterionT", bound=Criterion)
 
 
-class Rules(TypedDict, total=False):
-    """The keywords of `CohortDB.define`. Volumes are in cm³, and sizes are largest diameters in mm."""
+class _Scope(Options):
+    dataset: Annotated[Several, Option("Repeat it to pool datasets.", "NAME")] = ()
+    kind: Annotated[
+        KindName | None, one_of(KindName), Option("If the dataset has both and no rule tells.", "contours|registry")
+    ] = None
 
-    dataset: str | Sequence[str] | None
-    kind: str | None
-    single_gtv: bool
-    one_piece: bool | None
-    max_mismatch: float | None
-    min_volume: float | None
-    max_volume: float | None
-    species: str | Sequence[str] | None
-    volume: str | None
-    cancer: str | None
-    age: int | str | None
-    sex: str | None
-    min_size: float | None
-    max_size: float | None
-    years: int | str | None
-    where: str | Sequence[str] | None
+    @classmethod
+    def group_of(cls, keyword: str) -> str | None:
+        for criterion in Criterion.registered:
+            if keyword in criterion.options() and len(criterion.kinds()) == 1:
+                (kind,) = criterion.kinds()
+                return f"Rules for {kind} cohorts"
+        return None
+
+
+def _every_option() -> dict[str, Any]:
+    fields = {}
+    for criterion in Criterion.registered:
+        for keyword in criterion.options():
+            field = criterion.model_fields[keyword]
+            fields[keyword] = (field.annotation, field)
+    return fields
+
+
+CohortOptions = create_model("CohortOptions", __base__=_Scope, **_every_option())
+"""All options of `cohort define`: those of the scope, and those of every criterion."""
 
 
 @dataclass(frozen=True)
 class Definition:
-    """Checked rules. Stored as JSON, so a field's name and meaning must outlast releases."""
+    """A cohort's datasets and criteria. `definition[SizeLimits].max_size` gives one criterion's option."""
 
-    datasets: tuple[str, ...] = ()
-    kind: str | None = None
-    single_gtv: bool = False
-    one_piece: bool | None = None
-    max_mismatch: float | None = None
-    min_volume: float | None = None
-    max_volume: float | None = None
-    species: tuple[str, ...] = ()
-    volume: str | None = None
-    cancer: str | None = None
-    age: tuple[int, ...] = ()
-    sex: str | None = None
-    min_size: float | None = None
-    max_size: float | None = None
-    years: tuple[int, ...] = ()
-    where: tuple[str, ...] = ()
-    sole_species: str | None = None
-    """The one species that the datasets held when no species was named. Another that arrives is not pooled."""
-    frozen_largest_size_mm: tuple[float | None, ...] = ()
-    """Holds the limit that a frozen cohort had, whatever today's default is."""
+    datasets: tuple[str, ...]
+    kind: KindName | None
+    criteria: tuple[Criterion, ...]
+    plausible_size_mm: float | None
+    """The largest size that a registry cohort admits unless it says otherwise."""
 
     @classmethod
-    def parse(cls, rules: Rules) -> Self:
-        given: dict[str, Any] = {name: value for name, value in rules.items() if value is not None}
-        for name in given.keys() - Rules.__annotations__:
-            raise UsageError(f"There is no rule '{name}'. {suggest(name, Rules.__annotations__)}")
-        given |= {name: given[name].casefold() for name in ("cancer", "sex") if name in given}
-        given |= {name: _span(name, given[name]) for name in ("age", "years") if name in given}
-        given["datasets"], given["where"] = several(given.pop("dataset", ())), several(given.get("where", ()))
-        given["species"] = tuple(sorted(set(map(species_name, several(given.get("species", ()))))))
-        return cls(**given)
+    def parse(cls, given: Mapping[str, object]) -> Self:
+        """Check a user's options."""
+        options = CohortOptions.parse(given)
+        definition = cls._of(options.dataset, options.kind, dict(options))
+        if len(definition.kinds_asked()) > 1:
+            keywords = [keyword for part in definition.criteria if len(part.kinds()) == 1 for keyword in part.given()]
+            raise UsageError(
+                "A cohort is of contours or of registry cases, and these do not go together: "
+                f"{', '.join(map(spelt, keywords))}."
+            )
+        return definition
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in json.loads(text).items()})  # type: ignore[arg-type]
-
-    def __post_init__(self) -> None:
-        check_choice("--kind", self.kind, ("contours", "registry"))
-        check_choice("--volume", self.volume, ("contour", "reference"))
-        check_choice("--cancer", self.cancer, CANCERS)
-        check_choice("--sex", self.sex, ("female", "male"))
-        for name in ("max_mismatch", "min_volume", "max_volume", "min_size", "max_size"):
-            if not 0 <= (getattr(self, name) or 0) < math.inf:
-                raise UsageError(f"{_option(name)} must be a number of zero or more.")
-        if (self.max_mismatch or 0) > 5:
-            raise UsageError("--max-mismatch is a share: write 0.35 for 35%.")
-        for low, high in ((self.min_volume, self.max_volume), (self.min_size, self.max_size)):
-            if high is not None and (high == 0 or (low or 0) > high):
-                raise UsageError(f"No tumour lies between a minimum of {low or 0:g} and a maximum of {high:g}.")
-        if len(self.kinds_asked()) > 1:
-            options = ", ".join(map(_option, self._given(CONTOUR_RULES + REGISTRY_RULES)))
-            raise UsageError(f"A cohort is of contours or of registry cases, and these do not go together: {options}.")
-
-    def kinds_asked(self) -> set[str]:
-        by_rule = {"contours": self._given(CONTOUR_RULES), "registry": self._given(REGISTRY_RULES)}
-        return {kind for kind, given in by_rule.items() if given or kind == self.kind}
-
-    @property
-    def largest_size_mm(self) -> float | None:
-        """--max-size, or else the cancer's largest plausible size."""
-        if self.frozen_largest_size_mm:
-            return self.frozen_largest_size_mm[0]
-        return self.max_size or (CANCERS[self.cancer].largest_plausible_mm if self.cancer else None)
+        stored = json.loads(text)
+        return cls._of(tuple(stored["datasets"]), KindName(stored["kind"]), stored)
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        stored: dict[str, object] = {"datasets": self.datasets, "kind": self.kind}
+        for criterion in self.criteria:
+            stored |= criterion.model_dump(mode="json")
+        return json.dumps(stored)
 
-    def _given(self, names: Sequence[str]) -> list[str]:
-        return [each.name for each in fields(self) if each.name in names and getattr(self, each.name) != each.default]
+    def __getitem__(self, wanted: type[CriterionT]) -> CriterionT:
+        return next(criterion for criterion in self.criteria if isinstance(criterion, wanted))
+
+    def with_criterion(self, new: Criterion) -> Self:
+        """Give a copy in which one criterion has other options."""
+        criteria = tuple(new if type(old) is type(new) else old for old in self.criteria)
+        return replace(self, criteria=criteria)
+
+    def kinds_asked(self) -> set[KindName]:
+        """Give the kinds of cohort that the options point to. Options that suit both point to none."""
+        kinds = {self.kind} if self.kind else set()
+        for criterion in self.criteria:
+            if criterion.given() and len(criterion.kinds()) == 1:
+                kinds |= criterion.kinds()
+        return kinds
+
+    @classmethod
+    def _of(cls, datasets: tuple[str, ...], kind: KindName | None, values: Mapping[str, object]) -> Self:
+        criteria = []
+        for criterion in Criterion.registered:
+            # A definition that was stored before a criterion existed has that criterion's defaults.
+            own_values = {keyword: values[keyword] for keyword in criterion.model_fields if keyword in values}
+            criteria.append(criterion.model_validate(own_values))
+        definition = cls(datasets, kind, tuple(criteria), plausible_size_mm=None)
+        cancer = definition[Cancer].cancer
+        if cancer:
+            return replace(definition, plausible_size_mm=CANCERS[cancer].largest_plausible_mm)
+        return definition
 
 
 def check_name(name: str) -> str:
+    """Refuse a name that could not be part of a view's name."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise UsageError(
             f"'{name}' cannot name a cohort: use lower-case letters, digits and _, starting with a letter."
         )
     return name
-
-
-def span_text(span: Sequence[int]) -> str:
-    low, high = span
-    return f"{low}" if low == high else f"{low}+" if high == _OPEN_END else f"{low}-{high}"
-
-
-def _option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def several(value: str | Sequence[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
-
-
-def _span(name: str, value: int | str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,4})(?:\s*[-–]\s*(\d{1,4})|([+-]))?", str(value).strip())
-    if not found or int(found[2] or _OPEN_END) < int(found[1]):
-        one, other = (70, 72) if name == "age" else (2010, 2015)
-        raise UsageError(f"{_option(name)} cannot be '{value}'. Write {one}, {one}-{other} or {one}+.")
-    return int(found[1]), _OPEN_END if found[3] else int(found[2] or found[1])

@@ -19,5 +19,5 @@ class Frozen(BaseModel, frozen=True):
     """The SQL type of each of the members' columns."""
     clinical_columns: dict[str, str] | None = None
     """The same for their clinical values. None if those were not kept, as in version 0.1."""
-    largest_size_mm: float | None = None
-    """The upper size limit that the rules applied, whether it was asked for or was the default."""
+    plausible_size_mm: float | None = None
+    """The largest size that a registry cohort admitted by default."""

@@ -40,7 +40,7 @@ _THEIR_SETS = f"""
 """
 _ONLY_IN_SETS = "SELECT pseudonym FROM structure_sets GROUP BY 1 HAVING bool_and(list_contains($1, structure_set_id))"
 _DROP_FIGURES_OF_STALE_RUNS = """
-    UPDATE fit_runs AS runs SET details = json_merge_patch(details, '{"pictures": null}'), members_hash = ''
+    UPDATE fit_runs AS runs SET details = json_merge_patch(details, '{"plots": null}'), members_hash = ''
     FROM cohorts WHERE cohorts.cohort = runs.cohort AND cohorts.members_hash <> runs.members_hash
 """
 

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
+from cohortdb import metrics
 from cohortdb.display import Block, Listing, Note, Table
 from cohortdb.errors import UsageError
-from cohortdb.roles import LIKE_A_TUMOUR, TUMOUR_ROLES, NameRules, role_of
+from cohortdb.options import Option, Options, Several
+from cohortdb.readers.decisions import Verdict
+from cohortdb.roles import LIKE_A_TUMOUR, TUMOUR_ROLES, NameRule, NameRules, role_of
+from cohortdb.spelling import flag
 from cohortdb.store import Connection, name_rules
+from cohortdb.store.connection import Setting
 from cohortdb.store.models import Contours, EllipsoidFit, Patient, Review, StoredNameRule, Structure, StructureSet
 
 _OUTLINES_AT_ONCE = 500
@@ -29,6 +35,19 @@ _NAMES = """
 """
 
 
+class NameOptions(Options):
+    """The rules that `names` stores."""
+
+    gtv: Annotated[Several, Option("Count names that start like this as GTVs.", "REGEX")] = ()
+    not_gtv: Annotated[Several, Option("Never count names that contain this.", "REGEX")] = ()
+    reset: Annotated[bool, Option("Drop the dataset's earlier rules.")] = False
+
+    def rules(self) -> list[NameRule]:
+        """Give the rules in the order in which they apply, so that `not_gtv` wins."""
+        rules = [NameRule(check_pattern(pattern), is_gtv=True) for pattern in self.gtv]
+        return rules + [NameRule(check_pattern(pattern), is_gtv=False) for pattern in self.not_gtv]
+
+
 @dataclass(frozen=True, repr=False)
 class Names(Listing):
     """Each structure name with its role, likely misses first, and the rules in force."""
@@ -38,7 +57,7 @@ class Names(Listing):
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
         if self.rules:
-            rows = [(rule.dataset, "--gtv" if rule.is_gtv else "--not-gtv", rule.pattern) for rule in self.rules]
+            rows = [(rule.dataset, flag("gtv" if rule.is_gtv else "not_gtv"), rule.pattern) for rule in self.rules]
             yield Table(["dataset", "rule", "pattern"], rows, "Name rules (the last one that matches wins)")
         yield Note("Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`.")
 
@@ -61,8 +80,6 @@ def distinct(rules: NameRules) -> NameRules:
 
 def set_rules(connection: Connection, dataset: str, rules: NameRules) -> None:
     """Replace a dataset's rules, and judge every name again."""
-    for rule in rules:
-        check_pattern(rule.pattern)
     name_rules.replace_rules(connection, dataset, distinct(rules))
     facts = (Structure.roi_name, Structure.interpreted_type, Structure.role)
     groups = (
@@ -82,7 +99,7 @@ def set_rules(connection: Connection, dataset: str, rules: NameRules) -> None:
 
 def measure_new_gtvs(connection: Connection) -> None:
     """Measure the shape of the structures that a name rule or a review has made GTVs."""
-    chosen = select(Review.contour_hash).where(Review.decision == "choose")
+    chosen = select(Review.contour_hash).where(Review.decision == Verdict.CHOOSE)
     missing = connection.scalars(
         select(Structure.structure_id)
         .where(Structure.contour_hash.is_not(None))
@@ -103,6 +120,14 @@ def measure_new_gtvs(connection: Connection) -> None:
                 for structure_id in structure_ids
             ]
         )
+
+
+def measure_changed_metrics(connection: Connection) -> None:
+    """Measure all stored GTVs again, if a shape metric was added or changed since they were measured."""
+    if connection.setting(Setting.SHAPE_METRICS) != metrics.signature():
+        connection.run(delete(EllipsoidFit))
+        measure_new_gtvs(connection)
+        connection.set(Setting.SHAPE_METRICS, metrics.signature())
 
 
 def list_names(connection: Connection, datasets: Sequence[str]) -> Names:

@@ -7,7 +7,8 @@ from sqlalchemy import delete, func, select
 
 from cohortdb.display import Message
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError, check_choice
-from cohortdb.readers.decisions import CATEGORIES
+from cohortdb.readers.decisions import Category, Verdict
+from cohortdb.spelling import spelt
 from cohortdb.store import Connection, lookup, now
 from cohortdb.store.models import Review
 
@@ -42,25 +43,25 @@ class Decision:
 
 def decide(connection: Connection, patient: lookup.Patient, asked: Decision) -> Message:
     """Record a decision on a patient's tumour."""
-    check_choice("A decision", asked.decision, ("accept", "exclude", "choose", "clear"))
-    if (asked.decision == "choose") != bool(asked.structure):
+    check_choice("decision", asked.decision, Verdict)
+    if (asked.decision == Verdict.CHOOSE) != bool(asked.structure):
         raise UsageError("`choose`, and no other decision, takes the name of a structure.")
-    if asked.decision == "clear":
+    if asked.decision == Verdict.CLEAR:
         return _clear(connection, patient)
     structures = [_Drawn(*row) for row in connection.rows(_DRAWN_STRUCTURES, patient.pseudonym)]
     if asked.structure:
         chosen = _find_structure(patient, structures, asked.structure)
         _record(connection, patient, chosen.contour_hash, chosen.roi_name, asked)
         return Message(f"{chosen.roi_name} is now the tumour of {patient.patient_id}.", _AFTERWARDS)
-    if asked.decision == "exclude" and not asked.reason:
-        raise UsageError(f"An exclusion needs a --reason: your own words, or one of {', '.join(CATEGORIES)}.")
+    if asked.decision == Verdict.EXCLUDE and not asked.reason:
+        raise UsageError(f"An exclusion needs a {spelt('reason')}: your own words, or one of {', '.join(Category)}.")
     tumour = next((structure for structure in structures if structure.is_chosen), None)
     if tumour is None:
         raise CohortDBError(
             f"{patient.patient_id} has no GTV. `cohortdb review choose` names a structure as the tumour."
         )
     _record(connection, patient, tumour.contour_hash, tumour.roi_name, asked)
-    outcome = "accepted" if asked.decision == "accept" else "excluded"
+    outcome = "accepted" if asked.decision == Verdict.ACCEPT else "excluded"
     return Message(f"{tumour.roi_name} of {patient.patient_id} is {outcome}.", _AFTERWARDS)
 
 
@@ -82,9 +83,9 @@ def _find_structure(patient: lookup.Patient, structures: list[_Drawn], name: str
 def _clear(connection: Connection, patient: lookup.Patient) -> Message:
     """Withdraw all decisions. That is itself recorded, so that an old decisions file cannot bring them back."""
     is_theirs = Review.pseudonym == patient.pseudonym
-    connection.run(delete(Review).where(is_theirs, Review.decision == "choose"))
+    connection.run(delete(Review).where(is_theirs, Review.decision == Verdict.CHOOSE))
     for contour_hash in connection.scalars(select(Review.contour_hash).where(is_theirs).distinct()):
-        _record(connection, patient, contour_hash, None, Decision("clear"))
+        _record(connection, patient, contour_hash, None, Decision(Verdict.CLEAR))
     return Message(f"{patient.patient_id} has no review decisions now.", _AFTERWARDS)
 
 
@@ -95,8 +96,8 @@ def _record(
     note = asked.note
     if asked.reason:
         category = asked.reason.casefold().replace("-", "_").replace(" ", "_")
-        if category not in CATEGORIES:  # free text can name a patient, so it is kept as a note
-            category = "other"
+        if category not in list(Category):  # free text can name a patient, so it is kept as a note
+            category = Category.OTHER
             note = "; ".join(filter(None, (asked.reason, asked.note)))
     # It must come after every earlier decision, even one from a computer whose clock runs ahead.
     (latest,) = connection.scalars(select(func.max(Review.decided_at)).where(Review.pseudonym == patient.pseudonym))

@@ -1,4 +1,4 @@
-"""The closed contours of one structure, held end to end so that every operation is vectorised."""
+"""The closed contours of one structure, held end to end in one array so that every operation is vectorised."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,44 +8,61 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cohortdb.flags import Flag
+from cohortdb.geometry.checks import checked_contours
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
 ScalarT = TypeVar("ScalarT", bound=np.generic)
+
+MM3_PER_CM3 = 1000
 
 STEPS_PER_MM = 1000
 """Points are compared and stored to the micrometre."""
 
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], dtype=np.uint64)
+_EDGES_NEEDED = 3
+"""A contour with fewer edges encloses nothing."""
+
+# Large odd numbers that spread a coordinate over all 64 bits. Stored hashes depend on them.
+_X_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_Y_MIXER = np.uint64(0xC2B2AE3D27D4EB4F)
+_Z_MIXER = np.uint64(0x165667B19E3779F9)
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """Polygons in patient coordinates: `points_mm` is (n, 3), and `counts` gives the points in each."""
+    """Closed contours in patient coordinates.
+
+    `points_mm` is (n, 3): all the points, one contour after another. `counts` is the number of points in each contour.
+    """
 
     points_mm: Floats
     counts: Ints
 
     @classmethod
     def of(cls, contours: Sequence[ArrayLike]) -> Self:
-        """From one (n, 3) array per contour."""
-        arrays = [np.asarray(contour, dtype=float).reshape(-1, 3) for contour in contours]
-        points = np.concatenate([np.empty((0, 3)), *arrays])
-        if not np.isfinite(points).all():
-            raise ValueError("contours must have finite coordinates")
-        return cls(points, np.array([len(array) for array in arrays if len(array)], dtype=np.int64))
+        """Make an outline from one (n, 3) array in mm for each contour. There may be no contours."""
+        arrays = checked_contours(contours)
+        no_points = np.empty((0, 3))
+        points_mm = np.concatenate([no_points, *arrays])
+        counts = np.array([len(array) for array in arrays], dtype=np.int64)
+        return cls(points_mm, counts)
 
     @cached_property
     def starts(self) -> Ints:
+        """The index of each contour's first point."""
         return np.cumsum(self.counts) - self.counts
 
     @cached_property
     def columns_mm(self) -> Floats:
-        """The points as (3, n), in which arithmetic on one coordinate is several times faster."""
+        """The points as a (3, n) array, in which arithmetic on one coordinate is several times faster."""
         return np.ascontiguousarray(self.points_mm.T)
 
     @cached_property
     def bounds_mm(self) -> tuple[Floats, Floats]:
+        """The lowest and the highest corner of the box around all the points."""
         return self.columns_mm.min(axis=1), self.columns_mm.max(axis=1)
 
     @cached_property
@@ -55,55 +72,84 @@ class Outline:
 
     @cached_property
     def area_vectors_mm2(self) -> Floats:
-        """Each polygon's normal, as long as its signed area (Newell's method); shape (contours, 3)."""
+        """A row for each contour: its normal, with its area as the length (Newell's method)."""
         x, y, z = self.columns_mm
         next_x, next_y, next_z = self.following(self.columns_mm)
-        products = (y * next_z - z * next_y, z * next_x - x * next_z, x * next_y - y * next_x)
-        return np.asarray(np.column_stack([self.sum_by_contour(each) for each in products]) / 2)
+        cross_products = [
+            self.sum_by_contour(y * next_z - z * next_y),
+            self.sum_by_contour(z * next_x - x * next_z),
+            self.sum_by_contour(x * next_y - y * next_x),
+        ]
+        return np.asarray(np.column_stack(cross_products) / 2)
 
     @cached_property
-    def edge_hashes(self) -> NDArray[np.uint64]:
-        """A hash of each edge that ignores its direction; zero where an edge has no length."""
-        x, y, z = self.steps.view(np.uint64)
-        point = x * _MIXERS[0] + y * _MIXERS[1] + z * _MIXERS[2]
-        point ^= point >> np.uint64(31)
-        point = (point * _MIXERS[0] ^ point >> np.uint64(17)) << np.uint64(1) | np.uint64(1)
-        following = self.following(point)
-        return np.where(point == following, np.uint64(0), point * following)
+    def edge_hashes(self) -> Hashes:
+        """A hash of each edge, the same in both directions. It is zero only for an edge of no length."""
+        start_hashes = _point_hashes(self.steps)
+        end_hashes = self.following(start_hashes)
+        return np.where(start_hashes == end_hashes, np.uint64(0), start_hashes * end_hashes)
 
     @property
     def fingerprint(self) -> str:
-        """The same for the same polygons, whatever their order, winding and start vertex."""
+        """The contour hash. It does not depend on the contours' order, winding or first points."""
         return f"{int(self.edge_hashes.sum()):016x}"
 
     def following(self, values: NDArray[ScalarT]) -> NDArray[ScalarT]:
-        """For each point (last axis), the value at the next point around its polygon."""
+        """Give, for each point, the value at the next point around its contour. Points run along the last axis."""
+        last_points = self.starts + self.counts - 1
         shifted = np.empty_like(values)
         shifted[..., :-1] = values[..., 1:]
-        shifted[..., self.starts + self.counts - 1] = values[..., self.starts]
+        shifted[..., last_points] = values[..., self.starts]
         return shifted
 
     def sum_by_contour(self, values: NDArray[ScalarT]) -> NDArray[ScalarT]:
+        """Add up the values of each contour's points."""
         return np.add.reduceat(values, self.starts)
 
-    def range_by_contour(self, values: Floats) -> tuple[Floats, Floats]:
-        return np.minimum.reduceat(values, self.starts), np.maximum.reduceat(values, self.starts)
+    def range_by_contour(self, values: Floats) -> Floats:
+        """Give, for each contour, the highest value of its points minus the lowest."""
+        lowest = np.minimum.reduceat(values, self.starts)
+        highest = np.maximum.reduceat(values, self.starts)
+        return np.asarray(highest - lowest)
 
-    def select(self, keep: Bools) -> Self:
-        if keep.all():
+    def select(self, is_kept: Bools) -> Self:
+        """Keep only some of the contours. `is_kept` has a value for each contour."""
+        if is_kept.all():
             return self
-        return type(self)(self.points_mm[np.repeat(keep, self.counts)], self.counts[keep])
+        is_point_kept = np.repeat(is_kept, self.counts)
+        return type(self)(self.points_mm[is_point_kept], self.counts[is_kept])
 
     def contours(self) -> list[Floats]:
+        """Split the points into one (n, 3) array for each contour."""
         return np.split(self.points_mm, self.starts[1:])
 
 
-def cleaned(outline: Outline) -> tuple[Outline, set[str]]:
-    """Without contours that enclose nothing, and with a contour that was drawn twice kept once."""
-    if not len(outline.counts):
-        return outline, set()
-    is_polygon = outline.sum_by_contour((outline.edge_hashes > 0).astype(np.int64)) >= 3
-    is_first = np.zeros_like(is_polygon)
-    is_first[np.unique(outline.sum_by_contour(outline.edge_hashes), return_index=True)[1]] = True
-    found = {"degenerate_contour": ~is_polygon, "duplicate_contour": is_polygon & ~is_first}
-    return outline.select(is_polygon & is_first), {flag for flag, where in found.items() if where.any()}
+def cleaned(outline: Outline) -> tuple[Outline, set[Flag]]:
+    """Remove the contours that enclose nothing, and exact copies of a contour. Return the rest, and the flags."""
+    flags: set[Flag] = set()
+    if len(outline.counts) == 0:
+        return outline, flags
+
+    has_length = outline.edge_hashes > 0
+    n_edges = outline.sum_by_contour(has_length.astype(np.int64))
+    is_polygon = n_edges >= _EDGES_NEEDED
+    if not is_polygon.all():
+        flags.add(Flag.DEGENERATE_CONTOUR)
+
+    contour_hashes = outline.sum_by_contour(outline.edge_hashes)
+    _, originals = np.unique(contour_hashes, return_index=True)
+    is_original = np.zeros_like(is_polygon)
+    is_original[originals] = True
+    if (is_polygon & ~is_original).any():
+        flags.add(Flag.DUPLICATE_CONTOUR)
+
+    return outline.select(is_polygon & is_original), flags
+
+
+def _point_hashes(steps: Ints) -> Hashes:
+    """Hash each column of a (3, n) array. Every hash is odd, so that the product of two is never zero."""
+    x, y, z = steps.view(np.uint64)
+    hashes: Hashes = x * _X_MIXER + y * _Y_MIXER + z * _Z_MIXER
+    hashes ^= hashes >> np.uint64(31)
+    hashes = (hashes * _X_MIXER) ^ (hashes >> np.uint64(17))
+    return (hashes << np.uint64(1)) | np.uint64(1)

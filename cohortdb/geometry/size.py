@@ -1,12 +1,13 @@
 """Volume and largest diameter, measured for all the structures of a frame of reference together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cohortdb.flags import Flag
 from cohortdb.geometry.diameter import max_diameter
-from cohortdb.geometry.outline import Floats, Outline, cleaned
+from cohortdb.geometry.outline import MM3_PER_CM3, Floats, Outline, cleaned
 from cohortdb.geometry.planes import (
     JITTER_MM,
     Planes,
@@ -18,89 +19,163 @@ from cohortdb.geometry.planes import (
     warp_mm,
 )
 from cohortdb.geometry.sections import Sections
-from cohortdb.geometry.spacing import Scan, Slabs, choose_spacing, slabs, usual_gap
+from cohortdb.geometry.spacing import (
+    MISSING_SLICE,
+    Scan,
+    Slabs,
+    Spacing,
+    SpacingSource,
+    choose_spacing,
+    confirmed_gap,
+    find_slabs,
+)
 from cohortdb.geometry.stack import Stack
+
+# A contour counts as flat if its warp is at most half the spacing. That limit is kept between these two.
+_LEAST_WARP_LIMIT_MM = 2 * JITTER_MM
+_GREATEST_WARP_LIMIT_MM = 1.0
+
+_NO_AREA_MM2 = 1e-9
+"""A structure with less area than this on every plane is empty."""
+
+_UNEVEN_SHARE = 0.05
+"""Slices are uneven if their thicknesses differ by more than this share of the first."""
+
+_AXIAL_COSINE = 0.9999
+"""Planes are axial if the cosine between their normal and the z axis is at least this (0.8°)."""
+
+_SPACING_DECIMALS = 6
+"""The spacing in mm is rounded, so that it shows as 3 and not as 2.9999999999999996."""
 
 
 @dataclass(frozen=True, eq=False)
 class Size:
-    """What is measured on every structure. What cannot be known is None, and a flag says why."""
+    """What is measured on every structure. A value that cannot be known is None, and a flag says why."""
 
-    flags: frozenset[str]
+    flags: frozenset[Flag]
     n_slices: int = 0
     slice_spacing_mm: float | None = None
-    spacing_source: str | None = None
+    spacing_source: SpacingSource | None = None
     volume_cm3: float | None = None
     max_diameter_mm: float | None = None
     stack: Stack | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class _ParallelGroup:
+    """The indices of structures whose planes are parallel, and the normal that they share."""
+
+    normal: Floats
+    members: list[int]
+
+
 def measure_frame(outlines: Sequence[Outline], stated_spacings_mm: Sequence[float | None]) -> list[Size]:
-    """The size of each structure. One with few planes borrows its spacing from those parallel to it."""
-    clean = [cleaned(outline) for outline in outlines]
-    sizes = [Size(frozenset(flags | {"empty"})) for _, flags in clean]
-    for normal, members in _by_orientation([outline for outline, _ in clean]):
-        planes = [find_planes(clean[index][0], normal) for index in members]
-        scan = Scan([each.heights_mm for each in planes])
-        basis = basis_for(normal)
-        for index, own in zip(members, planes, strict=True):
-            sizes[index] = _measure(*clean[index], basis, own, scan, stated_spacings_mm[index])
+    """Measure each structure of one frame of reference, given the slice spacing that its file states, if any.
+
+    A structure with few planes takes its spacing from the structures that are parallel to it.
+    """
+    clean_outlines = []
+    cleaning_flags = []
+    for outline in outlines:
+        clean_outline, flags = cleaned(outline)
+        clean_outlines.append(clean_outline)
+        cleaning_flags.append(flags)
+
+    # A structure with no contours is in no group, and stays empty.
+    sizes = [Size(frozenset(flags | {Flag.EMPTY})) for flags in cleaning_flags]
+    for group in _group_by_orientation(clean_outlines):
+        basis = basis_for(group.normal)
+        planes_of = {index: find_planes(clean_outlines[index], group.normal) for index in group.members}
+        scan = Scan([planes.heights_mm for planes in planes_of.values()])
+        for index, planes in planes_of.items():
+            size = _measure(clean_outlines[index], basis, planes, scan, stated_spacings_mm[index])
+            sizes[index] = replace(size, flags=size.flags | cleaning_flags[index])
     return sizes
 
 
-def _by_orientation(outlines: Sequence[Outline]) -> list[tuple[Floats, list[int]]]:
-    """Groups parallel structures under the normal of the one with most points, which knows it best."""
-    groups: list[tuple[Floats, list[int]]] = []
-    for index, outline in sorted(enumerate(outlines), key=lambda pair: -len(pair[1].points_mm)):
-        if len(outline.counts):
-            own = normal_of(outline)
-            members = next((them for normal, them in groups if shares_normal(outline, own, normal)), None)
-            if members is None:
-                groups.append((own, members := []))
-            members.append(index)
+def _group_by_orientation(outlines: Sequence[Outline]) -> list[_ParallelGroup]:
+    """Group the parallel structures. Each group takes the most exact normal: that of its member with most points."""
+    most_points_first = sorted(range(len(outlines)), key=lambda index: len(outlines[index].points_mm), reverse=True)
+    groups: list[_ParallelGroup] = []
+    for index in most_points_first:
+        outline = outlines[index]
+        if len(outline.counts) == 0:
+            continue
+        normal = normal_of(outline)
+        for group in groups:
+            if shares_normal(outline, normal, group.normal):
+                group.members.append(index)
+                break
+        else:  # it is parallel to no group so far
+            groups.append(_ParallelGroup(normal, [index]))
     return groups
 
 
-def _measure(
-    outline: Outline, flags: set[str], basis: Floats, planes: Planes, scan: Scan, stated_mm: float | None
-) -> Size:
+def _measure(outline: Outline, basis: Floats, planes: Planes, scan: Scan, stated_spacing_mm: float | None) -> Size:
     normal = basis[2]
-    diameter_mm = max_diameter(outline.columns_mm.T)
-    spacing_mm, source = choose_spacing(planes.heights_mm, scan, stated_mm)
-    if warp_mm(outline, normal) > max(2 * JITTER_MM, min((spacing_mm or 0) / 2, 1.0)):
-        return Size(frozenset(flags | {"not_planar"}), len(planes.heights_mm), max_diameter_mm=diameter_mm)
-    n_found = len(planes.heights_mm)
-    if spacing_mm is None:
-        slices = Slabs(np.full(1, np.nan), np.zeros(0, dtype=bool))
-    else:
-        planes = absorb_strays(planes, np.abs(outline.area_vectors_mm2 @ normal), spacing_mm)
-        slices = slabs(planes.heights_mm, spacing_mm, None if source == "pixel_planes" else scan)
-    areas_mm2, found = Sections(outline, basis, planes.of_contour).areas_mm2()
-    if areas_mm2.max() < 1e-9:
-        return Size(frozenset(flags | {"degenerate_contour", "empty"}))
-    thickness = slices.thickness_mm
-    oddities = {
-        "no_spacing": spacing_mm is None,
-        "uncertain_spacing": source == "frame" and not usual_gap(scan.gaps_mm, at_least=2),
-        "one_slice": len(thickness) == 1,
-        "gap": not slices.joined.all(),
-        "uneven_spacing": np.ptp(thickness) > 0.05 * thickness[0],
-        "off_plane": len(thickness) < n_found,
-        "skipped_slices": source == "own_planes" and thickness.min() > 1.5 * _scan_gap_mm(scan, planes),
-        "not_axial": normal[2] < 0.9999,
-    }
+    diameter_mm = max_diameter(outline.columns_mm.T)  # this layout of the points saves a copy
+    spacing = choose_spacing(planes.heights_mm, scan, stated_spacing_mm)
+    n_planes_drawn = len(planes.heights_mm)
+    if warp_mm(outline, normal) > _warp_limit_mm(spacing):
+        return Size(frozenset({Flag.NOT_PLANAR}), n_slices=n_planes_drawn, max_diameter_mm=diameter_mm)
+
+    stack = _build_stack(outline, basis, planes, scan, spacing)
+    areas_mm2, flags = Sections(outline, basis, stack.planes.of_contour).areas_mm2()
+    if areas_mm2.max() < _NO_AREA_MM2:
+        return Size(frozenset({Flag.DEGENERATE_CONTOUR, Flag.EMPTY}))
+
+    n_slices = len(stack.planes.heights_mm)
+    if n_slices == 1:
+        flags.add(Flag.ONE_SLICE)
+    if n_slices < n_planes_drawn:
+        flags.add(Flag.OFF_PLANE)
+    if normal[2] < _AXIAL_COSINE:
+        flags.add(Flag.NOT_AXIAL)
+
+    if spacing is None:
+        flags.add(Flag.NO_SPACING)
+        return Size(frozenset(flags), n_slices=n_slices, max_diameter_mm=diameter_mm, stack=stack)
+
+    flags |= _spacing_flags(stack, scan, spacing.source)
+    thickness_mm = stack.slabs.thickness_mm
     return Size(
-        flags=frozenset(flags | found | {flag for flag, is_so in oddities.items() if is_so}),
-        n_slices=len(thickness),
-        slice_spacing_mm=spacing_mm and round(float(thickness.mean()), 6),
-        spacing_source=source,
-        volume_cm3=spacing_mm and float(areas_mm2 @ thickness) / 1000,
+        flags=frozenset(flags),
+        n_slices=n_slices,
+        slice_spacing_mm=round(float(thickness_mm.mean()), _SPACING_DECIMALS),
+        spacing_source=spacing.source,
+        volume_cm3=float(areas_mm2 @ thickness_mm) / MM3_PER_CM3,
         max_diameter_mm=diameter_mm,
-        stack=Stack(outline, basis, planes, slices),
+        stack=stack,
     )
 
 
-def _scan_gap_mm(scan: Scan, planes: Planes) -> float:
-    """The mean gap between the planes of all structures, over the length of this one."""
-    first, last = scan.index_of(planes.heights_mm[[0, -1]])
-    return float(np.ptp(planes.heights_mm) / max(last - first, 1))
+def _warp_limit_mm(spacing: Spacing | None) -> float:
+    if spacing is None:
+        return _LEAST_WARP_LIMIT_MM
+    return max(_LEAST_WARP_LIMIT_MM, min(spacing.mm / 2, _GREATEST_WARP_LIMIT_MM))
+
+
+def _build_stack(outline: Outline, basis: Floats, planes: Planes, scan: Scan, spacing: Spacing | None) -> Stack:
+    if spacing is None:  # only a structure on a single plane can lack a spacing
+        unknown_slab = Slabs(thickness_mm=np.full(1, np.nan), joined=np.zeros(0, dtype=bool))
+        return Stack(outline, basis, planes, unknown_slab)
+    normal = basis[2]
+    contour_areas_mm2 = np.abs(outline.area_vectors_mm2 @ normal)
+    planes = absorb_strays(planes, contour_areas_mm2, spacing.mm)
+    return Stack(outline, basis, planes, find_slabs(planes.heights_mm, spacing, scan))
+
+
+def _spacing_flags(stack: Stack, scan: Scan, source: SpacingSource) -> set[Flag]:
+    thickness_mm = stack.slabs.thickness_mm
+    flags = set()
+    if not stack.slabs.joined.all():
+        flags.add(Flag.GAP)
+    if np.ptp(thickness_mm) > _UNEVEN_SHARE * thickness_mm[0]:
+        flags.add(Flag.UNEVEN_SPACING)
+    if source is SpacingSource.FRAME and confirmed_gap(scan.gaps_mm) is None:
+        flags.add(Flag.UNCERTAIN_SPACING)
+    if source is SpacingSource.OWN_PLANES:
+        scan_gap_mm = scan.mean_gap_mm(stack.planes.heights_mm)
+        if thickness_mm.min() > MISSING_SLICE * scan_gap_mm:
+            flags.add(Flag.SKIPPED_SLICES)
+    return flags

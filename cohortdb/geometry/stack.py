@@ -1,4 +1,4 @@
-"""A structure's contours on their slices, and the compact form in which it is stored."""
+"""A structure's contours on their slices, and the compact form in which they are stored."""
 
 import io
 from dataclasses import dataclass
@@ -6,15 +6,23 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from cohortdb.geometry.outline import STEPS_PER_MM, Floats, Outline
+from cohortdb.geometry.outline import STEPS_PER_MM, Floats, Ints, Outline
 from cohortdb.geometry.planes import Planes
 from cohortdb.geometry.spacing import Slabs
+
+_HEADER_BYTES = 8
+_MOVE_TYPE = np.dtype("<i4")
+"""A move is the change in one coordinate from a point to the next, in micrometres."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """All that is needed to measure or draw a structure without the rest of its file."""
+    """All that is needed to measure or draw a structure without the rest of its file.
+
+    The rows of `basis` are two unit vectors within the planes, then their normal.
+    """
 
     outline: Outline
     basis: Floats
@@ -22,28 +30,54 @@ class Stack:
     slabs: Slabs
 
     def pack(self) -> bytes:
-        """The length, then compressed .npy arrays. Stored in databases: changing it takes a migration."""
-        # Neighbouring points are close, so their differences are small; byte by byte they compress well.
-        moves = np.diff(self.outline.steps, prepend=0).astype("<i4")
+        """Compress the stack, with its points rounded to the micrometre.
+
+        The bytes are a header with the uncompressed length, then seven .npy arrays compressed together.
+        Databases store them, so a change to this form needs a migration.
+        """
         buffer = io.BytesIO()
-        for array in (
-            np.ascontiguousarray(moves.view(np.uint8).reshape(-1, 4).T),
-            self.outline.counts,
-            self.basis,
-            self.planes.heights_mm,
-            self.planes.of_contour,
-            self.slabs.thickness_mm,
-            self.slabs.joined,
-        ):
-            np.save(buffer, array)
+        np.save(buffer, _encode_steps(self.outline.steps))
+        np.save(buffer, self.outline.counts)
+        np.save(buffer, self.basis)
+        np.save(buffer, self.planes.heights_mm)
+        np.save(buffer, self.planes.of_contour)
+        np.save(buffer, self.slabs.thickness_mm)
+        np.save(buffer, self.slabs.joined)
+        header = buffer.tell().to_bytes(_HEADER_BYTES, "little")
         compressed: bytes = pa.compress(buffer.getbuffer(), "zstd", asbytes=True)
-        return buffer.tell().to_bytes(8, "little") + compressed
+        return header + compressed
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        length = int.from_bytes(packed[:8], "little")
-        buffer = io.BytesIO(pa.decompress(packed[8:], length, "zstd", asbytes=True))
-        moves, counts, basis, heights, of_contour, thickness, joined = (np.load(buffer) for _ in range(7))
-        steps = np.ascontiguousarray(moves.T).view("<i4").reshape(3, -1).cumsum(axis=1, dtype=np.int64)
-        outline = Outline(steps.T / STEPS_PER_MM, counts)
-        return cls(outline, basis, Planes(heights, of_contour), Slabs(thickness, joined))
+        """Restore a stack from the bytes that `pack` gave."""
+        n_bytes = int.from_bytes(packed[:_HEADER_BYTES], "little")
+        buffer = io.BytesIO(pa.decompress(packed[_HEADER_BYTES:], n_bytes, "zstd", asbytes=True))
+        steps = _decode_steps(np.load(buffer))
+        counts = np.load(buffer)
+        basis = np.load(buffer)
+        heights_mm = np.load(buffer)
+        plane_of_contour = np.load(buffer)
+        thickness_mm = np.load(buffer)
+        joined = np.load(buffer)
+        return cls(
+            outline=Outline(steps.T / STEPS_PER_MM, counts),
+            basis=basis,
+            planes=Planes(heights_mm, plane_of_contour),
+            slabs=Slabs(thickness_mm, joined),
+        )
+
+
+def _encode_steps(steps: Ints) -> NDArray[np.uint8]:
+    """Turn (3, n) coordinates into moves, and put byte k of every move in row k.
+
+    Moves are small, so the rows of their high bytes hardly vary, and compress well.
+    """
+    moves = np.diff(steps, prepend=0).astype(_MOVE_TYPE)
+    bytes_by_move = moves.view(np.uint8).reshape(-1, _MOVE_TYPE.itemsize)
+    return np.ascontiguousarray(bytes_by_move.T)
+
+
+def _decode_steps(encoded: NDArray[np.uint8]) -> Ints:
+    bytes_by_move = np.ascontiguousarray(encoded.T)
+    moves = bytes_by_move.view(_MOVE_TYPE).reshape(3, -1)
+    return moves.cumsum(axis=1, dtype=np.int64)

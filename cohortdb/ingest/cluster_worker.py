@@ -11,6 +11,7 @@ import pyarrow
 import shapely
 
 import cohortdb
+from cohortdb import metrics
 from cohortdb.errors import InputError
 from cohortdb.ingest.coordinates import Answer, as_input_error, measure_coordinates
 from cohortdb.ingest.outline_readers import signature
@@ -25,6 +26,7 @@ def software_versions() -> Versions:
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "cohortdb": cohortdb.__version__,
         "cohortdb's readers": signature(),
+        "cohortdb's shape metrics": metrics.signature(),
         "numpy": numpy.__version__,
         "pyarrow": pyarrow.__version__,
         "shapely": shapely.__version__,

@@ -14,6 +14,7 @@ from cohortdb.ingest.contents import digest_of
 from cohortdb.ingest.errors import ClusterError
 from cohortdb.ingest.job import Item, Job, Writer
 from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.options import IdFrom
 from cohortdb.ingest.result import Fate
 from cohortdb.ingest.structure_sets import Arrival, SetStore
 from cohortdb.ingest.survey import failure
@@ -81,7 +82,7 @@ class _ContourIngest:
         seen = ledger.unchanged(item.source)
         if seen is None or ledger.digest_at(seen) != item.digest:
             return False
-        return not item.options.species and item.options.id_from != "folder"
+        return not item.options.species and item.options.id_from is not IdFrom.FOLDER
 
     def _measure(self, items: Sequence[Item]) -> None:
         self._writer.pause()

@@ -3,11 +3,13 @@
 A `Job` is all that a cluster is told about a file. It must never gain a name, an ID, a UID, a date or a path.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cohortdb import geometry
+from cohortdb import geometry, metrics
 from cohortdb.errors import InputError
+from cohortdb.flags import Flag
 
 HEAD_CM3 = 1500
 """A structure this large that surrounds the others is taken for the body, in whatever language it is named."""
@@ -30,11 +32,12 @@ class MeasuredShape:
     """The pieces and the ellipsoid of a tumour. `axes` is a 3 × 3 matrix, row by row."""
 
     n_pieces: int | None
-    max_in_plane_diameter_mm: float | None
     diameters_mm: list[float] | None
     centre_mm: list[float] | None
     axes: list[float] | None
     flags: list[str]
+    metrics: str | None
+    """The shape metrics, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,11 @@ def measure_stored_shape(packed: bytes | None) -> MeasuredShape:
     if not packed:
         return MeasuredShape(
             n_pieces=None,
-            max_in_plane_diameter_mm=None,
             diameters_mm=None,
             centre_mm=None,
             axes=None,
-            flags=["no_outline"],
+            flags=[Flag.NO_OUTLINE],
+            metrics=None,
         )
     shape = geometry.measure_shape(geometry.Stack.unpack(packed))
     diameters_mm = None
@@ -88,11 +91,11 @@ def measure_stored_shape(packed: bytes | None) -> MeasuredShape:
         axes = shape.ellipsoid.axes.ravel().tolist()
     return MeasuredShape(
         n_pieces=shape.n_pieces,
-        max_in_plane_diameter_mm=shape.max_in_plane_diameter_mm,
         diameters_mm=diameters_mm,
         centre_mm=centre_mm,
         axes=axes,
         flags=sorted(shape.flags),
+        metrics=json.dumps(metrics.measure_all(shape)),
     )
 
 

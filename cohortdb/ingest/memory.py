@@ -1,5 +1,6 @@
 """Remembering the dataset and options of a path, for the ingests that leave them out."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,9 +13,10 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest.identity import patient_folder
 from cohortdb.ingest.job import Item, Job
 from cohortdb.ingest.ledger import Ledger
-from cohortdb.ingest.options import DEFAULT_DATASET, IngestOptions, as_typed
+from cohortdb.ingest.options import DEFAULT_DATASET, IdFrom, IngestOptions, ReadAs, as_typed
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
+from cohortdb.spelling import spelt
 from cohortdb.store import Connection
 from cohortdb.store.models import Patient, Reading, RememberedPath, StructureSet
 
@@ -37,7 +39,7 @@ class Memory:
         self._ledgers = ledgers
         self._options_of_path: dict[bytes, list[IngestOptions]] = {}
         for row in connection.load(select(RememberedPath).order_by(RememberedPath.position.desc())):
-            self._options_of_path.setdefault(row.path_digest, []).append(IngestOptions.from_json(row.options))
+            self._options_of_path.setdefault(row.path_digest, []).append(IngestOptions.model_validate_json(row.options))
         patients = select(StructureSet.structure_set_id, Patient.patient_id).join_from(StructureSet, Patient)
         self._patient_of_set: dict[str, str] = dict(connection.fetch(patients))
         self._nearest = cache(self._find_nearest)
@@ -53,9 +55,9 @@ class Memory:
             job = jobs.setdefault(dataset, Job(dataset))
             earlier = self._nearest(root, dataset) or self._before_move(root, items, dataset)
             if not earlier:
-                id_from = "folder" if self._had_ids_from_folders(root, items, dataset) else None
+                id_from = IdFrom.FOLDER if self._had_ids_from_folders(root, items, dataset) else None
                 earlier = Remembered(root, IngestOptions(id_from=id_from))
-            own = replace(given, dataset=dataset)
+            own = given.with_values(dataset=dataset)
             job.options_of_roots[root] = own.completed_by(earlier.options)
             job.items = [*job.items, *(self._completed(item, own, earlier, where) for item in items)]
         for job in jobs.values():
@@ -70,7 +72,7 @@ class Memory:
                 position=connection.next_id(RememberedPath.position),
                 import_id=import_id,
                 path_digest=self._digest(earlier.root if earlier else root),
-                options=options.to_json(),
+                options=json.dumps(options.remembered()),
             )
             connection.add([row])
 
@@ -80,7 +82,7 @@ class Memory:
 
     def _same_as_before(self, root: Path, options: IngestOptions) -> Remembered | None:
         earlier = self._nearest(root, None)
-        if earlier and earlier.options.given() == options.given():
+        if earlier and earlier.options.remembered() == options.remembered():
             return earlier
         return None
 
@@ -98,7 +100,7 @@ class Memory:
         if len(datasets) > 1:
             raise UsageError(
                 f"{root} holds files of the datasets {' and '.join(sorted(datasets))}. "
-                "Ingest the path of each, or say with --dataset where all of them go."
+                f"Ingest the path of each, or say with {spelt('dataset')} where all of them go."
             )
         if datasets:
             return datasets.pop()
@@ -122,7 +124,7 @@ class Memory:
                 for old_path in map(Path, ledger.paths_of(item.digest)):
                     old_root = Path(*old_path.parts[: len(old_path.parts) - n_levels])
                     earlier = self._nearest(old_root, dataset)
-                    if earlier and (earlier.root == old_root or earlier.options.id_from != "folder"):
+                    if earlier and (earlier.root == old_root or earlier.options.id_from is not IdFrom.FOLDER):
                         return Remembered(root, earlier.options)
         return None
 
@@ -154,7 +156,7 @@ class Memory:
         if ledger and not item.found.reader:
             options = options.completed_by(_options_of_table(ledger, item, where))
         # A remembered species is only the usual one: it must not fail a file that names another.
-        options = options.completed_by(replace(earlier.options, species=None))
+        options = options.completed_by(earlier.options.with_values(species=None))
         patients_folder = None if given.id_from else earlier.root
         return replace(item, options=options, usual_species=earlier.options.species, patients_folder=patients_folder)
 
@@ -187,7 +189,7 @@ def _options_of_table(ledger: Ledger, item: Item, where: Whereabouts) -> IngestO
     for reading in _earlier_readings(ledger, item, where):
         if reading.kind is FileKind.CLINICAL:
             columns = tuple(reading.declared.split("\n")) if reading.declared else None
-            return IngestOptions(read_as="clinical", keep_columns=columns)
+            return IngestOptions(read_as=ReadAs.CLINICAL, keep_columns=columns)
         if reading.kind is FileKind.REGISTRY:
             return IngestOptions(cancer=reading.declared)
         break
@@ -210,7 +212,7 @@ def _say_what_was_reused(job: Job, given: IngestOptions) -> None:
     if not given.dataset and job.dataset != DEFAULT_DATASET:
         reused[as_typed("dataset", job.dataset)] = None
     for options in dict.fromkeys(item.options for item in job.items):
-        for name, value in options.given().items():
+        for name, value in options.remembered().items():
             if name != "dataset" and getattr(given, name) is None:
                 reused[as_typed(name, value)] = None
     if reused:

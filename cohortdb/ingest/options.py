@@ -1,75 +1,100 @@
 """What a user can say about the files of one ingest."""
 
-import json
 import re
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, PositiveInt, model_validator
 
 from cohortdb.cancers import CANCERS
-from cohortdb.errors import UsageError, check_choice
+from cohortdb.errors import UsageError
 from cohortdb.file_kinds import Overlap
+from cohortdb.options import Option, Options, Several, one_of
+from cohortdb.spelling import flag, spelt
 
 DEFAULT_DATASET = "default"
-_NOT_REMEMBERED = ("replace", "append", "jobs", "scheduler")
+_NOT_REMEMBERED = {"replace", "append", "jobs", "scheduler"}
 
 
-@dataclass(frozen=True)
-class IngestOptions:
+class ReadAs(StrEnum):
+    """The kinds of table that a user can ask for. Each has the value of its `FileKind`."""
+
+    CLINICAL = "clinical"
+    VOLUMES = "volumes"
+
+
+class IdFrom(StrEnum):
+    """Where a patient's ID comes from."""
+
+    DICOM = "dicom"
+    FOLDER = "folder"
+
+
+def _check_dataset(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise ValueError("A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores")
+    return name
+
+
+def _without_blanks(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return names and tuple(name for name in names if name)
+
+
+class IngestOptions(Options):
     """How to read the files under a path. None stands for an option that was left out."""
 
-    dataset: str | None = None
-    read_as: str | None = None
-    species: str | None = None
-    cancer: str | None = None
-    id_from: str | None = None
-    replace: bool | None = None
-    append: bool | None = None
-    keep_columns: tuple[str, ...] | None = None
-    jobs: int | None = None
-    scheduler: str | None = None
+    dataset: Annotated[
+        str | None, AfterValidator(_check_dataset), Option("A label for this source, such as lung1.", "NAME")
+    ] = None
+    read_as: Annotated[ReadAs | None, one_of(ReadAs), Option("Read tables as this kind.", "|".join(ReadAs))] = None
+    species: Annotated[str | None, Option("The patients' species, such as human or canine.", "NAME")] = None
+    cancer: Annotated[
+        str | None, one_of(CANCERS), Option("The cancer that a registry export's query fixed.", "NAME")
+    ] = None
+    id_from: Annotated[IdFrom | None, one_of(IdFrom), Option("Where a patient's ID comes from.", "|".join(IdFrom))] = (
+        None
+    )
+    replace: Annotated[bool, Option("Replace registry cases of the same sites and years.")] = False
+    append: Annotated[bool, Option("Add registry cases beside those of the same sites and years.")] = False
+    keep_columns: Annotated[
+        Several | None,
+        AfterValidator(_without_blanks),
+        Option("Import a clinical column that looks identifying.", "NAME"),
+    ] = None
+    jobs: Annotated[PositiveInt | None, Option("Processes to measure with; all cores by default.", "N")] = None
+    scheduler: Annotated[str | None, Option("Measure on this Dask cluster.", "ADDRESS")] = None
 
-    def __post_init__(self) -> None:
-        if self.dataset is not None and not re.fullmatch(r"\w[\w .-]{0,63}", self.dataset):
-            raise UsageError("A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores.")
-        check_choice("--as", self.read_as, ("clinical", "volumes"))
-        check_choice("--cancer", self.cancer, CANCERS)
-        check_choice("--id-from", self.id_from, ("dicom", "folder"))
+    @model_validator(mode="after")
+    def _has_one_overlap(self) -> Self:
         if self.replace and self.append:
-            raise UsageError("Give --replace or --append, not both.")
-        if self.jobs is not None and self.jobs < 1:
-            raise UsageError("--jobs must be 1 or more.")
+            raise UsageError(f"Give {spelt('replace')} or {spelt('append')}, not both.")
+        return self
 
     @property
     def overlap(self) -> Overlap | None:
         """What the user chose for registry cases that another file may hold too."""
         if self.replace:
             return Overlap.REPLACE
-        return Overlap.APPEND if self.append else None
+        if self.append:
+            return Overlap.APPEND
+        return None
 
-    def given(self) -> dict[str, Any]:
+    def remembered(self) -> dict[str, Any]:
         """Give the options that were not left out, without those that hold for one ingest only."""
-        names = [field.name for field in fields(self) if field.name not in _NOT_REMEMBERED]
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return {name: value for name, value in self if value is not None and name not in _NOT_REMEMBERED}
+
+    def with_values(self, **values: object) -> Self:
+        """Give a copy with some options changed."""
+        return self.model_copy(update=values)
 
     def completed_by(self, earlier: Self) -> Self:
         """Fill in the options that were left out from an earlier ingest's."""
-        missing = {name: value for name, value in earlier.given().items() if getattr(self, name) is None}
-        return replace(self, **missing)
-
-    def to_json(self) -> str:
-        return json.dumps(self.given())
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        given = json.loads(text)
-        if "keep_columns" in given:
-            given["keep_columns"] = tuple(given["keep_columns"])
-        return cls(**given)
+        missing = {name: value for name, value in earlier.remembered().items() if getattr(self, name) is None}
+        return self.with_values(**missing) if missing else self
 
 
-def as_typed(name: str, value: Any) -> str:
-    """Spell an option as the command line takes it."""
-    if name == "keep_columns":
-        return " ".join(f'--keep-column "{column}"' for column in value)
-    option = "--as" if name == "read_as" else "--" + name.replace("_", "-")
-    return f"{option} {value}"
+def as_typed(keyword: str, value: Any) -> str:
+    """Spell an option with its value as the command line takes it."""
+    if isinstance(value, tuple):
+        return " ".join(f'{flag(keyword)} "{item}"' for item in value)
+    return f"{flag(keyword)} {value}"

@@ -66,7 +66,7 @@ class Ingest:
 
     def _job_of_source(self, request: Request, every_request: Sequence[Request]) -> Job:
         dataset = request.options.dataset or DEFAULT_DATASET
-        options = replace(request.options, dataset=dataset)
+        options = request.options.with_values(dataset=dataset)
         of_dataset = [other.options for other in every_request if (other.options.dataset or DEFAULT_DATASET) == dataset]
         species = {other.species for other in of_dataset if other.species}
         usual_species = species.pop() if len(species) == 1 else None

@@ -17,6 +17,7 @@ from cohortdb.ingest.identity import KnownSet, KnownSets
 from cohortdb.ingest.job import Item, Job, import_id_of
 from cohortdb.ingest.known import note_known_content
 from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.options import IdFrom
 from cohortdb.ingest.result import Fate
 from cohortdb.ingest.survey import failure
 from cohortdb.ingest.whereabouts import Whereabouts
@@ -138,7 +139,7 @@ class SetStore:
         declared = _species(item.options.species)
         is_news = declared is not None and self._known.species_of(known.patient_id) != declared
         self._known.check_species(known.patient_id, None, declared, ignored=())
-        if item.options.id_from == "folder" and _folder_of(item).name != known.patient_id:
+        if item.options.id_from is IdFrom.FOLDER and _folder_of(item).name != known.patient_id:
             self._n_keeping_id += 1
         source = self._storable(item.source)
         if not is_news:
@@ -228,7 +229,7 @@ class SetStore:
     def _identify(self, item: Item, measured: "MeasuredSet") -> str:
         """Give the patient's ID, from the file's tag or from its folder."""
         tagged = measured.header.patient_id
-        if item.options.id_from != "folder":
+        if item.options.id_from is not IdFrom.FOLDER:
             if self._ledger.withheld.has_folder_of(item.source.path):
                 raise InputError("its folder is named after a forgotten patient. Move it if it is someone else's")
             return identity.checked_id(tagged)

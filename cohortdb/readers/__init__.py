@@ -1,1 +1,1 @@
-"""Files to frozen records, or to named text columns."""
+"""Reading files into frozen records, or into named columns. Nothing here touches the database."""

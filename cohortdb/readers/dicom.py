@@ -6,31 +6,70 @@ from functools import cache
 HEAD_BYTES = 4096
 STRUCTURE_SET_CLASS = b"1.2.840.10008.5.1.4.1.1.481.3"
 _DIRECTORY_CLASS = b"1.2.840.10008.1.3.10"
+_UNKNOWN_CLASS = b""
 
-_FIRST_BYTES = (b"DICM", b"\x02\x00", b"\x08\x00", b"\x00\x08", b"\x00\x00")
-# The tags of Media Storage SOP Class UID and SOP Class UID, the latter in both byte orders.
-_STORAGE_CLASS = re.compile(rb"(?:\x02\0\x02\0|\x08\0\x16\0|\0\x08\0\x16).{4}(1\.2\.840\.10008\.[\d.]+)", re.DOTALL)
-_MODALITY = re.compile(rb"(?:\x08\0\x60\0|\0\x08\0\x60).{4}RTSTRUCT", re.DOTALL)
+PREFIX = b"DICM"
+PREAMBLE_BYTES = 128
+"""The prefix follows this many bytes of no meaning. Some writers leave them out, or the prefix too."""
+
+_SHORTEST_WHOLE_FILE_BYTES = 300
+_STARTS_WITHOUT_PREAMBLE = (
+    PREFIX,
+    b"\x02\x00",  # group 0002
+    b"\x08\x00",  # group 0008
+    b"\x00\x08",  # group 0008, big endian
+    b"\x00\x00",  # group 0000
+)
+# In both patterns, four bytes of VR and length stand between the tag and the value.
+_STORAGE_CLASS = re.compile(
+    rb"(?:\x02\0\x02\0"  # Media Storage SOP Class UID
+    rb"|\x08\0\x16\0"  # SOP Class UID
+    rb"|\0\x08\0\x16)"  # SOP Class UID, big endian
+    rb".{4}(?P<uid>1\.2\.840\.10008\.[\d.]+)",
+    re.DOTALL,
+)
+_STRUCTURE_SET_MODALITY = re.compile(
+    rb"(?:\x08\0\x60\0"  # Modality
+    rb"|\0\x08\0\x60)"  # Modality, big endian
+    rb".{4}RTSTRUCT",
+    re.DOTALL,
+)
 
 
 def storage_class(head: bytes) -> bytes | None:
-    """The SOP class of a file that starts so, with or without a preamble. Empty if unknown; None if not DICOM."""
-    has_preamble = head[128:132] == b"DICM"
-    if not has_preamble and not head.startswith(_FIRST_BYTES):
+    """Find the SOP class UID in a file's first bytes. It is empty if unknown, and None if the file is not DICOM."""
+    has_preamble = head.startswith(PREFIX, PREAMBLE_BYTES)
+    if has_preamble:
+        match = _STORAGE_CLASS.search(head, PREAMBLE_BYTES + len(PREFIX))
+    elif head.startswith(_STARTS_WITHOUT_PREAMBLE):
+        match = _STORAGE_CLASS.search(head)
+    else:
         return None
-    found = _STORAGE_CLASS.search(head, 132 * has_preamble)
-    # The modality catches a set whose class an anonymiser replaced, or whose file meta is wrong.
-    if b"RTSTRUCT" in head and _MODALITY.search(head) and not (found and found[1] == _DIRECTORY_CLASS):
+    stated_class = match["uid"] if match else None
+
+    # The modality reveals a set whose class an anonymiser replaced, or whose file meta is wrong.
+    if stated_class != _DIRECTORY_CLASS and _has_structure_set_modality(head):
         return STRUCTURE_SET_CLASS
-    if found:
-        return found[1]
-    # Cut short before it says what it is: let the reader report the damage.
-    return (STRUCTURE_SET_CLASS if len(head) < 300 else b"") if has_preamble else None
+    if stated_class:
+        return stated_class
+    if not has_preamble:
+        return None
+    if len(head) < _SHORTEST_WHOLE_FILE_BYTES:
+        # It ends before it says what it is. The reader of structure sets will report the damage.
+        return STRUCTURE_SET_CLASS
+    return _UNKNOWN_CLASS
+
+
+def _has_structure_set_modality(head: bytes) -> bool:
+    if b"RTSTRUCT" not in head:  # much faster than the pattern, and this is asked of every CT slice
+        return False
+    return bool(_STRUCTURE_SET_MODALITY.search(head))
 
 
 @cache
 def class_name(uid: bytes) -> str:
-    """The standard's name for a UID, or else the UID itself."""
+    """Give the standard's name for a UID, or else the UID itself."""
+    from pydicom.config import IGNORE
     from pydicom.uid import UID
 
-    return UID(uid.decode("latin-1"), validation_mode=0).name
+    return UID(uid.decode("latin-1"), validation_mode=IGNORE).name

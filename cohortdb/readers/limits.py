@@ -15,13 +15,17 @@ MAX_LINE_BYTES = 1 * MEGABYTE
 MAX_NESTED_ZIP_BYTES = 500 * MEGABYTE
 MAX_ZIP_DEPTH = 3
 MAX_EXPANSION = 500
-"""How many times its packed size a compressed file of over 10 MB may be."""
+"""How many times its packed size a compressed file may be."""
+_HARMLESS_UNPACKED_BYTES = 10 * MEGABYTE
+"""A file that unpacks to no more than this may expand by any factor."""
 
 
 def too_large(subject: str, limit_bytes: int) -> InputError:
+    """Make the error for a file, or a part of one, that exceeds a limit."""
     return InputError(f"{subject} is larger than the limit of {limit_bytes // MEGABYTE:,} MB")
 
 
 def check_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
-    if unpacked_bytes > max(10 * MEGABYTE, MAX_EXPANSION * packed_bytes):
+    """Refuse a compressed file that could fill the memory or the disk when it is unpacked."""
+    if unpacked_bytes > max(_HARMLESS_UNPACKED_BYTES, MAX_EXPANSION * packed_bytes):
         raise InputError(f"it unpacks to more than the limit of {MAX_EXPANSION} times its packed size")

@@ -1,4 +1,4 @@
-"""An RT Structure Set (PS3.3 C.8.8.5 and C.8.8.6) as a frozen record that holds only the fields we keep."""
+"""Reading an RT Structure Set (PS3.3 C.8.8.5 and C.8.8.6) into frozen records with only the fields that we keep."""
 
 import io
 import math
@@ -6,49 +6,69 @@ import re
 import warnings
 import zlib
 from collections import Counter, defaultdict
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from pydicom import Dataset
 from pydicom.filereader import read_dataset
-from pydicom.multival import MultiValue
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from cohortdb.errors import InputError
+from cohortdb.flags import Flag
 from cohortdb.geometry import Outline
-from cohortdb.readers import contour_data
-from cohortdb.readers.dicom import class_name
+from cohortdb.readers import attributes, contour_data, dicom, tags
 from cohortdb.readers.elements import Item, Walker, damaged, raw_value
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES, too_large
 
 # Nothing outside this list reaches pydicom, let alone the database.
-_DECODED = [
-    Tag(keyword)
-    for keyword in (
-        "SpecificCharacterSet",
-        "InstanceCreationDate",
-        "InstanceCreationTime",
-        "SOPInstanceUID",
-        "StudyDate",
-        "PatientID",
-        "IssuerOfPatientID",
-        "PatientSpeciesDescription",
-        "PatientSpeciesCodeSequence",
-        "StructureSetDate",
-        "StructureSetTime",
-        "StructureSetROISequence",
-        "RTROIObservationsSequence",
-        "ApprovalStatus",
-    )
-]
-_ROIS, _ROI_CONTOURS, _OBSERVATIONS = 0x30060020, 0x30060039, 0x30060080
-_CONTOURS, _ROI_NUMBER, _PIXEL_PLANES, _SLICE_SPACING = 0x30060040, 0x30060084, 0x3006004A, 0x00180088
-_IMAGES, _IMAGE_CLASS = 0x30060016, 0x00081150
-_WAY_TO_IMAGES = (0x30060010, 0x30060012, 0x30060014, _IMAGES)
-_ENTERED = frozenset({_ROIS, _ROI_CONTOURS, _CONTOURS, _PIXEL_PLANES, *_WAY_TO_IMAGES})
-_MODALITIES = {"CT Image": "CT", "MR ": "MR", "PET ": "PT", "Positron": "PT", "Ultrasound": "US", "Nuclear": "NM"}
+_DECODED_TAGS = (
+    tags.SPECIFIC_CHARACTER_SET,
+    tags.INSTANCE_CREATION_DATE,
+    tags.INSTANCE_CREATION_TIME,
+    tags.SOP_INSTANCE_UID,
+    tags.STUDY_DATE,
+    tags.PATIENT_ID,
+    tags.ISSUER_OF_PATIENT_ID,
+    tags.PATIENT_SPECIES_DESCRIPTION,
+    tags.PATIENT_SPECIES_CODE_SEQUENCE,
+    tags.STRUCTURE_SET_DATE,
+    tags.STRUCTURE_SET_TIME,
+    tags.STRUCTURE_SET_ROI_SEQUENCE,
+    tags.RT_ROI_OBSERVATIONS_SEQUENCE,
+    tags.APPROVAL_STATUS,
+)
+_PATH_TO_IMAGES_OF_SET = (
+    tags.REFERENCED_FRAME_OF_REFERENCE_SEQUENCE,
+    tags.RT_REFERENCED_STUDY_SEQUENCE,
+    tags.RT_REFERENCED_SERIES_SEQUENCE,
+    tags.CONTOUR_IMAGE_SEQUENCE,
+)
+_PATH_TO_IMAGES_OF_CONTOURS = (
+    tags.ROI_CONTOUR_SEQUENCE,
+    tags.CONTOUR_SEQUENCE,
+    tags.CONTOUR_IMAGE_SEQUENCE,
+)
+_ENTERED_SEQUENCES = frozenset(
+    {
+        tags.STRUCTURE_SET_ROI_SEQUENCE,
+        tags.SOURCE_PIXEL_PLANES_CHARACTERISTICS_SEQUENCE,
+        *_PATH_TO_IMAGES_OF_SET,
+        *_PATH_TO_IMAGES_OF_CONTOURS,
+    }
+)
+_MODALITY_BY_WORDS_IN_CLASS_NAME = {
+    "CT Image": "CT",
+    "MR ": "MR",
+    "PET ": "PT",
+    "Positron": "PT",
+    "Ultrasound": "US",
+    "Nuclear": "NM",
+}
+_APPROVAL_STATUSES = ("APPROVED", "UNAPPROVED", "REJECTED")
+_UID = re.compile(r"\d+(\.\w+)+")
+_VR_AFTER_FIRST_TAG = re.compile(rb".{4}[A-Z]{2}", re.DOTALL)
+_BIG_ENDIAN_GROUP_0008 = b"\x00\x08"
 
 
 @dataclass(frozen=True)
@@ -62,7 +82,7 @@ class Roi:
     stated_volume_cm3: float | None
     stated_spacing_mm: float | None
     outline: Outline
-    flags: frozenset[str]
+    flags: frozenset[Flag]
 
 
 @dataclass(frozen=True)
@@ -80,28 +100,43 @@ class Header:
     modality: str | None
 
 
+@dataclass
+class _Drawing:
+    """What the ROI Contour Sequence holds for one ROI."""
+
+    contours: list[Item] = field(default_factory=list)
+    spacing_mm: float | None = None
+
+
 def read_structure_set(data: bytes) -> tuple[Header, list[Roi]]:
-    """Reads a file in any transfer syntax and character set, with or without its preamble."""
+    """Read a file in any transfer syntax and character set, with or without its preamble."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pydicom warns of harmless deviations, quoting the patient's data
         body = _body(data)
-        implicit, little_endian = not re.match(rb"[A-Z]{2}", body[4:6]), body[:2] != b"\x00\x08"
-        values, spans = Walker(body, _ENTERED, implicit=implicit, little_endian=little_endian).walk()
-        if _ROIS not in values or not (values.get(_ROI_CONTOURS) or _OBSERVATIONS in values):
-            raise InputError("it ends before any contours, so it is empty or cut short. Export or copy it again")
-        kept = b"".join(body[spans[tag]] for tag in _DECODED if tag in spans)
-        dataset = read_dataset(io.BytesIO(kept), implicit, little_endian)
-        return _header(dataset, _modality(body, values)), _rois(dataset, body, values.get(_ROI_CONTOURS, []))
+        # The first element tells the encoding. The file meta states it too, but is often wrong.
+        implicit = not _VR_AFTER_FIRST_TAG.match(body)
+        little_endian = not body.startswith(_BIG_ENDIAN_GROUP_0008)
+        top_level = Walker(body, _ENTERED_SEQUENCES, implicit=implicit, little_endian=little_endian).walk()
+        _check_reaches_contours(top_level.values)
+
+        elements = [body[top_level.spans[tag]] for tag in _DECODED_TAGS if tag in top_level.spans]
+        dataset = read_dataset(io.BytesIO(b"".join(elements)), implicit, little_endian)
+        header = _header(dataset, _modality(body, top_level.values))
+        return header, _rois(dataset, body, top_level.values)
 
 
 def _body(data: bytes) -> bytes:
-    """The data set after the preamble and file meta. Its own bytes tell its encoding: the meta is often wrong."""
+    """Give the data set that follows the preamble and the file meta, inflated if need be."""
     file = io.BytesIO(data)
-    file.seek(next((start for start in (132, 4) if data[start - 4 : start] == b"DICM"), 0))
-    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if data.startswith(dicom.PREFIX, dicom.PREAMBLE_BYTES):
+        file.seek(dicom.PREAMBLE_BYTES + len(dicom.PREFIX))
+    elif data.startswith(dicom.PREFIX):
+        file.seek(len(dicom.PREFIX))
+    meta = read_dataset(file, is_implicit_VR=False, is_little_endian=True, stop_when=_is_after_file_meta)
     body = file.read()
     if meta.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
         return body
+
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     body = inflater.decompress(body, MAX_STRUCTURE_SET_BYTES + 1)
     if len(body) > MAX_STRUCTURE_SET_BYTES:
@@ -111,98 +146,126 @@ def _body(data: bytes) -> bytes:
     return body
 
 
+def _is_after_file_meta(tag: BaseTag, _vr: str | None, _length: int) -> bool:
+    return tag.group != tags.FILE_META_GROUP
+
+
+def _check_reaches_contours(top_level: Item) -> None:
+    """Refuse a file that ends between two elements, before its contours. The walker cannot see that."""
+    has_rois = tags.STRUCTURE_SET_ROI_SEQUENCE in top_level
+    has_contours = bool(top_level.get(tags.ROI_CONTOUR_SEQUENCE))
+    goes_past_contours = tags.RT_ROI_OBSERVATIONS_SEQUENCE in top_level
+    if not has_rois or not (has_contours or goes_past_contours):
+        raise InputError("it ends before any contours, so it is empty or cut short. Export or copy it again")
+
+
 def _header(dataset: Dataset, modality: str | None) -> Header:
-    codes = dataset.get("PatientSpeciesCodeSequence") or [Dataset()]
-    study, uid = _moment(_text(dataset, "StudyDate")), _text(dataset, "SOPInstanceUID")
-    approval = _text(dataset, "ApprovalStatus").upper()
+    study_start = attributes.date_and_time(dataset, "StudyDate")
+    uid = attributes.text(dataset, "SOPInstanceUID")
+    approval = attributes.text(dataset, "ApprovalStatus").upper()
     return Header(
-        patient_id=_text(dataset, "PatientID"),
-        issuer=_text(dataset, "IssuerOfPatientID") or None,
-        species=_text(codes[0], "CodeMeaning") or _text(dataset, "PatientSpeciesDescription") or None,
-        sop_instance_uid=uid if re.fullmatch(r"\d+(\.\w+)+", uid) else None,
-        study_date=study.date() if study else None,
-        edited_at=_moment(_text(dataset, "StructureSetDate"), _text(dataset, "StructureSetTime")),
-        created_at=_moment(_text(dataset, "InstanceCreationDate"), _text(dataset, "InstanceCreationTime")),
-        approval_status=approval if approval in ("APPROVED", "UNAPPROVED", "REJECTED") else None,
+        patient_id=attributes.text(dataset, "PatientID"),
+        issuer=attributes.text(dataset, "IssuerOfPatientID") or None,
+        species=_species(dataset),
+        sop_instance_uid=uid if _UID.fullmatch(uid) else None,
+        study_date=study_start.date() if study_start else None,
+        edited_at=attributes.date_and_time(dataset, "StructureSetDate", "StructureSetTime"),
+        created_at=attributes.date_and_time(dataset, "InstanceCreationDate", "InstanceCreationTime"),
+        approval_status=approval if approval in _APPROVAL_STATUSES else None,
         modality=modality,
     )
 
 
-def _rois(dataset: Dataset, body: bytes, contour_items: list[Item]) -> list[Roi]:
-    declared = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
-    if len(declared) < len(dataset.StructureSetROISequence):
+def _species(dataset: Dataset) -> str | None:
+    codes = dataset.get("PatientSpeciesCodeSequence")
+    if codes:
+        meaning = attributes.text(codes[0], "CodeMeaning")
+        if meaning:
+            return meaning
+    return attributes.text(dataset, "PatientSpeciesDescription") or None
+
+
+def _rois(dataset: Dataset, body: bytes, top_level: Item) -> list[Roi]:
+    """Join the three sequences that describe the ROIs, by ROI Number."""
+    declarations = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
+    if len(declarations) < len(dataset.StructureSetROISequence):
         raise InputError("two of its structures share an ROI Number, so their contours cannot be told apart")
-    types = {
-        _number(each, "ReferencedROINumber"): _text(each, "RTROIInterpretedType").upper()
-        for each in dataset.get("RTROIObservationsSequence", [])
-    }
-    contours: dict[int, list[Item]] = defaultdict(list)
-    spacings = {}
-    for item in contour_items:
-        if item.get(_CONTOURS):
-            number = int(float(raw_value(body, item, _ROI_NUMBER)))
-            contours[number] += item[_CONTOURS]
-            for planes in item.get(_PIXEL_PLANES, []):
-                spacings[number] = abs(float(raw_value(body, planes, _SLICE_SPACING) or 0))
-    contour_data.check_count(body, [each for group in contours.values() for each in group])
+    interpreted_types = _interpreted_types(dataset)
+    drawings = _drawings(body, top_level)
+    contour_data.check_count(body, n_contours=sum(len(drawing.contours) for drawing in drawings.values()))
+
     rois = []
-    for number in sorted(declared.keys() | contours.keys()):
-        roi = declared.get(number, Dataset())
-        outline, flags = contour_data.read_outline(body, contours[number], number)
-        rois.append(
-            Roi(
-                number=number,
-                name=_text(roi, "ROIName"),
-                interpreted_type=types.get(number) or None,
-                frame_uid=_text(roi, "ReferencedFrameOfReferenceUID"),
-                stated_volume_cm3=_positive(_number(roi, "ROIVolume")),
-                stated_spacing_mm=_positive(spacings.get(number)),
-                outline=outline,
-                flags=frozenset(flags if number in declared else flags | {"undeclared_roi"}),
-            )
+    for number in sorted(declarations.keys() | drawings.keys()):
+        drawing = drawings.get(number, _Drawing())
+        flagged = contour_data.read_outline(body, drawing.contours, number)
+        flags = flagged.flags
+        declaration = declarations.get(number)
+        if declaration is None:
+            declaration = Dataset()
+            flags |= {Flag.UNDECLARED_ROI}
+        roi = Roi(
+            number=number,
+            name=attributes.text(declaration, "ROIName"),
+            interpreted_type=interpreted_types.get(number) or None,
+            frame_uid=attributes.text(declaration, "ReferencedFrameOfReferenceUID"),
+            stated_volume_cm3=_if_positive(attributes.number(declaration, "ROIVolume")),
+            stated_spacing_mm=_if_positive(drawing.spacing_mm),
+            outline=flagged.outline,
+            flags=flags,
         )
+        rois.append(roi)
     return rois
 
 
-def _modality(body: bytes, values: Item) -> str | None:
-    """The kind of image that most references name, among those of the set or else those of its contours."""
-    classes = Counter(
-        raw_value(body, image, _IMAGE_CLASS)
-        for way in (_WAY_TO_IMAGES, (_ROI_CONTOURS, _CONTOURS, _IMAGES))
-        for image in _descend(values, way)
-    )
-    names = (class_name(uid) for uid, _ in classes.most_common())
-    return next((modality for name in names for word, modality in _MODALITIES.items() if word in name), None)
+def _interpreted_types(dataset: Dataset) -> dict[float | None, str]:
+    """Give each ROI's type, such as GTV or ORGAN, by ROI Number."""
+    types = {}
+    for observation in dataset.get("RTROIObservationsSequence", []):
+        number = attributes.number(observation, "ReferencedROINumber")
+        types[number] = attributes.text(observation, "RTROIInterpretedType").upper()
+    return types
 
 
-def _descend(item: Item, way: tuple[int, ...]) -> list[Item]:
-    items = [item]
-    for tag in way:
-        items = [child for each in items for child in each.get(tag, [])]
-    return items
+def _drawings(body: bytes, top_level: Item) -> dict[int, _Drawing]:
+    """Collect the contours by ROI Number. Several items may refer to one ROI."""
+    drawings: dict[int, _Drawing] = defaultdict(_Drawing)
+    for item in top_level.get(tags.ROI_CONTOUR_SEQUENCE, []):
+        contours = item.get(tags.CONTOUR_SEQUENCE)
+        if not contours:
+            continue
+        number = int(float(raw_value(body, item, tags.REFERENCED_ROI_NUMBER)))
+        drawing = drawings[number]
+        drawing.contours += contours
+        for planes in item.get(tags.SOURCE_PIXEL_PLANES_CHARACTERISTICS_SEQUENCE, []):
+            spacing_text = raw_value(body, planes, tags.SPACING_BETWEEN_SLICES)
+            drawing.spacing_mm = abs(float(spacing_text)) if spacing_text else None
+    return drawings
 
 
-def _text(dataset: Dataset, keyword: str) -> str:
-    value = dataset.get(keyword)
-    parts = value if isinstance(value, MultiValue) else [value]  # a backslash splits a name into several values
-    return "\\".join("" if part is None else str(part) for part in parts).replace("\0", "").strip()
-
-
-def _number(dataset: Dataset, keyword: str) -> float | None:
-    try:
-        return float(_text(dataset, keyword))
-    except ValueError:
-        return None
-
-
-def _positive(value: float | None) -> float | None:
-    return value if value and 0 < value < math.inf else None
-
-
-def _moment(day: str, time: str = "") -> datetime | None:
-    """DICOM's DA and TM, also in the older spelling with dots and colons. An impossible date is unknown."""
-    clock, _, fraction = time.replace(":", "").partition(".")
-    for text in (f"{clock:0<6}.{fraction[:6]:0<6}", "000000.0"):
-        with suppress(ValueError):
-            return datetime.strptime(f"{re.sub('[.-]', '', day):x<8} {text}", "%Y%m%d %H%M%S.%f")
+def _if_positive(value: float | None) -> float | None:
+    if value is not None and 0 < value < math.inf:
+        return value
     return None
+
+
+def _modality(body: bytes, top_level: Item) -> str | None:
+    """Give the modality of the class of image that the set and its contours refer to most often."""
+    images = _items_at(top_level, _PATH_TO_IMAGES_OF_SET) + _items_at(top_level, _PATH_TO_IMAGES_OF_CONTOURS)
+    classes = Counter(raw_value(body, image, tags.REFERENCED_SOP_CLASS_UID) for image in images)
+    for uid, _ in classes.most_common():
+        name = dicom.class_name(uid)
+        for words, modality in _MODALITY_BY_WORDS_IN_CLASS_NAME.items():
+            if words in name:
+                return modality
+    return None
+
+
+def _items_at(top_level: Item, path: tuple[int, ...]) -> list[Item]:
+    """Follow a path of nested sequences, and give all the items of the last one."""
+    items = [top_level]
+    for tag in path:
+        children = []
+        for item in items:
+            children += item.get(tag, [])
+        items = children
+    return items

@@ -10,113 +10,162 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Self, cast
+from typing import IO, NamedTuple, Self, cast
 
 from cohortdb.errors import InputError
 from cohortdb.readers import limits
 
-_GZIP = b"\x1f\x8b"
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_ZIPS_KEPT_OPEN = 4
+
+
+class SaveTime(NamedTuple):
+    """When a file was last saved, for putting files in order."""
+
+    on_disk_ns: int
+    """For a member of a zip, this is the zip's time."""
+    within_zip: tuple[int, ...] = ()
+    """Year, month, day, hour, minute and second."""
+
+
+class OpenFile(NamedTuple):
+    """A file that is open for reading. Unless it is gzipped, both streams are the same one."""
+
+    content: IO[bytes]
+    raw: IO[bytes]
+    """The bytes as stored. Its position tells how much of the file has been read."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """`name` is a path on disk, or a member's name within `archive`. A member's CRC stands in for its time."""
+    """A file on disk, or a member of a zip."""
 
     name: str
+    """A path on disk, or a member's name within `archive`."""
     size_bytes: int
     modified_ns: int
+    """For a member of a zip, its CRC stands in for the time."""
     archive: "Source | None" = None
     alias: str | None = None
+    """A path to show and store in place of the real one."""
 
     @classmethod
     def at(cls, path: str | Path) -> Self:
+        """Describe the file at a path on disk."""
         status = os.stat(path)
         return cls(str(path), status.st_size, status.st_mtime_ns)
 
     @cached_property
     def path(self) -> str:
-        """As it is shown and stored, unless it has an alias. Bytes that are not text are escaped."""
+        """The path as it is shown and stored. Bytes that are not text are escaped."""
         if self.alias:
             return self.alias
         if self.archive:
-            return f"{self.archive.path}{os.sep}{self.name.replace('/', os.sep)}"
+            return self.archive.path + os.sep + self.name.replace("/", os.sep)
         return self.name.encode(errors="backslashreplace").decode()
 
     @property
-    def saved_at(self) -> tuple[int, tuple[int, ...]]:
-        """When the file was last saved, for putting files in order: its time on disk, then its time within a zip."""
+    def saved_at(self) -> SaveTime:
+        """When the file was last saved."""
         if self.archive:
-            return self.archive.saved_at[0], _open_zip(self.archive).getinfo(self.name).date_time
-        return self.modified_ns, ()
+            entry = _open_zip(self.archive).getinfo(self.name)
+            return SaveTime(self.archive.saved_at.on_disk_ns, entry.date_time)
+        return SaveTime(self.modified_ns)
 
     @contextmanager
     def open_raw(self) -> Iterator[IO[bytes]]:
-        with _open_zip(self.archive).open(self.name) if self.archive else open(self.name, "rb") as file:
-            yield file
+        """Open the file, and leave it packed if it is gzipped."""
+        if self.archive:
+            with _open_zip(self.archive).open(self.name) as member:
+                yield member
+        else:
+            with open(self.name, "rb") as file:
+                yield file
 
     @contextmanager
-    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """The content, and beneath it the raw file, whose position tells how much has been read."""
+    def open(self) -> Iterator[OpenFile]:
+        """Open the file, and unpack it while reading if it is gzipped."""
         with self.open_raw() as raw:
-            is_gzip = raw.read(2) == _GZIP
+            signature = raw.read(len(_GZIP_SIGNATURE))
             raw.seek(0)
-            yield cast("IO[bytes]", gzip.GzipFile(fileobj=raw)) if is_gzip else raw, raw
+            content = raw
+            if signature == _GZIP_SIGNATURE:
+                content = cast("IO[bytes]", gzip.GzipFile(fileobj=raw))
+            yield OpenFile(content, raw)
 
     def head(self, n_bytes: int) -> bytes:
-        if not self.archive:  # unbuffered, since this is done for every CT slice
-            with open(self.name, "rb", buffering=0) as file:
-                if not (head := file.read(n_bytes)).startswith(_GZIP):
-                    return head
-        with self.open() as (content, _):
-            return content.read(n_bytes)
+        """Read the first bytes of the content."""
+        if not self.archive:
+            with open(self.name, "rb", buffering=0) as unbuffered:  # faster, and this is done for every CT slice
+                head = unbuffered.read(n_bytes)
+            if not head.startswith(_GZIP_SIGNATURE):
+                return head
+        with self.open() as file:
+            return file.content.read(n_bytes)
 
     def read(self, limit_bytes: int) -> bytes:
+        """Read the whole content. Raises `InputError` if it is larger than the limit."""
         self.check_size(limit_bytes)
-        with self.open() as (content, raw):
-            data = content.read(self.size_bytes + 1 if content is raw else limit_bytes + 1)
+        with self.open() as file:
+            is_gzipped = file.content is not file.raw
+            expected_bytes = limit_bytes if is_gzipped else self.size_bytes
+            data = file.content.read(expected_bytes + 1)  # one byte more shows that there is too much
         if len(data) > limit_bytes:
             raise limits.too_large("once unpacked it", limit_bytes)
         return data
 
     def check_size(self, limit_bytes: int) -> None:
+        """Refuse a file that is larger than the limit, or that expands too much from its zip."""
         if self.size_bytes > limit_bytes:
             raise limits.too_large("it", limit_bytes)
         if self.archive:
-            limits.check_expansion(_open_zip(self.archive).getinfo(self.name).compress_size, self.size_bytes)
+            entry = _open_zip(self.archive).getinfo(self.name)
+            limits.check_expansion(entry.compress_size, self.size_bytes)
 
     def members(self) -> list["Source"]:
-        """The files in this zip."""
-        if self._depth() >= limits.MAX_ZIP_DEPTH:
+        """List the files in this zip, by name."""
+        if self._n_enclosing_zips() >= limits.MAX_ZIP_DEPTH:
             raise InputError(f"it is a zip nested deeper than the limit of {limits.MAX_ZIP_DEPTH}. Unpack it first")
         entries = {entry.filename: entry for entry in _open_zip(self).infolist() if not entry.is_dir()}
-        return [Source(name, entry.file_size, entry.CRC, self) for name, entry in sorted(entries.items())]
+        return [Source(name, entry.file_size, entry.CRC, archive=self) for name, entry in sorted(entries.items())]
 
     def neighbours(self, suffix: str, levels_up: int = 0) -> list["Source"]:
-        """The files with this ending, in any letter case, in the same folder or in one above it."""
+        """List the files with this ending, in any letter case, in this file's folder or in one above it."""
+        steps_up = [".."] * (levels_up + 1)
         if self.archive:
-            folder = posixpath.normpath(posixpath.join(self.name, *[".."] * (levels_up + 1)))
-            found = (each for each in self.archive.members() if each.name.lower().endswith(suffix))
-            return [each for each in found if (posixpath.dirname(each.name) or ".") == folder]
-        paths = Path(self.name, *[".."] * (levels_up + 1))
-        return [
-            Source.at(path) for path in sorted(Path(os.path.normpath(paths)).glob(_any_case(suffix))) if path.is_file()
-        ]
+            return self.archive._members_in(posixpath.join(self.name, *steps_up), suffix)
+        folder = Path(os.path.normpath(Path(self.name, *steps_up)))
+        paths = sorted(folder.glob(_glob_in_any_case(suffix)))
+        return [Source.at(path) for path in paths if path.is_file()]
 
-    def _depth(self) -> int:
-        return self.archive._depth() + 1 if self.archive else 0
+    def _members_in(self, folder: str, suffix: str) -> list["Source"]:
+        folder = posixpath.normpath(folder)
+        members = []
+        for member in self.members():
+            if member.name.lower().endswith(suffix):
+                member_folder = posixpath.dirname(member.name) or "."
+                if member_folder == folder:
+                    members.append(member)
+        return members
+
+    def _n_enclosing_zips(self) -> int:
+        if self.archive:
+            return self.archive._n_enclosing_zips() + 1
+        return 0
 
 
-def _any_case(suffix: str) -> str:
+def _glob_in_any_case(suffix: str) -> str:
     return "*" + "".join(f"[{letter}{letter.upper()}]" for letter in suffix)
 
 
-@lru_cache(maxsize=4)
-def _open_zip(archive: Source) -> zipfile.ZipFile:
-    if archive.archive:
-        return zipfile.ZipFile(io.BytesIO(archive.read(limits.MAX_NESTED_ZIP_BYTES)))
-    return zipfile.ZipFile(archive.name)
+@lru_cache(maxsize=_ZIPS_KEPT_OPEN)
+def _open_zip(source: Source) -> zipfile.ZipFile:
+    if source.archive:
+        data = source.read(limits.MAX_NESTED_ZIP_BYTES)
+        return zipfile.ZipFile(io.BytesIO(data))
+    return zipfile.ZipFile(source.name)
 
 
 def close_archives() -> None:
-    """Lets go of the zips that were kept open between their members."""
+    """Let go of the zips that were kept open between their members."""
     _open_zip.cache_clear()

@@ -1,75 +1,60 @@
 """Finding the table in a sheet, and reading its columns as text, a chunk at a time."""
 
-import csv
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-from numpy.typing import NDArray
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
 
 from cohortdb.errors import InputError
-from cohortdb.readers import limits
-from cohortdb.readers.sheets import Sheet
+from cohortdb.readers import limits, workbooks
+from cohortdb.readers.chunks import Chunk, ChunkParser, split_into_lines, split_line
+from cohortdb.readers.sheets import RawChunk, Sheet
 from cohortdb.readers.values import clean
 
 TITLE_LINES = 50
 """The header is looked for in this many lines."""
 
-_TOTAL = re.compile(r"""[\s,;|"]*(grand )?(totals?|sum|summe|gesamt)\s*:?\s*([\t,;|"]|$)""", re.IGNORECASE)
+_DELIMITERS = ("\t", ";", ",", "|")
+_END_OF_LINE = re.compile(rb"\r\n?|\n|\Z")
 _THREADS = 2
-_LABELS = pa.dictionary(pa.int32(), pa.string())
+
+HeaderTest = Callable[[list[str]], bool]
+"""Tells whether the cells of a line are the header of the table that is sought."""
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Columns of text, the line number of each row, and the lines that are not rows."""
+class Row(NamedTuple):
+    """One row of a table: its line number in the file, counted from 1, and its cleaned cells."""
 
-    columns: list[pa.Array]
-    lines: NDArray[np.int64]
-    share_read: float
-    unreadable: list[int] = field(default_factory=list)
-    n_remarks: int = 0
-    """Empty lines, and a footnote or totals line below the table."""
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A table that starts after `n_skipped` lines of a sheet."""
+    """A table in a sheet."""
 
     sheet: Sheet
     delimiter: str
     header: Sequence[str]
     n_skipped: int
+    """The number of lines above the first row: the header and any titles."""
 
     def chunks(self, wanted: Sequence[int], labelled: Sequence[int] = ()) -> Iterator[Chunk]:
-        """The columns at these positions. Those that are `labelled` with few values may come dictionary-encoded.
+        """Read the columns at the `wanted` positions, a chunk at a time.
 
-        The next chunks are parsed while the caller works on this one.
+        The columns at the `labelled` positions have few distinct values, and may come dictionary-encoded.
         """
-        pending: deque[Future[Chunk]] = deque()
-        n_lines = self.n_skipped
-        with ThreadPoolExecutor(_THREADS) as threads:
-            blocks = enumerate(self.sheet.chunks())
-            while True:
-                for index, (data, share) in blocks:
-                    body = data if index else _after_lines(data, self.n_skipped)
-                    pending.append(threads.submit(self._parse, body, wanted, labelled, share))
-                    if len(pending) > _THREADS:
-                        break
-                if not pending:
-                    return
-                chunk = pending.popleft().result()
-                yield replace(chunk, lines=chunk.lines + n_lines, unreadable=[n + n_lines for n in chunk.unreadable])
-                n_lines += len(chunk.lines) + len(chunk.unreadable) + chunk.n_remarks
+        parser = ChunkParser(self.delimiter, len(self.header), wanted, labelled)
+        n_earlier_lines = self.n_skipped
+        for chunk in _parse_ahead(parser, self._raw_chunks()):
+            yield chunk.after(n_earlier_lines)
+            n_earlier_lines += chunk.n_lines
 
-    def rows(self) -> list[tuple[int, list[str]]]:
-        """Every row of a small table that is not empty, with its line number. No line may be unreadable."""
+    def rows(self) -> list[Row]:
+        """Read all the rows of a small table, except the empty ones. Raises `InputError` at an unreadable line."""
         self.sheet.source.check_size(limits.MAX_SMALL_TABLE_BYTES)
         rows = []
         for chunk in self.chunks(range(len(self.header))):
@@ -78,103 +63,69 @@ class TextTable:
                     f"line {chunk.unreadable[0]} does not have the header's {len(self.header)} columns. "
                     "Look there for a stray quote or separator"
                 )
-            cells = zip(*(map(clean, column.to_pylist()) for column in chunk.columns), strict=True)
-            rows += [(line, list(row)) for line, row in zip(chunk.lines.tolist(), cells, strict=True) if any(row)]
+            columns = [map(clean, column.to_pylist()) for column in chunk.columns]
+            cells_by_row = zip(*columns, strict=True)
+            for line, cells in zip(chunk.lines.tolist(), cells_by_row, strict=True):
+                if any(cells):
+                    rows.append(Row(line, list(cells)))
         return rows
 
-    def _parse(self, data: bytes, wanted: Sequence[int], labelled: Sequence[int], share: float) -> Chunk:
-        """Arrow reads lines that are all regular; anything else gets a slower and closer look."""
-        names = [str(position) for position in range(len(self.header))]
-        types = {name: _LABELS if int(name) in labelled else pa.string() for name in names}
-        n_lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (not data.endswith(b"\n"))
-        last_lines = data[-2000:].decode(errors="replace").splitlines()[-5:]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=limits.MAX_LINE_BYTES),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(include_columns=[names[i] for i in wanted], column_types=types),
-            )
-        except pa.ArrowInvalid:
-            table = None
-        if table is None or len(table) != n_lines or (share == 1 and any(map(self._is_footer, last_lines))):
-            return self._parse_closely(data.decode(errors="replace").removeprefix("\ufeff"), wanted, share)
-        return Chunk([column.combine_chunks() for column in table.columns], np.arange(1, n_lines + 1), share)
-
-    def _is_footer(self, line: str) -> bool:
-        cells = [cell for cell in split_line(line, self.delimiter) if cell]
-        is_remark = len(cells) == 1 < len(self.header) and not re.fullmatch(r"[\w.-]*\d[\w.-]*", cells[0])
-        return is_remark or bool(_TOTAL.match(line))
-
-    def _parse_closely(self, text: str, wanted: Sequence[int], share: float) -> Chunk:
-        lines = io.StringIO(text, newline=None).readlines()
-        end, width = len(lines), len(self.header)
-        has_one_total = sum(1 for line in lines if _TOTAL.match(line)) == 1  # several are a grouping's cells
-        while share == 1 and end and not self._is_data(lines[end - 1], has_one_total):
-            end -= 1
-        rows, numbers, unreadable, at = [], [], [], 0
-        while at < end:
-            cells, n_lines = self._record(lines, at, end)
-            if len(cells) >= width and not any(map(str.strip, cells[width:])):
-                rows.append(cells)
-                numbers.append(at + 1)
-            elif any(map(str.strip, cells)):
-                unreadable.append(at + 1)
-            at += n_lines
-        columns = [pa.array([row[position] for row in rows], pa.string()) for position in wanted]
-        n_remarks = len(lines) - len(rows) - len(unreadable)
-        return Chunk(columns, np.array(numbers, dtype=np.int64), share, unreadable, n_remarks)
-
-    def _is_data(self, line: str, has_one_total: bool) -> bool:
-        if _TOTAL.match(line):
-            return not has_one_total
-        return any(split_line(line, self.delimiter)) and not self._is_footer(line)
-
-    def _record(self, lines: list[str], at: int, end: int) -> tuple[list[str], int]:
-        """The cells of the record that starts on a line, and how many lines it takes."""
-        following = (lines[index] for index in range(at, min(end, at + 20)))
-        reader = csv.reader(following, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ")
-        try:
-            cells = next(reader)
-        except csv.Error:
-            return ["?"] * (len(self.header) + 1), 1
-        # A quote that is never closed swallows the records after it, separators and all.
-        if any(
-            "\n" in cell
-            and (cell.count(self.delimiter) >= len(self.header) - 1 or (cell is cells[-1] and cell.endswith("\n")))
-            for cell in cells
-        ):
-            return ["?"] * (len(self.header) + 1), 1
-        return cells, reader.line_num
+    def _raw_chunks(self) -> Iterator[RawChunk]:
+        """Read the sheet from the table's first row on."""
+        for index, raw in enumerate(self.sheet.chunks()):
+            if index == 0:
+                yield replace(raw, data=_without_first_lines(raw.data, self.n_skipped))
+            else:
+                yield raw
 
 
-def find_table(sheets: Sequence[Sheet], is_header: Callable[[list[str]], bool]) -> TextTable | None:
-    """The table under the first line that passes as its header, with whichever separator that takes."""
-    tables = [table for sheet in sheets if (table := _find_in(sheet, is_header))]
+def _parse_ahead(parser: ChunkParser, raw_chunks: Iterator[RawChunk]) -> Iterator[Chunk]:
+    """Parse the chunks in order. Threads parse the next ones while the caller works on this one."""
+    pending: deque[Future[Chunk]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for raw in raw_chunks:
+            pending.append(threads.submit(parser.parse, raw))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _without_first_lines(data: bytes, n_lines: int) -> bytes:
+    start = 0
+    for end_of_line in islice(_END_OF_LINE.finditer(data), n_lines):
+        start = end_of_line.end()
+    return data[start:]
+
+
+def find_table(sheets: Sequence[Sheet], is_header: HeaderTest) -> TextTable | None:
+    """Find the table under the first line that passes as its header. Only one sheet may hold such a table."""
+    tables = []
+    for sheet in sheets:
+        table = _find_in_sheet(sheet, is_header)
+        if table:
+            tables.append(table)
     if len(tables) > 1:
         names = " and ".join(f"'{table.sheet.name}'" for table in tables)
         raise InputError(f"the sheets {names} each hold such a table. Save the one that you want as its own file")
     return tables[0] if tables else None
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
-    try:
-        return list(map(clean, next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "), [])))
-    except csv.Error:
-        return []
-
-
-def _find_in(sheet: Sheet, is_header: Callable[[list[str]], bool]) -> TextTable | None:
-    lines = io.StringIO(sheet.head, newline=None).readlines()[:TITLE_LINES]
-    for number, line in enumerate(lines, 1):
-        delimiters = "\t" if sheet.name else "\t;,|" + " " * ('" "' in line)
-        splits = [(delimiter, split_line(line, delimiter)) for delimiter in delimiters]
-        for delimiter, header in sorted(splits, key=lambda split: -len(split[1])):
-            if is_header(header):
-                return TextTable(sheet, delimiter, header, number)
+def _find_in_sheet(sheet: Sheet, is_header: HeaderTest) -> TextTable | None:
+    first_lines = split_into_lines(sheet.head)[:TITLE_LINES]
+    for line_number, line in enumerate(first_lines, 1):
+        cells_by_delimiter = {delimiter: split_line(line, delimiter) for delimiter in _possible_delimiters(sheet, line)}
+        # The delimiter that gives the most cells is the likeliest.
+        for delimiter in sorted(cells_by_delimiter, key=lambda delimiter: -len(cells_by_delimiter[delimiter])):
+            cells = cells_by_delimiter[delimiter]
+            if is_header(cells):
+                return TextTable(sheet, delimiter, header=cells, n_skipped=line_number)
     return None
 
 
-def _after_lines(data: bytes, n_lines: int) -> bytes:
-    ends = re.finditer(rb"\r\n?|\n|\Z", data)
-    return data[max((end.end() for _, end in zip(range(n_lines), ends, strict=False)), default=0) :]
+def _possible_delimiters(sheet: Sheet, line: str) -> Sequence[str]:
+    if sheet.name:
+        return [workbooks.DELIMITER]
+    if '" "' in line:  # a space separates cells only if they are quoted
+        return [*_DELIMITERS, " "]
+    return _DELIMITERS

@@ -1,19 +1,68 @@
-"""Cells as people write them. Where a column can be read in two ways, it is refused rather than guessed."""
+"""Reading cells as people write them. A column that can be read in two ways is refused rather than guessed."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from enum import StrEnum
 
 from cohortdb.errors import InputError
 
+
+class DecimalMark(StrEnum):
+    """What stands before a number's decimals. The other mark may then separate its thousands."""
+
+    POINT = "."
+    COMMA = ","
+
+
+PATIENT_COLUMNS = (
+    "patientid",
+    "patid",
+    "mrn",
+    "subjectid",
+    "caseid",
+    "pid",
+    "patientnumber",
+    "patient",
+    "id",
+    "subject",
+)
+"""The names of a column of patient IDs as `key` spells them, the surest first."""
+
 _MISSING = {"", ".", "-", "–", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
-_PLAIN = {0: None, 0xA0: " ", 0x202F: " ", **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
-_NUMBER = {
-    ".": re.compile(r"[+-]?(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?"),
-    ",": re.compile(r"[+-]?([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?([eE][+-]?\d{1,2})?"),
+
+_FULL_WIDTH_CODES = range(ord("！"), ord("～") + 1)
+_ASCII_CODES = range(ord("!"), ord("~") + 1)
+_PLAIN_CHARACTERS = {
+    ord("\0"): None,
+    ord("\N{NO-BREAK SPACE}"): " ",
+    ord("\N{NARROW NO-BREAK SPACE}"): " ",
+    **dict(zip(_FULL_WIDTH_CODES, _ASCII_CODES, strict=True)),
 }
+
+_NUMBER_WITH_POINT = re.compile(
+    r"[+-]?"
+    r"(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?"  # 1,234.5 or 1234.5
+    r"|\.\d+)"  # .5
+    r"([eE][+-]?\d{1,2})?"
+)
+_NUMBER_WITH_COMMA = re.compile(
+    r"[+-]?"
+    r"([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?"  # 1.234,5 or 1234,5
+    r"([eE][+-]?\d{1,2})?"
+)
+_NUMBER_PATTERNS = {DecimalMark.POINT: _NUMBER_WITH_POINT, DecimalMark.COMMA: _NUMBER_WITH_COMMA}
+_USUAL_MARK_BY_DELIMITER = {",": DecimalMark.POINT, ";": DecimalMark.COMMA}
+
+_GROUPED_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '’]\d{3})+")
+_UNSIGNED_NUMBER = re.compile(
+    r"\d+([.,]\d*)?([eE]\+?\d)?"  # 12, 12.0 or 1.2e1
+    r"|[\d.,]+[eE]\+0\d"  # 1.2E+01
+)
+
+_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
 _DATE_FORMATS = (
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -29,101 +78,132 @@ _DATE_FORMATS = (
 
 
 def clean(text: str) -> str:
-    """Without padding, and with composed accents and plain spaces and digits."""
-    text = unicodedata.normalize("NFC", text).translate(_PLAIN).strip()
-    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text  # quoted after a space
+    """Strip a cell's padding, compose its accents, and make its spaces and digits plain ones."""
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS).strip()
+    if len(text) > 1 and text[0] == text[-1] == '"':  # the parser keeps quotes that follow a space
+        return text[1:-1].strip()
+    return text
 
 
 def key(name: str) -> str:
-    """A column name reduced to its letters and digits, which is all that survives R, Excel and pandas."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    """Reduce a column name to its letters and digits, which is all that survives R, Excel and pandas."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]", "", folded)
+
+
+def position_of(header: Sequence[str], keys: Sequence[str]) -> int | None:
+    """Find the column with the first of these names that the header has. The names are spelt as by `key`."""
+    header_keys = [key(name) for name in header]
+    for wanted in keys:
+        if wanted in header_keys:
+            return header_keys.index(wanted)
+    return None
 
 
 def is_missing(text: str) -> bool:
+    """Tell whether a cell is empty, or holds a sign for "no value" such as NA."""
     return text.casefold() in _MISSING
 
 
-def decimal_mark(cells: Collection[str], delimiter: str) -> str | None:
-    """The mark that goes with the separator, if the table's numbers bear it out; otherwise None."""
-    readings = ([mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)] for text in set(cells))
-    marks = {each[0] for each in readings if len(each) == 1}
-    if delimiter == "," and not any("," in text and is_number(text) for text in cells):
-        return "."
-    usual = {",": ".", ";": ","}.get(delimiter)
-    return usual if marks == {usual} else None
+def patient_id(text: str) -> str:
+    """Read an ID. A spreadsheet may have written 12 as 12.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
 
 
-def numbers(texts: Sequence[str], column: str, mark: str | None) -> list[float | None] | None:
-    """The column as numbers, or None if it holds other text. `mark` settles what its own values leave open."""
-    readings = {
-        each: [
-            None if is_missing(text) else float(re.sub(rf"[^\deE+{each}-]", "", text).replace(",", "."))
-            for text in texts
-        ]
-        for each, pattern in _NUMBER.items()
-        if all(is_missing(text) or pattern.fullmatch(text) for text in texts)
-    }
-    if mark in readings:
-        return readings[mark]
-    for text, *values in zip(texts, *readings.values(), strict=True):
-        if len(set(values)) > 1:
+def is_number(text: str) -> bool:
+    """Tell whether a cell is a number, with either decimal mark."""
+    return bool(_NUMBER_WITH_POINT.fullmatch(text) or _NUMBER_WITH_COMMA.fullmatch(text))
+
+
+def whole_number(text: str) -> int:
+    """Read a count or a code, also if it is written 12.0, 1.2e1, 1,200 or 1 200. Raises `ValueError` otherwise."""
+    if _GROUPED_THOUSANDS.fullmatch(text):
+        return int(re.sub(r"\D", "", text))
+    if not _UNSIGNED_NUMBER.fullmatch(text):
+        raise ValueError(text)
+    number = float(text.replace(",", "."))
+    if not number.is_integer():
+        raise ValueError(text)
+    return int(number)
+
+
+def decimal_mark(cells: Collection[str], delimiter: str) -> DecimalMark | None:
+    """Give the decimal mark that is usual with this delimiter, or None if the table's numbers do not confirm it."""
+    if delimiter == ",":
+        has_number_with_comma = any("," in text and is_number(text) for text in cells)
+        if not has_number_with_comma:
+            return DecimalMark.POINT
+
+    certain_marks = set()
+    for text in set(cells):
+        possible_marks = [mark for mark, pattern in _NUMBER_PATTERNS.items() if pattern.fullmatch(text)]
+        if len(possible_marks) == 1:
+            certain_marks.add(possible_marks[0])
+    usual_mark = _USUAL_MARK_BY_DELIMITER.get(delimiter)
+    if certain_marks == {usual_mark}:
+        return usual_mark
+    return None
+
+
+def numbers(texts: Sequence[str], column: str, mark: DecimalMark | None) -> list[float | None] | None:
+    """Read a column as numbers, or give None if it holds other text.
+
+    `mark` is the table's decimal mark, if known. It decides when the column can be read with either mark.
+    """
+    with_point = _numbers_with(DecimalMark.POINT, texts)
+    with_comma = _numbers_with(DecimalMark.COMMA, texts)
+    if with_comma is None:
+        return with_point
+    if with_point is None:
+        return with_comma
+    if mark == DecimalMark.POINT:
+        return with_point
+    if mark == DecimalMark.COMMA:
+        return with_comma
+    for text, point_number, comma_number in zip(texts, with_point, with_comma, strict=True):
+        if point_number != comma_number:
             raise InputError(
                 f"in the column '{column}', {text} could have decimals or thousands. "
                 "Save the column without thousands separators, and with other than three decimals"
             )
-    return next(iter(readings.values()), None)
+    return with_point
 
 
-def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
-
-
-def whole_number(text: str) -> int:
-    """A count or a code, also as 12.0, 1.2e1, 1,200 or 1 200. Raises `ValueError` for anything else."""
-    if re.fullmatch(r"[1-9]\d{0,2}([,. '’]\d{3})+", text):
-        return int(re.sub(r"\D", "", text))
-    if (
-        not re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d)?|[\d.,]+[eE]\+0\d", text)
-        or not (value := float(text.replace(",", "."))).is_integer()
-    ):
-        raise ValueError(text)
-    return int(value)
+def _numbers_with(mark: DecimalMark, texts: Sequence[str]) -> list[float | None] | None:
+    """Read a column with one decimal mark, or give None if a cell does not fit that mark."""
+    pattern = _NUMBER_PATTERNS[mark]
+    if not all(is_missing(text) or pattern.fullmatch(text) for text in texts):
+        return None
+    thousands_separator = re.compile(rf"[^\deE+{mark}-]")
+    column: list[float | None] = []
+    for text in texts:
+        if is_missing(text):
+            column.append(None)
+        else:
+            ungrouped = thousands_separator.sub("", text)
+            column.append(float(ungrouped.replace(",", ".")))
+    return column
 
 
 def dates(texts: Sequence[str], column: str) -> list[date | None] | None:
-    """The column as dates, or None if no one spelling fits all of it."""
+    """Read a column as dates, or give None if no single format fits all of it."""
     readings = []
-    for spelling in _DATE_FORMATS:
+    for date_format in _DATE_FORMATS:
         with suppress(ValueError):
-            days = (None if is_missing(text) else re.sub(r"[ T]00:00(:00)?$", "", text) for text in texts)
-            readings.append([(day and datetime.strptime(day, spelling).date()) or None for day in days])
+            readings.append([_date(text, date_format) for text in texts])
+    if not readings:
+        return None
     if any(reading != readings[0] for reading in readings):
         raise InputError(
             f"the dates in the column '{column}' could be day first or month first. Save them as YYYY-MM-DD"
         )
-    return readings[0] if readings else None
+    return readings[0]
 
 
-def patient_id(text: str) -> str:
-    """An ID as text. A spreadsheet may have written 12 as 12.0."""
-    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
-
-
-PATIENT_COLUMNS = (
-    "patientid",
-    "patid",
-    "mrn",
-    "subjectid",
-    "caseid",
-    "pid",
-    "patientnumber",
-    "patient",
-    "id",
-    "subject",
-)
-
-
-def position_of(header: Sequence[str], keys: Sequence[str]) -> int | None:
-    """The column with the first of these names that the header has."""
-    have = [key(name) for name in header]
-    return next((have.index(each) for each in keys if each in have), None)
+def _date(text: str, date_format: str) -> date | None:
+    if is_missing(text):
+        return None
+    day = _MIDNIGHT.sub("", text)
+    if not day:
+        return None
+    return datetime.strptime(day, date_format).date()

@@ -1,139 +1,85 @@
 """Assembling a report into one HTML file."""
 
 import hashlib
-import re
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
-
-import jinja2
-from markupsafe import Markup, escape
+from typing import TYPE_CHECKING
 
 from cohortdb import __version__
-from cohortdb.analysis import record, runs
-from cohortdb.analysis.results import Growth
-from cohortdb.cohorts.cohort import Cohort
-from cohortdb.display import cell_text
-from cohortdb.errors import UsageError
-from cohortdb.flags import FLAGS
+from cohortdb.figures.parts import Chapter, Figure
+from cohortdb.flags import Flag
 from cohortdb.readers.decisions import FORMAT
-from cohortdb.reporting import gallery, sections
-from cohortdb.reporting.disclosure import Disclosure
-from cohortdb.reporting.parts import Chapter, Figure, Subject
-from cohortdb.resources import data_dir
+from cohortdb.reporting import markup
+from cohortdb.reporting.chapters import chapters
+from cohortdb.reporting.gallery import Gallery
+from cohortdb.reporting.options import ReportOptions
+from cohortdb.reporting.subjects import Subject, load_subjects
 from cohortdb.store import Connection, now, output, written_reports
 from cohortdb.store.models import WrittenReport
 
-
-def check_path(path: Path) -> None:
-    if path.suffix.casefold() not in (".html", ".htm", ""):
-        raise UsageError(f"A report is an HTML file: call it {path.stem}.html. A browser can print it to PDF.")
+if TYPE_CHECKING:
+    import plotly.graph_objects
 
 
 def write(
-    connection: Connection,
-    names: Sequence[str],
-    path: Path,
-    title: str | None,
-    *,
-    identified: bool,
-    only_if_changed: bool = False,
+    connection: Connection, names: Sequence[str], options: ReportOptions, *, only_if_changed: bool = False
 ) -> WrittenReport | None:
     """Write the report of cohorts whose fits are current. Gives its record, or None if it was left as it is."""
-    subjects = _subjects(connection, names, identified)
-    fingerprint = _fingerprint(subjects, title, identified)
+    path = options.output
+    subjects = load_subjects(connection, names, identified=options.identified)
+    fingerprint = _fingerprint(subjects, options)
     earlier = written_reports.every_report(connection).get(str(path))
     if only_if_changed and earlier and earlier.fingerprint == fingerprint and path.exists():
         return None
-    cards, drawings = gallery.gallery(connection, subjects)
-    chapters = sections.chapters(subjects, cards)
-    page = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            title=title or (f"Cohort {subjects[0].name}" if len(subjects) == 1 else "Tumour sizes"),
-            chapters=chapters,
-            identified=identified,
-            version=__version__,
-            written=now(),
-            data={
-                "figures": {each.name: {"data": each.data, "layout": each.layout} for each in _figures(chapters)},
-                "cards": cards,
-                "drawings": drawings,
-                "flags": {name: flag._asdict() for name, flag in FLAGS.items()},
-                "format": FORMAT,
-                "written": f"{now().isoformat()}Z",
-            },
-        )
-    )
-    with output.replacing(connection, path, private=identified) as file:
+    gallery = Gallery.load(connection, [subject.cohort for subject in subjects], identified=options.identified)
+    page = _render(subjects, gallery, options)
+    with output.replacing(connection, path, private=options.identified) as file:
         file.write(page.encode(errors="replace"))
-    pseudonyms = sorted({card["pseudonym"] for each in cards.values() for card in each})
-    return WrittenReport(path=str(path), pseudonyms=pseudonyms, fingerprint=fingerprint)
+    return WrittenReport(path=str(path), pseudonyms=gallery.pseudonyms, fingerprint=fingerprint)
 
 
-def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
-    from plotly.graph_objects import Figure as PlotlyFigure
+def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, "plotly.graph_objects.Figure"]:
+    """Give the figures that a report of these cohorts would have, by name."""
+    import plotly.graph_objects
 
-    chapters = sections.chapters(_subjects(connection, names, False), {})
-    return {each.name: PlotlyFigure(list(each.data), each.layout | {"template": "none"}) for each in _figures(chapters)}
-
-
-def _subjects(connection: Connection, names: Sequence[str], identified: bool) -> list[Subject]:
-    cohorts = [Cohort.load(connection, name) for name in names]
-    subjects = []
-    for cohort in cohorts:
-        run = record.latest(connection, cohort.name, "growth")
-        growth = Growth(cohort, run) if run and not run.is_stale else None
-        remarks = []
-        if run and run.is_stale:
-            remarks.append("The growth fit is stale, and could not be repeated. `cohortdb growth` says why.")
-        disclosure = Disclosure.among(cohort, cohorts, identified=identified)
-        subjects.append(Subject(runs.current_analysis(connection, cohort), growth, disclosure, remarks))
-    return subjects
+    figures = _figures(chapters(load_subjects(connection, names, identified=False), Gallery()))
+    return {
+        figure.name: plotly.graph_objects.Figure(list(figure.data), figure.layout | {"template": "none"})
+        for figure in figures
+    }
 
 
-def _fingerprint(subjects: Sequence[Subject], *settings: object) -> str:
-    contents = [
-        (
-            each.run.run_id,
-            each.growth and each.growth.run.run_id,
-            each.cohort.definition,
-            each.cohort.candidates.to_json(date_format="iso"),
-        )
-        for each in subjects
-    ]
-    return hashlib.sha256(repr((__version__, settings, contents)).encode()).hexdigest()
-
-
-def _figures(chapters: Sequence[Chapter]) -> list[Figure]:
-    return [figure for chapter in chapters for section in chapter.sections for figure in section.figures]
-
-
-def _environment() -> jinja2.Environment:
-    from plotly.offline import get_plotlyjs
-
-    folder = data_dir("reports")
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder), autoescape=True, trim_blocks=True, lstrip_blocks=True
+def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOptions) -> str:
+    made = chapters(subjects, gallery)
+    written_at = now()
+    usual_title = f"Cohort {subjects[0].cohort.name}" if len(subjects) == 1 else "Tumour sizes"
+    data_for_scripts = {
+        "figures": {figure.name: {"data": figure.data, "layout": figure.layout} for figure in _figures(made)},
+        "cards": gallery.cards,
+        "drawings": gallery.drawings,
+        "flags": {flag: {"concern": flag.concern, "meaning": flag.meaning} for flag in Flag},
+        "format": FORMAT,
+        "written": f"{written_at.isoformat()}Z",
+    }
+    template = markup.environment().get_template("report.html")
+    return template.render(
+        title=options.title or usual_title,
+        chapters=made,
+        identified=options.identified,
+        version=__version__,
+        written=written_at,
+        data=data_for_scripts,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["asset"] = lambda name: Markup(
-        get_plotlyjs() if name == "plotly" else (folder / name).read_text("utf-8")
-    )
-    environment.filters |= {"cell": _cell, "symbols": _symbols}
-    return environment
 
 
-def _symbols(text: str) -> Markup:
-    """Escapes the text, and sets the paper's subscripts and exponents."""
-    lowered = re.sub(r"\b([kλVσ])_(V|C|m|ellipsoid)\b", r"\1<sub>\2</sub>", str(escape(text)))
-    return Markup(re.sub(r"\^(?:\(([\w−]+)\)|([mα]\b|[\d.]+))", r"<sup>\1\2</sup>", lowered))
+def _fingerprint(subjects: Sequence[Subject], options: ReportOptions) -> str:
+    """Hash all that a report shows, so that a study can tell whether to write it again."""
+    contents: list[object] = [__version__, options.title, options.identified]
+    for subject in subjects:
+        contents.append([result.run.run_id for result in subject.results])
+        contents.append(subject.cohort.definition.to_json())
+        contents.append(subject.cohort.candidates.to_json(date_format="iso"))
+    return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def _cell(value: object) -> Markup:
-    """An interval is set lighter than its estimate."""
-    text = f"{value:,}" if isinstance(value, int) else cell_text(value)
-    if estimate := re.fullmatch(r"([\d.e+-]+) (\(.+\)|± .+)", text):
-        return Markup('{} <span class="spread">{}</span>').format(*estimate.groups())
-    return _symbols(text)
+def _figures(made: Sequence[Chapter]) -> list[Figure]:
+    return [figure for chapter in made for section in chapter.sections for figure in section.figures]

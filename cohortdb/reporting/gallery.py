@@ -1,109 +1,98 @@
-"""The review cards: each tumour's facts, and its outline small enough to embed."""
+"""The review cards: each tumour's facts, for the page's script to lay out beside its drawing."""
 
-import base64
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-
-from cohortdb import geometry
-from cohortdb.cohorts.rules import Rule
-from cohortdb.flags import FLAGS
-from cohortdb.reporting.parts import Json, Subject
-from cohortdb.reporting.plots import numbers
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.rule import Rule
+from cohortdb.figures.parts import Json
+from cohortdb.figures.plots import numbers
+from cohortdb.flags import Flag
+from cohortdb.reporting.drawings import load_drawings
 from cohortdb.store import Connection
 
-POINTS_PER_REPORT = 1_500_000
-_POINTS_PER_TUMOUR = (500, 4000)
-_FEWEST_POINTS = 10
-_VALUES = {
-    "volume": "volume_cm3",
-    "diameter": "max_diameter_mm",
-    "mismatch": "ellipsoid_mismatch",
-    "slices": "n_slices",
-}
-_IDENTIFYING = {"id": "patient_id", "structure": "roi_name", "date": "study_date", "path": "source_path"}
+_CONCERN_OF_TOTAL_MISMATCH = 8
+"""A tumour whose ellipsoid is off by its whole volume ranks like one with three serious flags."""
 
 
-def gallery(connection: Connection, subjects: Sequence[Subject]) -> tuple[dict[str, list[Json]], dict[str, Json]]:
-    """The cards of each contour cohort, and the drawings that they share, by contour hash."""
-    contoured = [each for each in subjects if not each.cohort.is_registry]
-    hashes = sorted({key for each in contoured for key in each.cohort.candidates["contour_hash"].dropna()})
-    n_points = int(np.clip(POINTS_PER_REPORT / max(len(hashes), 1), *_POINTS_PER_TUMOUR))
-    drawings = dict(_drawings(connection, hashes, n_points))
-    return {each.name: _cards(each, drawings) for each in contoured}, drawings
+@dataclass(frozen=True)
+class Tumour:
+    """A candidate who has a tumour, member or not."""
+
+    values: Mapping[Hashable, Any]
+    """The columns of `structure_metrics`, and the rules' outcomes. An unknown value is None."""
+    stopped_by: Rule | None
+
+    @property
+    def study_date(self) -> str | None:
+        day = self.values["study_date"]
+        return str(day.date()) if day else None
 
 
-def _cards(subject: Subject, drawings: Mapping[str, Json]) -> list[Json]:
-    """Every patient with a tumour, member or not, the most suspicious first."""
-    cohort, identified = subject.cohort, subject.disclosure.identified
+@dataclass(frozen=True)
+class Gallery:
+    """The cards of each cohort by its name, and the drawings that they share by contour hash."""
+
+    cards: Mapping[str, list[Json]] = field(default_factory=dict)
+    drawings: Mapping[str, Json] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, connection: Connection, cohorts: Sequence[Cohort], *, identified: bool) -> Self:
+        tumours = {cohort.name: tumours_of(cohort) for cohort in cohorts if cohort.kind.has_patients}
+        hashes = {tumour.values["contour_hash"] for of_cohort in tumours.values() for tumour in of_cohort}
+        drawings = load_drawings(connection, sorted(hashes - {None}))
+        cards = {}
+        for name, of_cohort in tumours.items():
+            unsorted = [_card(tumour, drawings, identified=identified) for tumour in of_cohort]
+            cards[name] = sorted(unsorted, key=_most_suspicious_first)
+        return cls(cards, drawings)
+
+    @property
+    def pseudonyms(self) -> list[str]:
+        """Everyone who has a card."""
+        return sorted({card["pseudonym"] for cards in self.cards.values() for card in cards})
+
+
+def tumours_of(cohort: Cohort) -> list[Tumour]:
+    """List the candidates who have a tumour."""
     rows = cohort.candidates.astype(object).where(cohort.candidates.notna(), None).to_dict("records")
-    made = [
-        _card(row, rule, identified) | {"isDrawn": row["contour_hash"] in drawings}
-        for row, rule in zip(rows, cohort.stopped_by, strict=True)
-        if row["structure_id"]
-    ]
-    return sorted(made, key=lambda card: (bool(card["review"]), -card["concern"], card["pseudonym"]))
+    return [Tumour(row, rule) for row, rule in zip(rows, cohort.stopped_by, strict=True) if row["structure_id"]]
 
 
-def _card(row: Mapping[Hashable, Any], stopped_by: Rule | None, identified: bool) -> Json:
-    flags = list(row["flags"])
+def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> Json:
+    """Make a card, with the names that review.js reads."""
+    values = tumour.values
+    rule = tumour.stopped_by
+    concern = sum(Flag(flag).concern for flag in values["flags"])
+    concern += _CONCERN_OF_TOTAL_MISMATCH * min(values["ellipsoid_mismatch"] or 0, 1)
     card = {
-        "pseudonym": row["pseudonym"],
-        "contour": row["contour_hash"],
-        **{name: row[column] and numbers([row[column]])[0] for name, column in _VALUES.items()},
-        "flags": flags,
-        "concern": sum(FLAGS[flag].concern for flag in flags) + 8 * min(row["ellipsoid_mismatch"] or 0, 1),
-        "leftOut": stopped_by and stopped_by.shown(identified=identified),
-        "isUnknown": bool(stopped_by and row[stopped_by.column] is None),
-        "review": row["review"],
-        "category": row["review_category"],
+        "pseudonym": values["pseudonym"],
+        "contour": values["contour_hash"],
+        "volume": _rounded(values["volume_cm3"]),
+        "diameter": _rounded(values["max_diameter_mm"]),
+        "mismatch": _rounded(values["ellipsoid_mismatch"]),
+        "slices": values["n_slices"],
+        "flags": list(values["flags"]),
+        "concern": concern,
+        "leftOut": rule.shown(identified=identified) if rule else None,
+        "isUnknown": rule is not None and values[rule.column] is None,
+        "review": values["review"],
+        "category": values["review_category"],
+        "isDrawn": values["contour_hash"] in drawings,
     }
     if identified:
-        texts = {name: row[column] for name, column in _IDENTIFYING.items()}
-        card |= {name: str(text.date()) if isinstance(text, pd.Timestamp) else text for name, text in texts.items()}
+        card["id"] = values["patient_id"]
+        card["structure"] = values["roi_name"]
+        card["date"] = tumour.study_date
+        card["path"] = values["source_path"]
     return card
 
 
-def _drawings(connection: Connection, hashes: list[str], n_points: int) -> Iterator[tuple[str, Json]]:
-    cursor = connection.driver.execute(
-        """SELECT contour_hash, packed, centre_mm, diameters_mm, axes FROM contours JOIN (
-            SELECT DISTINCT ON (contour_hash) * FROM structures JOIN ellipsoid_fits USING (structure_id)
-            WHERE contour_hash IN (SELECT unnest(?::VARCHAR[])) AND n_pieces > 0 ORDER BY structure_id
-        ) USING (structure_id)""",
-        [hashes],
-    )
-    while rows := cursor.fetchmany(100):
-        for key, packed, *ellipsoid in rows:
-            yield key, _drawing(geometry.Stack.unpack(packed), n_points, *ellipsoid)
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else numbers([value])[0]
 
 
-def _drawing(
-    stack: geometry.Stack, n_points: int, centre: list[float] | None, diameters: list[float], axes: list[float]
-) -> Json:
-    """In the frame of the slices, about the tumour's own middle: nothing tells where in the patient it lay."""
-    outline = stack.outline
-    columns = stack.basis @ outline.columns_mm
-    middle = (columns.min(axis=1) + columns.max(axis=1)) / 2
-    centred = columns.T - middle
-    step_mm = np.abs(centred).max() / 127
-    share = n_points / len(centred)
-    counts = np.minimum(outline.counts, np.clip(outline.counts * share, _FEWEST_POINTS, 100)).astype(int)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    kept = np.repeat(outline.starts, counts) + (within * np.repeat(outline.counts / counts, counts)).astype(int)
-    drawing = {
-        "points": base64.b64encode(np.rint(centred[kept] / step_mm).astype(np.int8).tobytes()).decode(),
-        "counts": counts.tolist(),
-        "step": numbers([step_mm])[0],
-        "thickness": numbers([np.nan_to_num(stack.slabs.thickness_mm.min(), nan=1)])[0],
-        "chord": geometry.longest_chord(centred)[1].round(1).tolist(),
-        "isAxial": bool(stack.basis[2, 2] > 0.9),
-    }
-    if centre:
-        semi_axes = np.reshape(axes, (3, 3)) @ stack.basis.T * np.array(diameters)[:, None] / 2
-        drawing |= {
-            "centre": (stack.basis @ centre - middle).round(1).tolist(),
-            "semiAxes": semi_axes.round(1).tolist(),
-        }
-    return drawing
+def _most_suspicious_first(card: Json) -> tuple[bool, float, str]:
+    is_reviewed = card["review"] is not None
+    return is_reviewed, -card["concern"], card["pseudonym"]

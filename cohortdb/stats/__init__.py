@@ -1,33 +1,30 @@
-"""Size distributions, the volume law and growth: arrays in cm and cm³ in, frozen results out."""
+"""Size distributions, the volume law and growth. Sizes go in as arrays in cm and cm³, and results are frozen."""
 
+from cohortdb.stats.admission import admitted_density
 from cohortdb.stats.agreement import Agreement, agreement
+from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.control import population_tcp, surviving_per_cm3
-from cohortdb.stats.distributions import (
-    DetectionLimited,
-    Distribution,
-    Exponential,
-    Gamma,
-    Lognormal,
-    Scattered,
-    Weibull,
-)
+from cohortdb.stats.derived import derive_volumes, derive_volumes_uncorrelated
+from cohortdb.stats.distributions import FAMILIES, Distribution, Family, Parameter, Scattered, families_for_diameters
+from cohortdb.stats.estimate import Estimate
+from cohortdb.stats.families import DetectionLimited, Exponential, Gamma, Lognormal, Weibull
 from cohortdb.stats.goodness import anderson_darling
-from cohortdb.stats.growth import Draws, GrowthModel, Incidence
-from cohortdb.stats.growth_fit import GrowthFit, fit_growth, fit_growth_by_simulation
-from cohortdb.stats.histogram import Histogram, fit_histogram
-from cohortdb.stats.joint import JointFit, JointModel, fit_joint
+from cohortdb.stats.growth import DEFAULT_INCIDENCE, M_RANGE, GrowthModel, Incidence, mean_diameter_cm
+from cohortdb.stats.growth_fit import LARGEST_CM, GrowthFit, fit_growth, fitted_range
+from cohortdb.stats.growth_simulation import Draws, fit_growth_by_simulation
+from cohortdb.stats.histogram import Histogram, registry_edges_cm
+from cohortdb.stats.histogram_fit import fit_histogram
+from cohortdb.stats.joint import JointFit, JointModel
 from cohortdb.stats.likelihood import Fit, fit
-from cohortdb.stats.optimise import Estimate
 from cohortdb.stats.sample import Cut, Sample
-from cohortdb.stats.volume import (
-    VolumeLaw,
-    derive_volumes,
-    derive_volumes_uncorrelated,
-    fit_exponent_linear,
-    fit_volume_law,
-)
+from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_volume_law
 
 __all__ = [
+    "DEFAULT_INCIDENCE",
+    "FAMILIES",
+    "LARGEST_CM",
+    "M_RANGE",
+    "SPHERE",
     "Agreement",
     "Cut",
     "DetectionLimited",
@@ -35,7 +32,9 @@ __all__ = [
     "Draws",
     "Estimate",
     "Exponential",
+    "Family",
     "Fit",
+    "Floats",
     "Gamma",
     "GrowthFit",
     "GrowthModel",
@@ -44,21 +43,27 @@ __all__ = [
     "JointFit",
     "JointModel",
     "Lognormal",
+    "Parameter",
+    "Real",
     "Sample",
     "Scattered",
     "VolumeLaw",
     "Weibull",
+    "admitted_density",
     "agreement",
     "anderson_darling",
     "derive_volumes",
     "derive_volumes_uncorrelated",
+    "families_for_diameters",
     "fit",
     "fit_exponent_linear",
     "fit_growth",
     "fit_growth_by_simulation",
     "fit_histogram",
-    "fit_joint",
     "fit_volume_law",
+    "fitted_range",
+    "mean_diameter_cm",
     "population_tcp",
+    "registry_edges_cm",
     "surviving_per_cm3",
 ]

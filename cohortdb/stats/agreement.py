@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cohortdb.stats.optimise import Z_95
+from cohortdb.errors import BadValueError
+from cohortdb.stats.checks import as_sizes, check_same_length
+from cohortdb.stats.estimate import Z_95
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,25 @@ class Agreement:
 
 
 def agreement(values: ArrayLike, references: ArrayLike) -> Agreement:
-    """Bland and Altman's method on log ratios, since the differences grow with the size."""
-    ratios = np.log(np.asarray(values, dtype=float) / np.asarray(references, dtype=float))
-    logs = ratios.mean() + Z_95 * ratios.std(ddof=1) * np.array([0, -1, 1])
-    return Agreement(len(ratios), *(100 * np.expm1(logs)).tolist())
+    """Compare two measurements of each tumour by Bland and Altman's method.
+
+    The method is applied to log ratios, because the differences grow with the size.
+    """
+    values = as_sizes("values", values)
+    references = as_sizes("references", references)
+    check_same_length(values=values, references=references)
+    if len(values) < 2:
+        raise BadValueError("One tumour gives no limits of agreement. Give the sizes of at least two.")
+    log_ratios = np.log(values / references)
+    bias = log_ratios.mean()
+    half_width = Z_95 * log_ratios.std(ddof=1)
+    return Agreement(
+        n=len(log_ratios),
+        bias_percent=_percent(bias),
+        low_percent=_percent(bias - half_width),
+        high_percent=_percent(bias + half_width),
+    )
+
+
+def _percent(log_ratio: float) -> float:
+    return float(100 * np.expm1(log_ratio))

@@ -1,106 +1,132 @@
-"""The paper's estimator: least squares on a normalised histogram, with lmfit."""
+"""Histograms of sizes, and the bins that suit a registry's diameters."""
 
-import warnings
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cohortdb.errors import FitError
-from cohortdb.stats.distributions import Family, Floats, Real
-from cohortdb.stats.likelihood import first_guess
-from cohortdb.stats.optimise import LARGEST_LOG_ERROR, Estimate
-from cohortdb.stats.sample import Sample
+from cohortdb.errors import BadValueError
+from cohortdb.stats.arrays import Floats
+from cohortdb.stats.checks import as_known, as_not_negative
+from cohortdb.stats.sample import Sample, check_sample
+
+EDGE_TOLERANCE_CM = 1e-9
+"""Two edges that are closer than this are the same edge."""
+
+_REGISTRY_BIN_CM = 0.5
+_FIRST_REGISTRY_EDGE_CM = 0.75
+_COUNT_DECIMALS = 9  # rounding to these gives an empty bin a count of exactly zero
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """Counts between edges. Sizes known only as "at least" are in no bin, but count towards the densities' total."""
+    """The number of sizes between each two edges.
+
+    `n_open` more sizes are known only as "at least". They are in no bin, but count towards the total.
+    """
 
     edges: Floats
     counts: Floats
     n_open: float = 0.0
 
+    def __post_init__(self) -> None:
+        # The class is frozen, so plain assignment cannot turn lists into arrays.
+        object.__setattr__(self, "edges", _as_edges(self.edges))
+        object.__setattr__(self, "counts", as_not_negative("counts", self.counts))
+        as_not_negative("n_open", self.n_open)
+        n_bins = len(self.edges) - 1
+        if self.counts.shape != (n_bins,):
+            raise BadValueError(f"{len(self.edges)} edges make {n_bins} bins. Give one count for each bin.")
+
     @classmethod
     def of(cls, sample: Sample, edges: Floats | None = None) -> Self:
-        """By default in the most equal bins that stay under √N. A row that spans bins is shared out evenly."""
+        """Count a sample's sizes. A row that spans several bins is shared among them by length.
+
+        By default the bins are of equal width, and their number is the largest below √N.
+        """
+        check_sample("sample", sample)
         if edges is None:
             n_bins = max(int(np.ceil(np.sqrt(sample.n))) - 1, 1)
             edges = np.histogram_bin_edges(sample.middles, n_bins)
-        exact = sample.select(sample.low == sample.high)
-        binned = sample.select((sample.low < sample.high) & np.isfinite(sample.high))
-        below = np.clip((edges[:, None] - binned.low) / (binned.high - binned.low), 0, 1) @ binned.count
-        counts = np.histogram(exact.low, edges, weights=exact.count)[0] + np.diff(below).round(9)
-        return cls(edges, counts, float(sample.count[np.isinf(sample.high)].sum()))
+        else:
+            edges = _as_edges(edges)
+        exact = sample.exact_rows()
+        exact_counts, _ = np.histogram(exact.low, edges, weights=exact.count)
+        binned = sample.closed_bins()
+        shares_below_edge = np.clip((edges[:, None] - binned.low) / (binned.high - binned.low), 0, 1)
+        binned_counts = np.diff(shares_below_edge @ binned.count).round(_COUNT_DECIMALS)
+        n_open = float(sample.count[sample.is_open_ended].sum())
+        return cls(edges, exact_counts + binned_counts, n_open)
 
     @property
     def centres(self) -> Floats:
+        """The middle of each bin."""
         return (self.edges[1:] + self.edges[:-1]) / 2
 
     @property
     def density(self) -> Floats:
-        return np.asarray(self.counts / ((self.counts.sum() + self.n_open) * np.diff(self.edges)))
+        """The share of all sizes in each bin, divided by its width."""
+        return self._as_density(self.counts)
 
     @property
     def std_errors(self) -> Floats:
-        """Eq. 13."""
-        return np.asarray(np.sqrt(self.counts) / ((self.counts.sum() + self.n_open) * np.diff(self.edges)))
+        """The Poisson error of each bin's density (Eq. 13)."""
+        return self._as_density(np.sqrt(self.counts))
+
+    def _as_density(self, counts: Floats) -> Floats:
+        total = self.counts.sum() + self.n_open
+        return np.asarray(counts / (total * np.diff(self.edges)))
+
+
+def _as_edges(values: ArrayLike) -> Floats:
+    edges = as_known("edges", values)
+    if edges.ndim != 1 or len(edges) < 2 or (edges[1:] < edges[:-1]).any():
+        raise BadValueError("`edges` must be two or more sizes in rising order. Give a list such as [0, 1, 2, 4].")
+    return edges
 
 
 def registry_edges_cm(sample: Sample) -> Floats:
-    """5 mm bins centred on multiples of 5 mm, on which recorded sizes heap, or else the data's own coarser bins."""
-    low, top = sample.cut.low, np.where(np.isinf(sample.high), sample.low, sample.high).max()
-    grid = np.arange(0.75, max(top, 0.75) + 0.5 - 1e-9, 0.5)
-    edges = np.unique(np.clip(np.r_[low, grid], low, top if np.isinf(sample.high).any() else sample.cut.high))
+    """Choose the edges of a histogram of a registry's diameters.
+
+    Recorded sizes heap on multiples of 5 mm, so the bins are 5 mm wide and centred on those. Where the data come in
+    wider bins, the edges follow the data's.
+    """
+    check_sample("sample", sample)
+    edges = _five_millimetre_edges_cm(sample)
     if len(edges) < 2:
-        return np.array([low, low + 0.5])
-    per_cm = np.pad(Histogram.of(sample, edges).counts / np.diff(edges), 1)
-    wide = sample.select((sample.low < sample.high) & np.isfinite(sample.high))
+        return np.array([sample.cut.low, sample.cut.low + _REGISTRY_BIN_CM])
+    return _move_out_of_wide_bins(edges, sample)
+
+
+def _five_millimetre_edges_cm(sample: Sample) -> Floats:
+    cut = sample.cut
+    largest_cm = np.where(sample.is_open_ended, sample.low, sample.high).max()
+    grid_end_cm = max(largest_cm, _FIRST_REGISTRY_EDGE_CM) + _REGISTRY_BIN_CM - EDGE_TOLERANCE_CM
+    grid_cm = np.arange(_FIRST_REGISTRY_EDGE_CM, grid_end_cm, _REGISTRY_BIN_CM)
+    top_cm = cut.high
+    if sample.is_open_ended.any():
+        top_cm = largest_cm
+    return np.unique(np.clip(np.r_[cut.low, grid_cm], cut.low, top_cm))
+
+
+def _move_out_of_wide_bins(edges: Floats, sample: Sample) -> Floats:
+    """Move an edge to an end of the data's own bin, if most sizes near that edge could lie on either side of it."""
+    # With a zero at each end, edge i lies between entries i and i + 1.
+    counts_per_cm = np.pad(Histogram.of(sample, edges).counts / np.diff(edges), 1)
+    rows = sample.closed_bins()
+    row_counts_per_cm = rows.count / (rows.high - rows.low)
+    moved = edges.copy()
     for index, edge in enumerate(edges.tolist()):
-        shares = wide.count / (wide.high - wide.low) * ((wide.low < edge - 1e-9) & (wide.high > edge + 1e-9))
-        if shares.sum() > per_cm[index : index + 2].mean() / 2:  # most sizes here could lie on either side
-            ends = np.array([wide.low, wide.high])[:, shares.argmax()]
-            edges[index] = ends[np.abs(ends - edge).argmin() if index < len(edges) - 1 else 1]
-    return np.unique(edges)
-
-
-def fit_histogram(
-    family: type[Family], histogram: Histogram, *, weighted: bool = True, fixed: Mapping[str, float] | None = None
-) -> dict[str, Estimate]:
-    """Fits the density at the bin centres, ignoring any cut. Weighting leaves out the empty bins."""
-    used = histogram.counts > 0 if weighted else np.full(len(histogram.counts), True)
-    centres, density = histogram.centres[used], histogram.density[used]
-    errors = histogram.std_errors[used] if weighted else 1
-    guess = np.exp(first_guess(family, Sample.binned(histogram.edges[:-1], histogram.edges[1:], histogram.counts)))
-    held = dict(fixed or {})
-    start = {name: value for name, value in zip(family.parameters, guess, strict=True) if name not in held}
-
-    def residuals(free: Mapping[str, float]) -> Real:
-        return (family(*({**held, **free}[name] for name in family.parameters)).pdf(centres) - density) / errors
-
-    return least_squares(residuals, start)
-
-
-def least_squares(residuals: Callable[[Mapping[str, float]], Real], start: Mapping[str, float]) -> dict[str, Estimate]:
-    """Positive parameters by Levenberg-Marquardt, with errors scaled by the reduced chi-square."""
-    import lmfit  # takes a second, which the likelihood fits need not pay
-
-    def evaluate(logs: lmfit.Parameters) -> Real:
-        return residuals({name: np.exp(logs[f"ln_{name}"].value) for name in start})
-
-    logs = lmfit.create_params(**{f"ln_{name}": float(np.log(value)) for name, value in start.items()})
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        if len(evaluate(logs)) <= len(start):
-            raise FitError("there are too few bins to fit")
-        try:
-            found = lmfit.minimize(evaluate, logs, max_nfev=400)
-        except ValueError:  # lmfit's word for a residual that is not a number
-            raise FitError("the fit did not converge") from None
-    if not found.success:
-        raise FitError("the fit did not converge")
-    fitted = {name: found.params[f"ln_{name}"] for name in start}
-    if not all(each.stderr is not None and each.stderr < LARGEST_LOG_ERROR for each in fitted.values()):
-        raise FitError("the data cannot determine its parameters")
-    return {name: Estimate.from_log(each.value, each.stderr) for name, each in fitted.items()}
+        straddles = (rows.low < edge - EDGE_TOLERANCE_CM) & (rows.high > edge + EDGE_TOLERANCE_CM)
+        straddling_per_cm = np.where(straddles, row_counts_per_cm, 0)
+        nearby_per_cm = counts_per_cm[index : index + 2].mean()
+        if straddling_per_cm.sum() > nearby_per_cm / 2:
+            fullest = straddling_per_cm.argmax()
+            is_last_edge = index == len(edges) - 1
+            is_nearer_to_top = rows.high[fullest] - edge < edge - rows.low[fullest]
+            if is_last_edge or is_nearer_to_top:
+                moved[index] = rows.high[fullest]
+            else:
+                moved[index] = rows.low[fullest]
+    return np.unique(moved)

@@ -1,42 +1,76 @@
-"""Fitting one size where the cohort was cut by another: diameters under a volume cut, or the reverse.
+"""Fitting one size, x, where the cohort was truncated by the other, y: diameters and volumes, or the reverse.
 
-A cut on y thins the large x and bends the line between them. So the pairs are fitted together, conditional on
-the cut: x follows the family, and y = κ (π/6) x^m exp(σZ). Parameters: the family's logs, m, ln σ and ln κ.
+An upper limit on y removes many of the large x, and bends the line between the two. So the pairs are fitted
+together, given the truncation: x follows a family, and y = κ (π/6) x^m exp(σZ).
+
+`theta` holds the logarithms of the family's parameters, then m, ln σ and, if it is free, ln κ.
 """
 
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
-from cohortdb.errors import FitError
-from cohortdb.stats.distributions import Distribution, Family, Floats, Real
-from cohortdb.stats.likelihood import Fit, describe, first_guess
-from cohortdb.stats.optimise import Estimate, Function, Optimum, derivatives, descend, minimise, profile_bound
-from cohortdb.stats.sample import UNCUT, Cut, Sample
-from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_volume_law, log_volume_summaries
+from cohortdb.errors import BadValueError, FitError
+from cohortdb.stats.admission import admitted_share
+from cohortdb.stats.arrays import Floats, Real
+from cohortdb.stats.checks import as_sizes, check_same_length
+from cohortdb.stats.derived import DerivedVolumes
+from cohortdb.stats.distributions import Family, check_family
+from cohortdb.stats.estimate import Estimate
+from cohortdb.stats.families import Weibull
+from cohortdb.stats.likelihood import Fit, first_guess, fit_at
+from cohortdb.stats.optimise import (
+    NOT_CONVERGED,
+    UNDETERMINED,
+    Function,
+    Optimum,
+    descend,
+    differentiate,
+    minimise,
+    profile_bound,
+)
+from cohortdb.stats.sample import UNCUT, Cut, Sample, check_cut
+from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_volume_law
 
 LARGEST_SCALE_CM = 300.0
 """If the data allow a Weibull scale this large, they give only a lower bound on it."""
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
-_FAR = 12.0  # on the log scale: where the search for any other bound ends
+_LARGEST_LOG_SCALE = float(np.log(LARGEST_SCALE_CM))
+_LOG_SCALE_TOLERANCE = 1e-3  # a scale this near to the largest has reached it
+_LARGEST_LOG_SCALE_VARIANCE = 25
+_COST_TOLERANCE = 0.05  # holding the scale at the largest may raise the cost by this much
+_SMALLEST_SIGMA = 1e-6
+
+# Where the search for an end of a profile interval stops.
+_LOG_SEARCH_RANGE = 12.0
+_SMALLEST_M = 0.05
+_LARGEST_M = 12.0
+
+# The places of ln λ and ln k in theta.
+_SCALE = 0
+_SHAPE = 1
 
 
 @dataclass(frozen=True, eq=False)
 class JointFit:
-    """The law of x before the cut, the line from x to y, and the share of all tumours that the cut admits."""
+    """The distribution of x before truncation, and the line that leads from x to y."""
 
     sizes: Fit
     line: VolumeLaw
-    admitted_share: float
+
+
+class ProfileEstimates(NamedTuple):
+    """The Weibull estimates of the diameters, and those of the volumes that follow from them."""
+
+    diameters: dict[str, Estimate]
+    volumes: dict[str, Estimate]
 
 
 @dataclass(frozen=True, eq=False)
 class JointModel:
-    """Pairs of sizes that were admitted only within both cuts."""
+    """The two sizes of each tumour, and the truncations that both had to pass. Without `free_prefactor`, κ is 1."""
 
     family: type[Family]
     x: Floats
@@ -45,118 +79,144 @@ class JointModel:
     x_cut: Cut = UNCUT
     free_prefactor: bool = True
 
+    def __post_init__(self) -> None:
+        check_family(self.family)
+        # The class is frozen, so plain assignment cannot turn lists into arrays.
+        object.__setattr__(self, "x", _as_admitted_sizes("x", self.x, self.x_cut))
+        object.__setattr__(self, "y", _as_admitted_sizes("y", self.y, self.y_cut))
+        check_same_length(x=self.x, y=self.y)
+
     def fit(self) -> JointFit:
-        """With intervals from the curvature. Raises `FitError` where the data cannot determine the law."""
-        return self._describe(minimise(self.cost, self._start()))
+        """Fit all parameters, with intervals from the curvature. Raise `FitError` if the data cannot determine them."""
+        optimum = minimise(self.cost, self._start())
+        sizes = fit_at(self.family, optimum, len(self.x))
+        return JointFit(sizes, self._fitted_line(optimum))
 
-    def line(self, theta: Floats) -> VolumeLaw:
-        m, log_sigma, *log_kappa = theta[len(self.family.parameters) :]
-        return VolumeLaw(m, np.exp(log_sigma), np.exp(sum(log_kappa)))
+    def profile(self) -> ProfileEstimates:
+        """Fit Weibull diameters, with profile-likelihood intervals.
 
-    def cost(self, theta: Floats) -> Real:
-        law, line = self.family(*np.exp(theta[: len(self.family.parameters)])), self.line(theta)
-        z = (np.log(self.y / SPHERE) - np.log(line.kappa) - line.m * np.log(self.x)) / line.sigma
-        each = np.log(line.sigma * np.sqrt(2 * np.pi) * admitted_share(law, line, self.y_cut, self.x_cut))
-        return (z**2 / 2 - law.log_pdf(self.x)).sum(axis=-1) + len(self.x) * each[..., 0]
-
-    def profile(self) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-        """For Weibull diameters: λ and k, then λ_V, k_V and the mean and median volume, with profile intervals.
-
-        Where the data give only a lower bound on λ, it has no value, and only k_V is derived.
+        The diameters get `lambda` and `k`, and the volumes `k`, `lambda`, `mean` and `median`. If the data give only
+        a lower bound on the diameters' λ, it has no value, and the volumes get only `k`.
         """
-        optimum = self._reachable_optimum()
-        largest = float(np.log(LARGEST_SCALE_CM))
-        sizes = {
-            "lambda": self._interval(optimum, itemgetter(0), 0, largest),
-            "k": self._interval(optimum, itemgetter(1), 1),
-        }
-        if sizes["lambda"].ci_low is None:
-            raise FitError("the data cannot determine its parameters")
-        summaries = log_volume_summaries(self.line)
-        volumes = {"k": self._interval(optimum, summaries["k"], 1)}
-        if sizes["lambda"].ci_high is None:
-            return sizes | {"lambda": Estimate(None, ci_low=sizes["lambda"].ci_low)}, volumes
-        volumes |= {name: self._interval(optimum, summaries[name], 0) for name in ("lambda", "mean")}
-        return sizes, volumes | {"median": optimum.positive(summaries["median"])}
+        if self.family is not Weibull:
+            raise BadValueError(f"Only Weibull has profile intervals. For {self.family.__name__}, call fit() instead.")
+        optimum = self._optimum_with_bounded_scale()
+        scale = self._profiled(optimum, itemgetter(_SCALE), _SCALE, upper_limit=_LARGEST_LOG_SCALE)
+        shape = self._profiled(optimum, itemgetter(_SHAPE), _SHAPE)
+        if scale.ci_low is None:
+            raise FitError(UNDETERMINED)
+
+        derived = DerivedVolumes(self.line)
+        volumes = {"k": self._profiled(optimum, derived.log_shape, _SHAPE)}
+        if scale.ci_high is None:
+            scale = Estimate(None, ci_low=scale.ci_low)
+        else:
+            volumes["lambda"] = self._profiled(optimum, derived.log_scale, _SCALE)
+            volumes["mean"] = self._profiled(optimum, derived.log_mean, _SCALE)
+            volumes["median"] = optimum.positive(derived.log_median)
+        return ProfileEstimates({"lambda": scale, "k": shape}, volumes)
 
     def best_line(self) -> VolumeLaw:
-        """The line with a profile interval for m. It is known even where the scale of x is not."""
-        optimum = self._reachable_optimum()
-        line = self._describe(optimum).line
-        low, high = (profile_bound(self.cost, optimum, itemgetter(2), 2, limit) for limit in (0.05, _FAR))
+        """Fit the line, with a profile-likelihood interval for m. This works even if the scale of x is undetermined."""
+        optimum = self._optimum_with_bounded_scale()
+        line = self._fitted_line(optimum)
+        m_of = itemgetter(self._m_index)
+        low = profile_bound(self.cost, optimum, m_of, self._m_index, _SMALLEST_M)
+        high = profile_bound(self.cost, optimum, m_of, self._m_index, _LARGEST_M)
         m = replace(line.estimates["m"], ci_low=low, ci_high=high)
         return replace(line, estimates={**line.estimates, "m": m})
 
-    def _reachable_optimum(self) -> Optimum:
-        """The optimum or, if the scale runs away, the best fit with the scale held at its limit."""
-        largest = float(np.log(LARGEST_SCALE_CM))
-        start = self._start()
-        theta, cost, gradient, hessian = descend(self.cost, start)
-        if theta[0] < largest - 1e-3 and np.linalg.eigvalsh(hessian)[0] > 0:
-            covariance = np.linalg.inv(hessian).astype(float)
-            if np.isfinite(cost) and gradient @ covariance @ gradient < 1e-3 and covariance[0, 0] < 25:
-                return Optimum(theta, cost, covariance)
-        rest = minimise(lambda others: self.cost(np.insert(others, 0, largest, axis=0)), theta[1:])
-        if rest.cost > cost + 0.05:
-            raise FitError("the fit did not converge")
-        covariance = np.pad(rest.covariance, (1, 0))
-        covariance[0, 0] = 1  # only sets the first step of the search for a lower bound
-        return Optimum(np.r_[largest, rest.theta], rest.cost, covariance)
+    def line(self, theta: Floats) -> VolumeLaw:
+        """Make the line from x to y that these parameters describe."""
+        m = theta[self._m_index]
+        sigma = np.exp(theta[self._m_index + 1])
+        if not self.free_prefactor:
+            return VolumeLaw(m, sigma)
+        return VolumeLaw(m, sigma, kappa=np.exp(theta[self._m_index + 2]))
 
-    def _interval(self, optimum: Optimum, log_function: Function, index: int, top: float | None = None) -> Estimate:
-        centre = derivatives(log_function, optimum.theta)[0]
-        limits = (centre - _FAR, centre + _FAR if top is None else top)
-        bounds = (profile_bound(self.cost, optimum, log_function, index, limit) for limit in limits)
-        low, high = (None if bound is None else float(np.exp(bound)) for bound in bounds)
-        return replace(optimum.positive(log_function), ci_low=low, ci_high=high)
+    def cost(self, theta: Floats) -> Real:
+        """Compute the negative log-likelihood of the pairs (x, ln y), given that they were admitted."""
+        distribution = self.family.from_logs(theta[: self._m_index])
+        line = self.line(theta)
+        z = (np.log(self.y / SPHERE) - np.log(line.kappa) - line.m * np.log(self.x)) / line.sigma
+        cost_of_pairs = (z**2 / 2 - distribution.log_pdf(self.x)).sum(axis=-1)
+        share = admitted_share(distribution, line, self.y_cut, self.x_cut)
+        log_normalisation = np.log(line.sigma * np.sqrt(2 * np.pi) * share)
+        return cost_of_pairs + len(self.x) * log_normalisation[..., 0]
+
+    @property
+    def _m_index(self) -> int:
+        return len(self.family.parameters)
 
     def _start(self) -> Floats:
+        """Choose parameters to start from, ignoring the truncation."""
         line = fit_volume_law(self.x, self.y, free_prefactor=self.free_prefactor)
-        if line.sigma < 1e-6:
+        if line.sigma < _SMALLEST_SIGMA:
             raise FitError("the volumes follow the diameters exactly; cut the cohort by diameter instead")
-        rest = [line.m, np.log(line.sigma), np.log(line.kappa)][: 2 + self.free_prefactor]
-        return np.append(first_guess(self.family, Sample.exact(self.x)), rest)
-
-    def _describe(self, optimum: Optimum) -> JointFit:
-        p = len(self.family.parameters)
-        sizes, line = describe(self.family, optimum, len(self.x)), self.line(optimum.theta)
-        estimates = {"m": Estimate.normal(*optimum.delta(itemgetter(p))), "sigma": optimum.positive(itemgetter(p + 1))}
+        line_parameters = [line.m, np.log(line.sigma)]
         if self.free_prefactor:
-            estimates["kappa"] = optimum.positive(itemgetter(p + 2))
+            line_parameters.append(np.log(line.kappa))
+        return np.append(first_guess(self.family, Sample.exact(self.x)), line_parameters)
+
+    def _optimum_with_bounded_scale(self) -> Optimum:
+        """Find the optimum. If the scale grows without limit, hold it at `LARGEST_SCALE_CM` and fit the rest."""
+        lowest = descend(self.cost, self._start())
+        is_below_limit = lowest.theta[_SCALE] < _LARGEST_LOG_SCALE - _LOG_SCALE_TOLERANCE
+        if is_below_limit and np.isfinite(lowest.value) and lowest.curves_upward:
+            covariance = lowest.covariance()
+            if lowest.is_converged(covariance) and covariance[_SCALE, _SCALE] < _LARGEST_LOG_SCALE_VARIANCE:
+                return Optimum(lowest.theta, lowest.value, covariance)
+
+        def cost_at_largest_scale(others: Floats) -> Real:
+            return self.cost(np.insert(others, _SCALE, _LARGEST_LOG_SCALE, axis=0))
+
+        held = minimise(cost_at_largest_scale, np.delete(lowest.theta, _SCALE))
+        if held.cost > lowest.value + _COST_TOLERANCE:
+            raise FitError(NOT_CONVERGED)
+        covariance = np.pad(held.covariance, (1, 0))  # a first row and column, for the scale
+        covariance[_SCALE, _SCALE] = 1  # only sets the first step of the search for a lower bound
+        return Optimum(np.r_[_LARGEST_LOG_SCALE, held.theta], held.cost, covariance)
+
+    def _profiled(
+        self, optimum: Optimum, log_function: Function, index: int, upper_limit: float | None = None
+    ) -> Estimate:
+        """Estimate a positive quantity with a profile interval. Its logarithm must be linear in parameter `index`."""
+
+        def bound_towards(limit: float) -> float | None:
+            log_bound = profile_bound(self.cost, optimum, log_function, index, limit)
+            if log_bound is None:
+                return None
+            return float(np.exp(log_bound))
+
+        log_value = differentiate(log_function, optimum.theta).value
+        if upper_limit is None:
+            upper_limit = log_value + _LOG_SEARCH_RANGE
+        low = bound_towards(log_value - _LOG_SEARCH_RANGE)
+        high = bound_towards(upper_limit)
+        return replace(optimum.positive(log_function), ci_low=low, ci_high=high)
+
+    def _fitted_line(self, optimum: Optimum) -> VolumeLaw:
+        """Make the line at an optimum, with the same estimates as `fit_volume_law` gives."""
+        line = self.line(optimum.theta)
+        m, m_error = optimum.delta(itemgetter(self._m_index))
+        estimates = {
+            "m": Estimate.normal(m, m_error),
+            "sigma": optimum.positive(itemgetter(self._m_index + 1)),
+        }
+        if self.free_prefactor:
+            estimates["kappa"] = optimum.positive(itemgetter(self._m_index + 2))
         else:
-            estimates["sigma_m"] = Estimate(float(line.sigma / np.sqrt(np.mean(np.log(self.x) ** 2))))
-        share = admitted_share(sizes.law, line, self.y_cut, self.x_cut).item()
-        return JointFit(sizes, replace(line, estimates=estimates), share)
+            rms_log_x = np.sqrt(np.mean(np.log(self.x) ** 2))
+            estimates["sigma_m"] = Estimate(float(line.sigma / rms_log_x))
+        return replace(line, estimates=estimates)
 
 
-def fit_joint(
-    family: type[Family], x: ArrayLike, y: ArrayLike, y_cut: Cut, x_cut: Cut = UNCUT, *, free_prefactor: bool = True
-) -> JointFit:
-    """The law of x, from pairs that were admitted only if y lay within `y_cut`."""
-    pairs = np.array([x, y], dtype=float)
-    return JointModel(family, pairs[0], pairs[1], y_cut, x_cut, free_prefactor).fit()
-
-
-def admitted_share(law: Distribution, line: VolumeLaw, y_cut: Cut, x_cut: Cut) -> Real:
-    """The probability that a tumour passes both cuts."""
-
-    def below(y: float) -> Real:
-        if y in (0, np.inf):
-            return law.mass(*x_cut) if y else 0
-        # Integrated only between the scatters z at which the cut on y meets that on x, where it is smooth.
-        with np.errstate(divide="ignore"):
-            last, first = (np.clip(np.log(y / line.volume_cm3(np.float64(x))) / line.sigma, -8, 8) for x in x_cut)
-        z = first + (last - first) * (1 + _NODES) / 2
-        inside = law.mass(x_cut.low, line.diameter_cm(y * np.exp(-line.sigma * z))) * np.exp(-(z**2) / 2)
-        between = (inside @ _WEIGHTS)[..., None] * (last - first) / (2 * np.sqrt(2 * np.pi))
-        return law.mass(*x_cut) * special.ndtr(first) + between
-
-    return below(y_cut.high) - below(y_cut.low)
-
-
-def admitted_density(law: Distribution, line: VolumeLaw, y_cut: Cut, x_cut: Cut, x: Floats) -> Floats:
-    """The density of x among the tumours that pass both cuts."""
-    with np.errstate(divide="ignore"):
-        low, high = (special.ndtr(np.log(edge / line.volume_cm3(x)) / line.sigma) for edge in y_cut)
-    is_inside = (x >= x_cut.low) & (x <= x_cut.high)
-    return np.asarray(is_inside * law.pdf(x) * (high - low) / admitted_share(law, line, y_cut, x_cut))
+def _as_admitted_sizes(name: str, values: Floats, cut: Cut) -> Floats:
+    sizes = as_sizes(name, values)
+    check_cut(f"{name}_cut", cut)
+    if sizes.min() < cut.low or sizes.max() > cut.high:
+        raise BadValueError(
+            f"`{name}` must lie within the cut from {cut.low:g} to {cut.high:g}, but it runs from {sizes.min():g} to "
+            f"{sizes.max():g}. Leave the other tumours out of both `x` and `y`, or widen `{name}_cut`."
+        )
+    return sizes

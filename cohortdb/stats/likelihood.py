@@ -1,4 +1,4 @@
-"""Fitting a law of size by maximum likelihood, with bins and truncation."""
+"""Fitting a distribution of size by maximum likelihood, with bins and truncation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,14 +7,22 @@ from operator import itemgetter
 import numpy as np
 
 from cohortdb.errors import FitError
-from cohortdb.stats.distributions import Family, Floats, Real
-from cohortdb.stats.optimise import Estimate, Function, Optimum, minimise
-from cohortdb.stats.sample import Sample
+from cohortdb.stats.arrays import Floats, Real
+from cohortdb.stats.distributions import Family, check_family
+from cohortdb.stats.estimate import Estimate
+from cohortdb.stats.optimise import Function, Optimum, minimise
+from cohortdb.stats.sample import Sample, check_sample
+
+_SMALLEST_SIZE = 1e-300  # stands in for the lower edge of "at least 0", which has no logarithm
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A fitted law. It describes sizes before any cut. `optimum` is in the logarithms of its parameters."""
+    """The result of fitting a family to `n` sizes.
+
+    `law` is the fitted distribution, before any truncation. `estimates` holds its parameters and its mean.
+    `optimum` is in the logarithms of the parameters.
+    """
 
     law: Family
     estimates: Mapping[str, Estimate]
@@ -23,45 +31,67 @@ class Fit:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion. Lower is better."""
         return self.optimum.aic
 
     @property
     def log_likelihood(self) -> float:
+        """The natural logarithm of the likelihood at the optimum."""
         return -self.optimum.cost
 
 
 def fit(family: type[Family], sample: Sample) -> Fit:
-    """Raises `FitError` where the data cannot determine the law."""
+    """Fit a family, such as `Weibull`, by maximum likelihood. Raise `FitError` if the data cannot determine it."""
+    check_family(family)
+    check_sample("sample", sample)
     start = first_guess(family, sample)
-    return describe(family, minimise(cost_of(family, sample), start), sample.n)
+    optimum = minimise(_negative_log_likelihood(family, sample), start)
+    return fit_at(family, optimum, sample.n)
 
 
 def first_guess(family: type[Family], sample: Sample) -> Floats:
-    logs = np.log(np.maximum(sample.middles, 1e-300))
-    if len(np.unique(logs)) < 3:
+    """Choose the logarithms of the parameters to start a fit from."""
+    log_sizes = np.log(np.maximum(sample.middles, _SMALLEST_SIZE))
+    check_enough_sizes(len(np.unique(log_sizes)))
+    mean_log = sample.mean(log_sizes)
+    sd_log = np.sqrt(sample.mean((log_sizes - mean_log) ** 2))
+    return family.guess(mean_log, sd_log).logs
+
+
+def check_enough_sizes(n_different: int) -> None:
+    """Raise `FitError` if there are too few different sizes to fit a distribution."""
+    if n_different < 3:
         raise FitError("it takes at least three different sizes")
-    mean = sample.mean(logs)
-    return family.guess(mean, np.sqrt(sample.mean((logs - mean) ** 2))).logs
 
 
-def cost_of(family: type[Family], sample: Sample) -> Function:
-    """The negative log-likelihood."""
-    exact, binned = sample.select(sample.low == sample.high), sample.select(sample.low < sample.high)
-    cuts, admitted = sample.cuts()
-    # A cut is one more bin, whose count is taken away.
-    low, high = np.r_[binned.low, cuts.low], np.r_[np.minimum(binned.high, binned.cut_high), cuts.high]
-    weights = np.r_[binned.count, -admitted]
+def fit_at(family: type[Family], optimum: Optimum, n: int) -> Fit:
+    """Make a `Fit` from an optimum whose first coordinates are the logarithms of the family's parameters."""
+    n_parameters = len(family.parameters)
+
+    def log_mean(theta: Floats) -> Real:
+        return np.log(family.from_logs(theta[:n_parameters]).mean())
+
+    estimates = {}
+    for index, name in enumerate(family.parameter_names()):
+        estimates[name] = optimum.positive(itemgetter(index))
+    estimates["mean"] = optimum.positive(log_mean)
+    best_values = np.exp(optimum.theta[:n_parameters]).tolist()
+    return Fit(family(*best_values), estimates, n, optimum)
+
+
+def _negative_log_likelihood(family: type[Family], sample: Sample) -> Function:
+    exact = sample.exact_rows()
+    binned = sample.select(sample.low < sample.high)
+    cuts, n_admitted = sample.cuts()
+    # Truncation divides each size's probability by that of admission. So it acts as a bin with a negative count.
+    low = np.r_[binned.low, cuts.low]
+    high = np.r_[np.minimum(binned.high, binned.cut_high), cuts.high]
+    counts = np.r_[binned.count, -n_admitted]
 
     def cost(theta: Floats) -> Real:
-        law = family(*np.exp(theta))
-        return -law.log_mass(low, high) @ weights - law.log_pdf(exact.low) @ exact.count
+        distribution = family.from_logs(theta)
+        of_bins = distribution.log_mass(low, high) @ counts
+        of_exact_sizes = distribution.log_pdf(exact.low) @ exact.count
+        return -of_bins - of_exact_sizes
 
     return cost
-
-
-def describe(family: type[Family], optimum: Optimum, n: int) -> Fit:
-    """The law in the first coordinates of an optimum."""
-    p = len(family.parameters)
-    estimates = {name: optimum.positive(itemgetter(index)) for index, name in enumerate(family.parameters)}
-    estimates["mean"] = optimum.positive(lambda theta: np.log(family(*np.exp(theta[:p])).mean()))
-    return Fit(family(*np.exp(optimum.theta[:p]).tolist()), estimates, n, optimum)

@@ -1,50 +1,69 @@
-"""Maximum likelihood in general: the optimum, its covariance, and intervals for any function of it."""
+"""Maximum likelihood in general: the optimum, its covariance, and intervals for any function of it.
+
+`theta` is a vector of p parameters, and a "cost" is a negative log-likelihood.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq, minimize
 
 from cohortdb.errors import FitError
-from cohortdb.stats.distributions import Floats, Real
+from cohortdb.stats.arrays import Floats, Real
+from cohortdb.stats.estimate import LARGEST_LOG_ERROR, Z_95, Estimate
 
 Function = Callable[[Floats], Real]
-"""Takes parameters of shape (p, k, 1), that is k trial points at once, and gives k values."""
+"""A function of k trial points at once. It takes parameters of shape (p, k, 1), and gives k values."""
 
-Z_95 = 1.959964
-LARGEST_LOG_ERROR = 2.5
-"""A standard error beyond this, on the log scale, means a 95% interval spanning a factor of 18,000."""
+NOT_CONVERGED = "the fit did not converge"
+UNDETERMINED = "the data cannot determine its parameters"
 
-_STEP = 1e-4
+_DIFFERENCE_STEP = 1e-4
+
+# The descent.
+_MOST_ITERATIONS = 100
+_LONGEST_STEP = 3
+_LARGEST_CURVATURE = 1e100  # more would overflow inside SciPy
+_GRADIENT_TOLERANCE = 1e-7  # relative to the cost at the start
+_LARGEST_COST_SCALE = 1e7  # so that a bad start cannot loosen that tolerance without limit
+_SQUARED_DISTANCE_TOLERANCE = 1e-3  # from the true minimum, in standard errors
+
+# The search for an end of a profile interval.
+_LONGEST_FIRST_STEP = 0.5
+_STEP_GROWTH = 1.5
+_PARTS_OF_A_STEP = 1000  # the end is located to one such part
+_LARGEST_COST_RISE = 1e4  # the root finder needs finite values
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its standard error and 95% interval. What the data do not give is None."""
+class Point(NamedTuple):
+    """A place in parameter space, with a function's value and derivatives there."""
 
-    value: float | None
-    std_error: float | None = None
-    ci_low: float | None = None
-    ci_high: float | None = None
+    theta: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats
 
-    @classmethod
-    def normal(cls, value: float, std_error: float, z: float = Z_95) -> "Estimate":
-        return cls(float(value), float(std_error), float(value - z * std_error), float(value + z * std_error))
+    @property
+    def curves_upward(self) -> bool:
+        """Whether the function curves upward in every direction, as it does at a minimum."""
+        return bool(np.linalg.eigvalsh(self.hessian)[0] > 0)
 
-    @classmethod
-    def from_log(cls, log_value: float, log_error: float) -> "Estimate":
-        if not log_error <= LARGEST_LOG_ERROR:
-            return cls(None)
-        value, factor = float(np.exp(log_value)), float(np.exp(Z_95 * log_error))
-        return cls(value, value * float(log_error), value / factor, value * factor) if log_error else cls(value)
+    def covariance(self) -> Floats:
+        """Invert the Hessian of a cost."""
+        return np.linalg.inv(self.hessian).astype(float)
+
+    def is_converged(self, covariance: Floats) -> bool:
+        """Tell whether the distance that remains to the minimum is small beside the standard errors."""
+        return bool(self.gradient @ covariance @ self.gradient <= _SQUARED_DISTANCE_TOLERANCE)
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """Where a negative log-likelihood is least, and how well that place is known."""
+    """The parameters with the lowest cost, and their covariance."""
 
     theta: Floats
     cost: float
@@ -52,102 +71,154 @@ class Optimum:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return 2 * self.cost + 2 * len(self.theta)
 
     def delta(self, function: Function) -> tuple[float, float]:
-        """A function's value and standard error, by the delta method with the full covariance."""
-        value, gradient, _ = derivatives(function, self.theta)
-        return value, float(np.sqrt(gradient @ self.covariance @ gradient))
+        """Compute a function's value and standard error, by the delta method with the full covariance."""
+        point = differentiate(function, self.theta)
+        variance = point.gradient @ self.covariance @ point.gradient
+        return point.value, float(np.sqrt(variance))
 
     def positive(self, log_function: Function) -> Estimate:
-        """A positive quantity, given as its logarithm, with an interval that is symmetric on that scale."""
-        return Estimate.from_log(*self.delta(log_function))
+        """Estimate a positive quantity from a function that gives its logarithm.
+
+        The interval is symmetric on the log scale. An infinite quantity gives an estimate with no value.
+        """
+        with np.errstate(all="ignore"):
+            log_value, log_error = self.delta(log_function)
+        return Estimate.from_log(log_value, log_error)
 
 
 def minimise(cost: Function, start: Floats) -> Optimum:
-    """Raises `FitError` unless the optimum is a true one that determines every parameter."""
-    theta, value, gradient, hessian = descend(cost, start)
-    if not np.isfinite(value):
-        raise FitError("the fit did not converge")
-    is_bowl = np.linalg.eigvalsh(hessian)[0] > 0
-    if not is_bowl or np.diag(covariance := np.linalg.inv(hessian)).max() > LARGEST_LOG_ERROR**2:
-        raise FitError("the data cannot determine its parameters")
-    if gradient @ covariance @ gradient > 1e-3:
-        raise FitError("the fit did not converge")
-    return Optimum(theta, value, covariance.astype(float))
+    """Find the optimum. Raise `FitError` unless it is a true minimum that determines every parameter."""
+    lowest = descend(cost, start)
+    if not np.isfinite(lowest.value):
+        raise FitError(NOT_CONVERGED)
+    if not lowest.curves_upward:
+        raise FitError(UNDETERMINED)
+    covariance = lowest.covariance()
+    if np.diag(covariance).max() > LARGEST_LOG_ERROR**2:
+        raise FitError(UNDETERMINED)
+    if not lowest.is_converged(covariance):
+        raise FitError(NOT_CONVERGED)
+    return Optimum(lowest.theta, lowest.value, covariance)
 
 
-def descend(cost: Function, start: Floats) -> tuple[Floats, float, Floats, Floats]:
-    """The lowest point found, with the cost, gradient and Hessian there."""
+def descend(cost: Function, start: Floats) -> Point:
+    """Go downhill by Newton's method with a trust region. Give the lowest point reached, which may be no minimum."""
 
-    @lru_cache(maxsize=4)
-    def at(*theta: float) -> tuple[float, Floats, Floats]:
-        value, gradient, hessian = derivatives(cost, np.array(theta))
-        if np.isfinite(hessian).all() and np.abs(hessian).max() < 1e100:
-            return value, gradient, hessian
-        return np.inf, np.zeros(len(theta)), np.eye(len(theta))
+    @lru_cache(maxsize=4)  # SciPy asks for the value, the gradient and the Hessian one by one
+    def point_at(*theta: float) -> Point:
+        point = differentiate(cost, np.array(theta))
+        if np.isfinite(point.hessian).all() and np.abs(point.hessian).max() < _LARGEST_CURVATURE:
+            return point
+        # An infinite cost makes SciPy try a shorter step.
+        return Point(point.theta, np.inf, np.zeros(len(theta)), np.eye(len(theta)))
 
-    # SciPy's stubs know neither this option nor a Hessian of unstated shape.
-    options: dict[str, float] = {"maxiter": 100, "max_trust_radius": 3}
-    optimiser: Any = minimize
+    # SciPy's stubs know neither max_trust_radius nor a Hessian of unstated shape.
+    untyped_minimize: Any = minimize
     with np.errstate(all="ignore"):
-        options["gtol"] = 1e-7 * (1 + min(abs(at(*start)[0]), 1e7))
-        found = optimiser(
-            lambda theta: at(*theta)[0],
+        cost_scale = 1 + min(abs(point_at(*start).value), _LARGEST_COST_SCALE)
+        result = untyped_minimize(
+            lambda theta: point_at(*theta).value,
             start,
-            jac=lambda theta: at(*theta)[1],
-            hess=lambda theta: at(*theta)[2],
+            jac=lambda theta: point_at(*theta).gradient,
+            hess=lambda theta: point_at(*theta).hessian,
             method="trust-exact",
-            options=options,
+            options={
+                "maxiter": _MOST_ITERATIONS,
+                "max_trust_radius": _LONGEST_STEP,
+                "gtol": _GRADIENT_TOLERANCE * cost_scale,
+            },
         )
-        return found.x, *at(*found.x)
+        return point_at(*result.x)
 
 
-def derivatives(function: Function, theta: Floats) -> tuple[float, Floats, Floats]:
-    """Value, gradient and Hessian by central differences, from a single vectorised call."""
+def differentiate(function: Function, theta: Floats) -> Point:
+    """Compute the value, gradient and Hessian by central differences, with a single call of the function."""
     p = len(theta)
-    offsets, rows, columns = _stencil(p)
-    values = np.ravel(function((theta[:, None] + offsets)[..., None]))
-    centre, up, down = values[0], values[1 : p + 1], values[p + 1 : 2 * p + 1]
-    bend = up + down - 2 * centre
-    hessian = np.diag(bend)
-    diagonal_bend = values[2 * p + 1 :].reshape(2, -1).sum(axis=0) - 2 * centre
-    hessian[rows, columns] = hessian[columns, rows] = (diagonal_bend - bend[rows] - bend[columns]) / 2
-    return float(centre), (up - down) / (2 * _STEP), hessian / _STEP**2
+    stencil = _stencil(p)
+    trial_points = theta[:, None] + stencil.offsets
+    values = np.ravel(function(trial_points[..., None]))
+    centre = values[0]
+    up = values[1 : p + 1]
+    down = values[p + 1 : 2 * p + 1]
+    pairs_up_and_down = values[2 * p + 1 :].reshape(2, -1)
+
+    # Second differences along each axis, and along the diagonal of each pair of axes.
+    along_axis = up + down - 2 * centre
+    along_diagonal = pairs_up_and_down.sum(axis=0) - 2 * centre
+    mixed = (along_diagonal - along_axis[stencil.rows] - along_axis[stencil.columns]) / 2
+    differences = np.diag(along_axis)
+    differences[stencil.rows, stencil.columns] = mixed
+    differences[stencil.columns, stencil.rows] = mixed
+
+    gradient = (up - down) / (2 * _DIFFERENCE_STEP)
+    hessian = differences / _DIFFERENCE_STEP**2
+    return Point(theta, float(centre), gradient, hessian)
+
+
+class _Stencil(NamedTuple):
+    """The steps from the centre to each trial point, and the place in the Hessian of each pair of parameters."""
+
+    offsets: Floats
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
 
 
 @cache
-def _stencil(p: int) -> tuple[Floats, Real, Real]:
-    unit = np.eye(p)
+def _stencil(p: int) -> _Stencil:
+    """Lay out the trial points: the centre, each parameter up, each down, each pair up, and each pair down."""
+    centre = np.zeros((p, 1))
+    singles = np.eye(p)
     rows, columns = np.triu_indices(p, 1)
-    both = unit[:, rows] + unit[:, columns]
-    return _STEP * np.hstack([np.zeros((p, 1)), unit, -unit, both, -both]), rows, columns
+    pairs = singles[:, rows] + singles[:, columns]
+    offsets = _DIFFERENCE_STEP * np.hstack([centre, singles, -singles, pairs, -pairs])
+    return _Stencil(offsets, rows, columns)
 
 
 def profile_bound(cost: Function, optimum: Optimum, function: Function, index: int, limit: float) -> float | None:
-    """Where, on the way to `limit`, the profile of `function` reaches 2 Δ ln L = 3.84; None if it never does.
+    """Find one end of the 95% profile-likelihood interval of a function of the parameters.
 
-    The function must be linear in parameter `index`, which is solved for while the others are optimised.
+    The search goes from the function's best value towards `limit`, until 2 Δ ln L = 3.84. It gives None if it
+    reaches the limit first. The function must be linear in parameter `index`.
     """
-    centre, error = optimum.delta(function)
-    others = np.delete(optimum.theta, index)
+    best_value, std_error = optimum.delta(function)
+    other_parameters = np.delete(optimum.theta, index)
 
     @cache
     def excess(target: float) -> float:
-        nonlocal others
+        """Compute √(2 Δ ln L) - 1.96 with the function held at `target`. It is negative inside the interval."""
+        nonlocal other_parameters
+        if target == best_value:
+            return -Z_95
+        lowest = descend(_constrained(cost, function, index, target), other_parameters)
+        if np.isfinite(lowest.value):
+            other_parameters = lowest.theta  # a good start for the next target
+        cost_rise = np.clip(lowest.value - optimum.cost, 0, _LARGEST_COST_RISE)
+        return float(np.sqrt(2 * cost_rise) - Z_95)
 
-        def held(rest: Floats) -> Real:
-            at_0, at_1 = (function(np.insert(rest, index, value, axis=0)) for value in (0, 1))
-            return cost(np.insert(rest, index, (target - at_0) / (at_1 - at_0), axis=0))
-
-        found, lowest, *_ = descend(held, others)
-        others = found if np.isfinite(lowest) else others
-        return float(np.sqrt(2 * np.clip(lowest - optimum.cost, 0, 1e4)) - Z_95)
-
-    inner, step = centre, np.sign(limit - centre) * min(Z_95 * error, 0.5)
+    inner = best_value
+    step = np.sign(limit - best_value) * min(Z_95 * std_error, _LONGEST_FIRST_STEP)
     while inner != limit:
-        outer = float(limit if abs(step) >= abs(limit - inner) else inner + step)
+        outer = float(inner + step)
+        if abs(step) >= abs(limit - inner):
+            outer = float(limit)
         if excess(outer) >= 0:
-            return float(brentq(lambda x: -Z_95 if x == centre else excess(x), inner, outer, xtol=abs(step) / 1000))
-        inner, step = outer, step * 1.5
+            return float(brentq(excess, inner, outer, xtol=abs(step) / _PARTS_OF_A_STEP))
+        inner = outer
+        step *= _STEP_GROWTH
     return None
+
+
+def _constrained(cost: Function, function: Function, index: int, target: float) -> Function:
+    """Make the cost of the other parameters, with parameter `index` chosen so that `function` equals `target`."""
+
+    def constrained_cost(others: Floats) -> Real:
+        at_zero = function(np.insert(others, index, 0, axis=0))
+        at_one = function(np.insert(others, index, 1, axis=0))
+        solution = (target - at_zero) / (at_one - at_zero)
+        return cost(np.insert(others, index, solution, axis=0))
+
+    return constrained_cost

@@ -33,6 +33,8 @@ class Setting(StrEnum):
     """The key of its pseudonyms and other keyed hashes."""
     CODE = "views"
     """A hash of the code that made its views and judged its cohorts."""
+    SHAPE_METRICS = "shape_metrics"
+    """The names and versions of the shape metrics that were measured on the stored tumours."""
     LAST_CHANGE = "last_change"
     """A new token at every change of the data. It tells a long ingest that another program has written."""
     HOLDS_ERASED_BYTES = "holds_erased_bytes"

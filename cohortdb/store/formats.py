@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING
 
 from cohortdb.display import Table, printable
 from cohortdb.errors import CohortDBError, UsageError, check_choice
+from cohortdb.spelling import spelt
 from cohortdb.store.cells import Cell, cell_rows, list_text
 from cohortdb.store.column_types import FRAME_LIMITS, PARQUET_LIMITS, within_limits
 from cohortdb.store.query import Answer
@@ -43,7 +44,7 @@ class Format(StrEnum):
 def choose_format(name: str | None, path: Path | None) -> Format:
     """Gives the format asked for, else the one that the path ends in, else a table."""
     if name:
-        check_choice("--format", name, list(Format))
+        check_choice("format", name, list(Format))
         return Format(name)
     if path is None:
         return Format.TABLE
@@ -51,7 +52,9 @@ def choose_format(name: str | None, path: Path | None) -> Format:
     if ending == "txt":
         return Format.TABLE
     if ending not in list(Format):
-        raise UsageError(f"The ending of {path} names no format. Use .csv, .json, .parquet or .xlsx, or give --format.")
+        raise UsageError(
+            f"The ending of {path} names no format. Use .csv, .json, .parquet or .xlsx, or give {spelt('format')}."
+        )
     return Format(ending)
 
 
@@ -72,7 +75,7 @@ def _write_table(answer: Answer, file: IO[bytes]) -> None:
         lines = [plan.rstrip() for _, plan in answer.relation.fetchall()]
     else:
         rows = [list(map(_table_cell, row)) for row in cell_rows(answer, at_most=TABLE_ROWS + 1)]
-        lines = [str(Table(answer.names, rows[:TABLE_ROWS]))]
+        lines = Table(answer.names, rows[:TABLE_ROWS]).unwrapped_lines()
         if len(rows) > TABLE_ROWS:
             lines.append(f"... and more: a table shows {TABLE_ROWS:,} rows, and --format csv gives all.")
     for line in lines:

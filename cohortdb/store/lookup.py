@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
+from cohortdb.spelling import spelt
 from cohortdb.store.connection import Connection
 from cohortdb.store.views import part
 
@@ -16,12 +17,12 @@ class Patient(NamedTuple):
 
 
 def pseudonym(connection: Connection, dataset: str, patient_id: str) -> str:
-    """Random to anyone without the database, and the same whenever the patient is ingested into it."""
+    """Make a patient's pseudonym. It is always the same in this database, and means nothing without it."""
     return "P-" + base64.b32encode(connection.digest("pseudonym", dataset, patient_id)).decode()[:8]
 
 
 def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
-    """The datasets named, or the only one with tumours if none is."""
+    """Check the names of some datasets. If none is named, give the only one that has tumours."""
     known = connection.column(
         "SELECT DISTINCT dataset FROM sightings JOIN imports USING (import_id) "
         "WHERE kind IN ('contours', 'registry') ORDER BY 1"
@@ -33,7 +34,7 @@ def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
     if not known:
         raise CohortDBError(advice)
     if not named and len(known) > 1:
-        raise UsageError(f"Say which dataset with --dataset: {', '.join(known)}.")
+        raise UsageError(f"Say which dataset with {spelt('dataset')}: {', '.join(known)}.")
     return tuple(sorted(set(named or known)))
 
 
@@ -44,14 +45,16 @@ def patient(connection: Connection, name: str, among: Sequence[str], source: str
 
 
 def one_of(everyone: Sequence[Patient], name: str, among: Sequence[str]) -> Patient:
-    """The one patient with this ID or pseudonym, in the given datasets if any are."""
-    named = {each for each in everyone if str(name) == each.patient_id or str(name).upper() == each.pseudonym}
-    found = sorted(each for each in named if not among or each.dataset in among)
+    """Find the one patient with this ID or pseudonym, within some datasets if any are given."""
+    found = {patient for patient in everyone if name == patient.patient_id or name.upper() == patient.pseudonym}
+    if among:
+        found = {patient for patient in found if patient.dataset in among}
     if not found:
         place = f" in {' or '.join(among)}" if among else ""
         raise CohortDBError(
             f"There is no patient '{name}'{place}. Give an ID or pseudonym as structure_metrics has it."
         )
     if len(found) > 1:
-        raise UsageError(f"'{name}' is in {' and '.join(each.dataset for each in found)}. Say which with --dataset.")
-    return found[0]
+        holders = sorted(patient.dataset for patient in found)
+        raise UsageError(f"'{name}' is in {' and '.join(holders)}. Say which with {spelt('dataset')}.")
+    return found.pop()

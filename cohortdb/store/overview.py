@@ -1,8 +1,8 @@
 """What a database holds, and what its views mean."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 from cohortdb.display import Block, Listing, Note, Result, Table
 from cohortdb.errors import NotFoundError
@@ -34,17 +34,26 @@ _COHORTS = f"""
         ) GROUP BY cohort
     ) USING (cohort) WHERE cohort NOT LIKE '%@%@%' ORDER BY cohort
 """
+_COLUMNS = """
+    SELECT view_name AS view, views.comment AS row_meaning, column_name AS "column", data_type AS type,
+        columns.comment AS meaning
+    FROM duckdb_views() AS views JOIN duckdb_columns() AS columns ON view_oid = table_oid
+    WHERE NOT views.internal ORDER BY starts_with(view_name, 'cohort_'), view_name DESC, column_index
+"""
 
 
 @dataclass(frozen=True, repr=False)
 class Status(Result):
+    """What a database holds."""
+
     datasets: Table
     failed_files: Table
     cohorts: Table
 
     @property
     def stale_cohorts(self) -> list[str]:
-        return [str(row[0]) for row in self.cohorts.rows if row[4] == "stale"]
+        fits_of_cohort = zip(self.cohorts.column("cohort"), self.cohorts.column("fits"), strict=True)
+        return [str(cohort) for cohort, fits in fits_of_cohort if fits == "stale"]
 
     def blocks(self) -> Iterator[Block]:
         if not self.datasets.rows and not self.cohorts.rows:
@@ -52,13 +61,17 @@ class Status(Result):
             yield Note("Next: cohortdb ingest PATH")
             return
         yield self.datasets if self.datasets.rows else "There are no datasets."
-        if failed := self.failed_files.rows:
-            yield "\n".join(["Failed files", *(f"  {path}: {reason}." for _, path, reason in failed[:_FAILURES_SHOWN])])
-        if len(failed) > _FAILURES_SHOWN:
-            yield Note(f"All {len(failed):,}: cohortdb sql \"FROM source_files WHERE status = 'failed'\"")
+        yield from self._failures()
         yield self.cohorts if self.cohorts.rows else Note("Next: cohortdb cohort define NAME")
         if self.stale_cohorts:
             yield Note(f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` brings them up to date.")
+
+    def _failures(self) -> Iterator[Block]:
+        lines = [f"  {path}: {reason}." for _, path, reason in self.failed_files.rows]
+        if lines:
+            yield "\n".join(["Failed files", *lines[:_FAILURES_SHOWN]])
+        if len(lines) > _FAILURES_SHOWN:
+            yield Note(f"All {len(lines):,}: cohortdb sql \"FROM source_files WHERE status = 'failed'\"")
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,29 +79,34 @@ class Schema(Listing):
     """One row per column of each view."""
 
     def blocks(self) -> Iterator[Block]:
-        views = [(key, [row[2:] for row in rows]) for key, rows in groupby(self.table.rows, key=lambda row: row[:2])]
-        for (view, meaning), rows in views:
-            is_repeat = str(view).startswith("cohort_") and len(views) > 1
-            yield (f"{view}: {meaning}" if is_repeat else Table(self.table.columns[2:], rows, f"{view}: {meaning}"))
+        columns_of_view = defaultdict(list)
+        for view, row_meaning, *column in self.table.rows:
+            columns_of_view[f"{view}: {row_meaning}"].append(column)
+        for title, columns in columns_of_view.items():
+            if title.startswith("cohort_") and len(columns_of_view) > 1:  # its columns are those of another view
+                yield title
+            else:
+                yield Table(["column", "type", "meaning"], columns, title)
 
 
 def status(connection: Connection) -> Status:
+    """Count what each dataset holds, and list the failed files and the cohorts."""
     failed = connection.table("SELECT dataset, path, reason FROM source_files WHERE status = 'failed' ORDER BY ALL")
     return Status(connection.table(_DATASETS), failed, list_cohorts(connection).table)
 
 
 def list_cohorts(connection: Connection) -> Listing:
+    """List the cohorts, with whether their fits are current."""
     return Listing(connection.table(_COHORTS), "There are no cohorts. `cohortdb cohort define NAME` makes one.")
 
 
 def schema(connection: Connection, view: str | None) -> Schema:
-    table = connection.table(
-        'SELECT view_name AS view, views.comment AS row_meaning, column_name AS "column", data_type AS type, '
-        "columns.comment AS meaning FROM duckdb_views() AS views "
-        "JOIN duckdb_columns() AS columns ON view_oid = table_oid "
-        "WHERE NOT views.internal ORDER BY view_name LIKE 'cohort\\_%' ESCAPE '\\', view_name DESC, column_index"
-    )
-    rows = [row for row in table.rows if view in (None, row[0])]
-    if view and not rows:
-        raise NotFoundError("view", view, {str(row[0]) for row in table.rows})
+    """List the columns of one view, or of all."""
+    table = connection.table(_COLUMNS)
+    if view is None:
+        return Schema(table, "")
+    views = [str(name) for name in table.column("view")]
+    if view not in views:
+        raise NotFoundError("view", view, set(views))
+    rows = [row for name, row in zip(views, table.rows, strict=True) if name == view]
     return Schema(Table(table.columns, rows), "")

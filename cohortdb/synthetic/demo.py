@@ -1,7 +1,6 @@
 """The demo's folder of invented exports, with a study file that repeats the paper on them."""
 
 import csv
-import itertools
 import shutil
 from datetime import date, timedelta
 from pathlib import Path
@@ -14,17 +13,42 @@ from cohortdb.errors import CohortDBError
 from cohortdb.geometry.outline import Floats
 from cohortdb.synthetic import phantoms, rtstruct, seer
 
-N_LUNG, N_CANINE, N_REGISTRY = 200, 96, 150_000
+N_LUNG = 200
+N_CANINE = 96
+N_REGISTRY = 150_000
+
 Rois = dict[str, list[Floats]]
+"""The contours of each structure, by its name."""
+
+_PROGRESS_TASK = "Inventing exports"
+_FIRST_STUDY_DATE = date(2018, 1, 1)
+_STUDY_DAYS = 2000
+_HALF_COPIED_BYTES = 5000
+_LUNG_SPACING_MM = 3
+_CANINE_SPACING_MM = 1.5
+
+# One uniform draw from 0 to 1 decides what is unusual about a lung patient.
+_NODE_IN_GTV_BELOW = 0.03
+_MISSING_SLICE_BELOW = 0.05
+_SEPARATE_NODE_ABOVE = 0.8
+
+_SLICES_NEEDED_TO_MISS_ONE = 7
+_MISNAMED_SHARE = 0.1
+"""This share of the dogs' tumours has a name that needs a name rule."""
 
 
 def new_folder() -> Path:
-    names = (f"cohortdb-demo-{number}".removesuffix("-1") for number in itertools.count(1))
-    return next(path for path in map(Path, names) if not path.exists())
+    """Give the first of cohortdb-demo, cohortdb-demo-2 and so on that does not exist."""
+    folder = Path("cohortdb-demo")
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = Path(f"cohortdb-demo-{number}")
+    return folder
 
 
 def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:
-    """Returns the study file."""
+    """Write the exports and the study file into a new or empty folder. Return the path of the study file."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -35,59 +59,120 @@ def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:
 
 
 def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
-    random, exports = np.random.default_rng(seed), folder / "exports"
-    clinical = [["Patient ID", "Age", "Sex", "Stage"]]
-    volumes = [["Patient ID", "Structure", "Volume [cm3]"]]
+    random = np.random.default_rng(seed)
+    exports = folder / "exports"
+    _write_lung_exports(exports, random, progress)
+    _write_canine_exports(exports, random, progress)
+    seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, seed)
+    study_file = folder / "study.toml"
+    shutil.copyfile(Path(__file__).with_name("study.toml"), study_file)
+    return study_file
+
+
+def _write_lung_exports(exports: Path, random: np.random.Generator, progress: Progress) -> None:
+    """Write the lung patients' structure sets, their clinical table, and one broken file."""
+    rows = [["Patient ID", "Age", "Sex", "Stage"]]
     for number in range(1, N_LUNG + 1):
         patient_id = f"SYN-LUNG-{number:03}"
-        path = _write(exports / "lung", patient_id, _lung(random), random)
-        clinical.append(
-            [
-                patient_id,
-                str(random.integers(45, 88)),
-                random.choice(["female", "male"]),
-                random.choice(["I", "II", "III"]),
-            ]
-        )
-        progress("Inventing exports", number, N_LUNG + N_CANINE)
-    path.with_name("RS.half-copied.dcm").write_bytes(path.read_bytes()[:5000])
+        rois = _lung_rois(random)
+        last_file = _write_structure_set(exports / "lung", patient_id, rois, random)
+        age = random.integers(45, 88)
+        sex = random.choice(["female", "male"])
+        stage = random.choice(["I", "II", "III"])
+        rows.append([patient_id, str(age), sex, stage])
+        progress(_PROGRESS_TASK, number, N_LUNG + N_CANINE)
+    _write_table(exports / "lung_clinical.csv", rows)
+
+    half_copied = last_file.read_bytes()[:_HALF_COPIED_BYTES]
+    last_file.with_name("RS.half-copied.dcm").write_bytes(half_copied)
+
+
+def _write_canine_exports(exports: Path, random: np.random.Generator, progress: Progress) -> None:
+    """Write the dogs' structure sets, and a table of the volumes that a planning system would report."""
+    rows = [["Patient ID", "Structure", "Volume [cm3]"]]
     for number in range(1, N_CANINE + 1):
-        patient_id, rois = f"SYN-DOG-{number:03}", _dog(random)
-        _write(exports / "canine", patient_id, rois, random, PatientSpeciesDescription="Canis lupus familiaris")
-        name = next(iter(rois))
-        # A planning system rounds off the ends, so it reads a little low.
-        volume_cm3 = (geometry.measure(rois[name], spacing_mm=1.5).volume_cm3 or 0) * random.normal(0.97, 0.015)
-        volumes.append([patient_id, name, f"{volume_cm3:.4f}"])
-        progress("Inventing exports", N_LUNG + number, N_LUNG + N_CANINE)
-    for name, rows in (("lung_clinical.csv", clinical), ("canine_volumes.csv", volumes)):
-        with (exports / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(rows)
-    seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, seed)
-    return Path(shutil.copyfile(Path(__file__).with_name("study.toml"), folder / "study.toml"))
+        patient_id = f"SYN-DOG-{number:03}"
+        rois = _canine_rois(random)
+        _write_structure_set(
+            exports / "canine", patient_id, rois, random, PatientSpeciesDescription="Canis lupus familiaris"
+        )
+        tumour_name = next(iter(rois))
+        volume_cm3 = geometry.measure(rois[tumour_name], spacing_mm=_CANINE_SPACING_MM).volume_cm3
+        assert volume_cm3 is not None  # the contours are flat, and the spacing is given
+        # A planning system rounds off the ends, so its volume is a little lower.
+        reported_cm3 = volume_cm3 * random.normal(loc=0.97, scale=0.015)
+        rows.append([patient_id, tumour_name, f"{reported_cm3:.4f}"])
+        progress(_PROGRESS_TASK, N_LUNG + number, N_LUNG + N_CANINE)
+    _write_table(exports / "canine_volumes.csv", rows)
 
 
-def _write(folder: Path, patient_id: str, rois: Rois, random: np.random.Generator, **elements: object) -> Path:
-    day = f"{date(2018, 1, 1) + timedelta(int(random.integers(2000))):%Y%m%d}"
-    dataset = rtstruct.structure_set(patient_id, rois, decimals=2, StudyDate=day, ApprovalStatus="APPROVED", **elements)
-    (folder / patient_id).mkdir(parents=True)
-    (path := folder / patient_id / "RS.dcm").write_bytes(rtstruct.encode(dataset))
+def _write_table(path: Path, rows: list[list[str]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
+def _write_structure_set(
+    folder: Path, patient_id: str, rois: Rois, random: np.random.Generator, **elements: object
+) -> Path:
+    study_date = _FIRST_STUDY_DATE + timedelta(days=int(random.integers(_STUDY_DAYS)))
+    dataset = rtstruct.structure_set(
+        patient_id, rois, decimals=2, StudyDate=f"{study_date:%Y%m%d}", ApprovalStatus="APPROVED", **elements
+    )
+    path = folder / patient_id / "RS.dcm"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(rtstruct.encode(dataset))
     return path
 
 
-def _lung(random: np.random.Generator) -> Rois:
-    centre, luck = random.normal([70, 0, 0], 12), random.random()
-    gtv = phantoms.tumour(random, max(66 * random.weibull(2.15), 10), 2.45, centre, 3)
-    node = phantoms.tumour(random, random.uniform(12, 25), 2.6, centre - [90, 0, 20], 3)
-    rois = {
-        "GTV-1": gtv + node if luck < 0.03 else gtv,
-        "Heart": phantoms.lump(random, [110, 90, 40], [-30, -20, -60], 3, n_points=24, is_tilted=False),
-    }
-    if 0.03 <= luck < 0.05 and len(gtv) > 6:
-        del gtv[len(gtv) // 2]  # a slice that was skipped
-    return rois | ({"GTV-2 node": node} if luck > 0.8 else {})
+def _lung_rois(random: np.random.Generator) -> Rois:
+    """Invent a lung tumour and a heart. Some patients also have a lymph node, or a fault for the review to find."""
+    centre_mm = random.normal(loc=[70, 0, 0], scale=12)
+    draw = random.random()
+    diameter_mm = _weibull_diameter_mm(random, scale_mm=66, shape=2.15, at_least_mm=10)
+    gtv = phantoms.tumour(random, diameter_mm, m=2.45, centre_mm=centre_mm, spacing_mm=_LUNG_SPACING_MM)
+
+    node_diameter_mm = random.uniform(12, 25)
+    node_centre_mm = centre_mm - [90, 0, 20]
+    node = phantoms.tumour(random, node_diameter_mm, m=2.6, centre_mm=node_centre_mm, spacing_mm=_LUNG_SPACING_MM)
+    heart = phantoms.lump(
+        random,
+        diameters_mm=[110, 90, 40],
+        centre_mm=[-30, -20, -60],
+        spacing_mm=_LUNG_SPACING_MM,
+        n_points=24,
+        is_tilted=False,
+    )
+
+    if draw < _NODE_IN_GTV_BELOW:
+        gtv += node
+    elif draw < _MISSING_SLICE_BELOW and len(gtv) >= _SLICES_NEEDED_TO_MISS_ONE:
+        del gtv[len(gtv) // 2]
+
+    rois = {"GTV-1": gtv, "Heart": heart}
+    if draw > _SEPARATE_NODE_ABOVE:
+        rois["GTV-2 node"] = node
+    return rois
 
 
-def _dog(random: np.random.Generator) -> Rois:
-    gtv = phantoms.tumour(random, max(23 * random.weibull(3.0), 6), 2.8, random.normal(0, 6, 3), 1.5, 36)
-    eye = phantoms.lump(random, [20, 20, 12], [25, -45, 0], 1.5, roughness=0, n_points=16, is_tilted=False)
-    return {"Meningeom" if random.random() < 0.1 else "GTV": gtv, "Eye_L": eye}
+def _canine_rois(random: np.random.Generator) -> Rois:
+    """Invent a dog's meningioma and an eye, in that order."""
+    diameter_mm = _weibull_diameter_mm(random, scale_mm=23, shape=3.0, at_least_mm=6)
+    centre_mm = random.normal(loc=0, scale=6, size=3)
+    gtv = phantoms.tumour(random, diameter_mm, m=2.8, centre_mm=centre_mm, spacing_mm=_CANINE_SPACING_MM, n_points=36)
+    eye = phantoms.lump(
+        random,
+        diameters_mm=[20, 20, 12],
+        centre_mm=[25, -45, 0],
+        spacing_mm=_CANINE_SPACING_MM,
+        roughness=0,
+        n_points=16,
+        is_tilted=False,
+    )
+    tumour_name = "GTV"
+    if random.random() < _MISNAMED_SHARE:
+        tumour_name = "Meningeom"
+    return {tumour_name: gtv, "Eye_L": eye}
+
+
+def _weibull_diameter_mm(random: np.random.Generator, scale_mm: float, shape: float, at_least_mm: float) -> float:
+    return max(scale_mm * random.weibull(shape), at_least_mm)

@@ -43,6 +43,7 @@ PATIENT_COLUMNS = {
     **dict.fromkeys(("reference_source", "contour_hash", "review", "review_category"), "VARCHAR"),
     "flags": "VARCHAR[]",
 }
+KEY_FIELDS = ("quantity", "source", "model", "method", "variant")
 SIZES_VERSION = "1 (weibull, lognormal, gamma, exponential, detection_limited)"
 
 
@@ -56,9 +57,13 @@ def upgrade() -> None:
     op.alter_column("reviews", "file_id", new_column_name="reading_id")
     op.drop_column("structure_sets", "geometry_version")
     op.add_column("structure_sets", sa.Column("issuer_digest", sa.LargeBinary()))
+    move_shape_metrics()
     version_runs()
+    move_run_inputs()
+    rename_run_details()
     freeze_rules()
     op.execute("INSERT INTO settings VALUES ('last_change', ''), ('holds_erased_bytes', 'yes')")
+    op.execute("INSERT INTO settings VALUES ('shape_metrics', 'max_in_plane_diameter_mm 1')")
     op.execute("UPDATE settings SET value = '' WHERE name = 'views'")
 
 
@@ -69,6 +74,7 @@ def downgrade() -> None:
         raise RuntimeError("A database that holds data cannot be downgraded. Use a backup from before the upgrade.")
     for table in ("remembered_paths", "replaced_cases", "clinical_columns", "analysis_versions", "readings"):
         op.drop_table(table)
+    op.drop_table("run_inputs")
     for table in ("reviews", "registry_records", "reference_volumes", "clinical_values"):
         op.alter_column(table, "reading_id", new_column_name="file_id")
     op.alter_column("sightings", "species", new_column_name="declared")
@@ -78,18 +84,22 @@ def downgrade() -> None:
         "reference_volumes": ["precedence"],
         "clinical_values": ["precedence"],
         "fit_runs": ["version"],
+        "ellipsoid_fits": ["metrics"],
         "cohorts": ["frozen"],
         "snapshot_rows": ["clinical_values"],
     }
     for table, columns in added.items():
         for column in columns:
             op.drop_column(table, column)
+    op.add_column("fit_runs", sa.Column("m_cohort", sa.String()))
+    op.add_column("fit_runs", sa.Column("m_members_hash", sa.String()))
+    op.add_column("ellipsoid_fits", sa.Column("max_in_plane_diameter_mm", sa.Double()))
     op.add_column("sightings", sa.Column("content_id", sa.String()))
     op.add_column("structure_sets", sa.Column("geometry_version", sa.Integer()))
     op.add_column("registry_records", sa.Column("replaced_by", sa.Integer()))
     op.add_column("clinical_values", sa.Column("position", sa.Integer()))
     op.add_column("clinical_values", sa.Column("sql_type", sa.String()))
-    op.execute("DELETE FROM settings WHERE name IN ('last_change', 'holds_erased_bytes')")
+    op.execute("DELETE FROM settings WHERE name IN ('last_change', 'holds_erased_bytes', 'shape_metrics')")
 
 
 def create_tables() -> None:
@@ -267,6 +277,12 @@ def erase_dropped_columns() -> None:
         """)
 
 
+def move_shape_metrics() -> None:
+    op.add_column("ellipsoid_fits", sa.Column("metrics", sa.String()))
+    op.execute("UPDATE ellipsoid_fits SET metrics = json_object('max_in_plane_diameter_mm', max_in_plane_diameter_mm)")
+    op.drop_column("ellipsoid_fits", "max_in_plane_diameter_mm")
+
+
 def version_runs() -> None:
     op.add_column("fit_runs", sa.Column("version", sa.String()))
     op.execute(f"UPDATE fit_runs SET version = CASE WHEN kind = 'sizes' THEN '{SIZES_VERSION}' ELSE '1' END")
@@ -276,6 +292,34 @@ def version_runs() -> None:
         WHERE cohort LIKE '%@%' AND m_cohort NOT LIKE '%@%'
             AND m_members_hash IS DISTINCT FROM (SELECT members_hash FROM cohorts WHERE cohorts.cohort = m_cohort)
     """)
+
+
+def move_run_inputs() -> None:
+    op.create_table(
+        "run_inputs",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("cohort", sa.String(), nullable=False),
+        sa.Column("members_hash", sa.String(), nullable=False),
+    )
+    op.execute("""
+        INSERT INTO run_inputs
+        SELECT run_id, 'm_from', m_cohort, coalesce(m_members_hash, '') FROM fit_runs WHERE m_cohort IS NOT NULL
+    """)
+    op.drop_column("fit_runs", "m_cohort")
+    op.drop_column("fit_runs", "m_members_hash")
+
+
+def rename_run_details() -> None:
+    bind = op.get_bind()
+    for run_id, text in bind.execute(sa.text("SELECT run_id, details FROM fit_runs")).all():
+        details = json.loads(text)
+        details["plots"] = details.pop("pictures", {})
+        details["failures"] = [
+            {"key": dict(zip(KEY_FIELDS, key, strict=True)), "reason": reason} for *key, reason in details["failures"]
+        ]
+        update = sa.text("UPDATE fit_runs SET details = :details WHERE run_id = :run_id")
+        bind.execute(update, {"details": json.dumps(details), "run_id": run_id})
 
 
 def freeze_rules() -> None:
@@ -290,7 +334,7 @@ def freeze_rules() -> None:
         if asked["kind"] == "contours":
             frozen = {"rules": contour_rules(asked), "columns": PATIENT_COLUMNS}
         else:
-            frozen = {"rules": registry_rules(asked), "largest_size_mm": largest_size_mm(asked)}
+            frozen = {"rules": registry_rules(asked), "plausible_size_mm": plausible_size_mm(asked)}
         update = sa.text("UPDATE cohorts SET frozen = :frozen WHERE cohort = :name")
         bind.execute(update, {"frozen": json.dumps(frozen), "name": name})
 
@@ -370,6 +414,10 @@ def where_rules(asked: dict[str, Any]) -> list[dict[str, object]]:
 def largest_size_mm(asked: dict[str, Any]) -> float | None:
     if asked["max_size"]:
         return float(asked["max_size"])
+    return plausible_size_mm(asked)
+
+
+def plausible_size_mm(asked: dict[str, Any]) -> float | None:
     if asked["cancer"]:
         return CANCERS[asked["cancer"]][1]
     return None

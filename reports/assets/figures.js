@@ -1,4 +1,5 @@
 // Figures are drawn as they come into view, and all of them before printing.
+// A figure's box holds either a Plotly plot or a model of a tumour.
 const PLOTLY_OPTIONS = {
   responsive: true,
   displaylogo: false,
@@ -6,29 +7,57 @@ const PLOTLY_OPTIONS = {
   displayModeBar: false,
 };
 
+// Sizes in pixels.
+const SAVED_WIDTH = 620;
+const SAVED_HEIGHT = 420;
+const PRINTED_WIDTH = 330;
+const PRINTED_HEIGHT = 290;
+const PRINTED_NARROW_HEIGHT = 200;
+
+const figureBoxes = all("figure .plot, figure .model");
+const drawNow = lazily(figureBoxes, drawFigure);
+
+// Draw a figure. For a plot, return a promise that it is finished.
 function drawFigure(box) {
-  if (box.dataset.contour) return rotatable(box, data.drawings[box.dataset.contour]);
-  const { data: traces, layout } = data.figures[box.dataset.figure];
-  const drawn = Plotly.newPlot(box, traces, layout, PLOTLY_OPTIONS);
-  box.on("plotly_click", ({ points: [point] }) => point.customdata && showCard(box.closest(".chapter"), point.customdata));
-  return drawn;
+  if (box.dataset.contour) {
+    showRotatable(box, data.drawings[box.dataset.contour]);
+    return;
+  }
+  const figure = data.figures[box.dataset.figure];
+  const finished = Plotly.newPlot(box, figure.data, figure.layout, PLOTLY_OPTIONS);
+  box.on("plotly_click", (click) => {
+    const pseudonym = click.points[0].customdata;
+    if (pseudonym) showCard(box.closest(".chapter"), pseudonym);
+  });
+  return finished;
 }
 
-const drawNow = lazily(all("figure .plot, figure .model"), drawFigure);
+async function svgTextOf(box) {
+  if (box.dataset.contour) return new XMLSerializer().serializeToString(box.firstChild);
+  const dataUrl = await Plotly.toImage(box, { format: "svg", width: SAVED_WIDTH, height: SAVED_HEIGHT });
+  const afterHeader = dataUrl.slice(dataUrl.indexOf(",") + 1);
+  return decodeURIComponent(afterHeader);
+}
 
-all("figure").forEach((figure) => {
-  figure.querySelector("[data-save]").addEventListener("click", async () => {
-    const box = figure.querySelector(".plot, .model");
-    await drawNow(box);
-    const svg = box.dataset.figure
-      ? decodeURIComponent((await Plotly.toImage(box, { format: "svg", width: 620, height: 420 })).replace(/^[^,]*,/, ""))
-      : new XMLSerializer().serializeToString(box.firstChild);
-    download(fileName(box.dataset.figure ?? box.dataset.pseudonym, "svg"), "image/svg+xml", svg);
-  });
-});
+async function saveFigure(box) {
+  await drawNow(box);
+  const name = box.dataset.figure ?? box.dataset.pseudonym;
+  download(fileName(name, "svg"), "image/svg+xml", await svgTextOf(box));
+}
+
+for (const figure of all("figure")) {
+  const box = figure.querySelector(".plot, .model");
+  figure.querySelector("[data-save]").addEventListener("click", () => saveFigure(box));
+}
 
 addEventListener("beforeprint", () => {
-  all("figure .plot, figure .model").forEach(drawNow);
-  all(".plot").forEach((box) => Plotly.relayout(box, { width: 330, height: box.closest(".narrow") ? 200 : 290 }));
+  for (const box of figureBoxes) drawNow(box);
+  for (const plot of all(".plot")) {
+    const height = plot.closest(".narrow") ? PRINTED_NARROW_HEIGHT : PRINTED_HEIGHT;
+    Plotly.relayout(plot, { width: PRINTED_WIDTH, height });
+  }
 });
-addEventListener("afterprint", () => all(".plot").forEach((box) => Plotly.relayout(box, { width: null, height: null, autosize: true })));
+
+addEventListener("afterprint", () => {
+  for (const plot of all(".plot")) Plotly.relayout(plot, { width: null, height: null, autosize: true });
+});

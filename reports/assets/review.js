@@ -1,160 +1,336 @@
-// The review gallery. A decision waits in the browser's storage until a later report shows that it was ingested.
+// The review gallery. A card holds the facts about one tumour, and an element shows it.
+// A decision is "accept", "exclude" or "clear". It waits in the browser's storage, as an entry,
+// until a later report shows that it was ingested. An entry also has two marks that are not exported:
+// `isSaved` (this decision is in a saved file) and `wasSaved` (some decision on this tumour is).
 const STORAGE_PREFIX = "cohortdb-decision:";
-const keyOf = (card) => `${STORAGE_PREFIX}${card.pseudonym}:${card.contour}`;
-const cardOf = new Map();
-const fillers = new Map();
-const decisions = new Map();
+const PRINTED_CARDS = 12;
+const SERIOUS_CONCERN = 2;
+
+const MOVE_KEYS = { j: 1, arrowright: 1, k: -1, arrowleft: -1 };
+const ACTION_KEYS = { a: "accept", x: "exclude", u: "clear", r: "rotate" };
+const FILTERS = {
+  all: () => true,
+  members: (card) => !card.leftOut,
+  out: (card) => Boolean(card.leftOut),
+  flagged: (card) => card.flags.length > 0,
+  open: (card) => !decisionOf(card),
+};
+
+const cardByElement = new Map();
+const fillByGallery = new Map(); // for each gallery, the function that fills one of its elements at once
+const entryByKey = new Map();
+
+function keyOf(card) {
+  return `${STORAGE_PREFIX}${card.pseudonym}:${card.contour}`;
+}
+
+function countUnsaved() {
+  return [...entryByKey.values()].filter((entry) => !entry.isSaved).length;
+}
+
+// Change the browser's storage. If it is switched off, ask before unsaved decisions are lost with the page.
+function changeStorage(change) {
+  try {
+    change();
+  } catch {
+    window.onbeforeunload = () => {
+      if (countUnsaved() > 0) return true;
+    };
+  }
+}
 
 function remember(key, entry) {
-  entry ? decisions.set(key, entry) : decisions.delete(key);
+  entryByKey.set(key, entry);
+  changeStorage(() => localStorage.setItem(key, JSON.stringify(entry)));
+}
+
+function forget(key) {
+  entryByKey.delete(key);
+  changeStorage(() => localStorage.removeItem(key));
+}
+
+function storedEntry(key) {
   try {
-    entry ? localStorage.setItem(key, JSON.stringify(entry)) : localStorage.removeItem(key);
+    return JSON.parse(localStorage.getItem(key));
   } catch {
-    // Storage is switched off, so ask before the decisions are lost with the page.
-    onbeforeunload = () => [...decisions.values()].some((each) => !each.isSaved) || undefined;
+    return null; // storage is switched off
   }
 }
 
+// Take up a decision from an earlier visit, unless this report already shows it.
 function recall(card) {
-  try {
-    const entry = JSON.parse(localStorage.getItem(keyOf(card)));
-    const isIngested = entry?.isSaved && entry.decision === (card.review ?? "clear") && new Date(entry.decided_at) < new Date(data.written);
-    if (entry) remember(keyOf(card), isIngested ? null : entry);
-  } catch {
-    // Storage is switched off.
+  const key = keyOf(card);
+  const entry = storedEntry(key);
+  if (!entry) return;
+  const agreesWithReport = entry.decision === (card.review ?? "clear");
+  const isOlderThanReport = new Date(entry.decided_at) < new Date(data.written);
+  if (entry.isSaved && agreesWithReport && isOlderThanReport) {
+    forget(key);
+  } else {
+    remember(key, entry);
   }
 }
 
+// Give "accept", "exclude" or null. A decision made in this browser comes before the one in the report.
 function decisionOf(card) {
-  const decision = decisions.get(keyOf(card))?.decision ?? card.review;
+  const entry = entryByKey.get(keyOf(card));
+  const decision = entry?.decision ?? card.review;
   return decision === "clear" ? null : decision;
 }
 
+function categoryFor(decision, element) {
+  if (decision === "exclude") return element.querySelector("select").value;
+  if (decision === "accept") return "checked";
+  return null;
+}
+
 function decide(element, decision) {
-  const card = cardOf.get(element);
-  const entry = {
-    pseudonym: card.pseudonym,
-    contour: card.contour,
-    decision,
-    category: { exclude: element.querySelector("select").value, accept: "checked" }[decision] ?? null,
-    note: element.querySelector("input").value,
-    decided_at: new Date().toISOString(),
-  };
-  const isWithdrawn = decision === "clear" && !card.review && !decisions.get(keyOf(card))?.wasSaved;
-  remember(keyOf(card), isWithdrawn ? null : { ...entry, isSaved: false, wasSaved: decisions.get(keyOf(card))?.wasSaved });
-  cardOf.forEach((other, each) => keyOf(other) === keyOf(card) && each.firstChild && showDecision(each));
+  const card = cardByElement.get(element);
+  const key = keyOf(card);
+  const wasSaved = entryByKey.get(key)?.wasSaved;
+  // A decision that never left this browser can simply be dropped.
+  if (decision === "clear" && !card.review && !wasSaved) {
+    forget(key);
+  } else {
+    remember(key, {
+      pseudonym: card.pseudonym,
+      contour: card.contour,
+      decision,
+      category: categoryFor(decision, element),
+      note: element.querySelector("input").value,
+      decided_at: new Date().toISOString(),
+      isSaved: false,
+      wasSaved,
+    });
+  }
+  // The same tumour can be in the galleries of several cohorts.
+  for (const [otherElement, otherCard] of cardByElement) {
+    if (keyOf(otherCard) === key && otherElement.hasChildNodes()) showDecision(otherElement);
+  }
   showTally();
 }
 
 function showDecision(element) {
-  const card = cardOf.get(element);
-  const entry = decisions.get(keyOf(card));
+  const card = cardByElement.get(element);
+  const entry = entryByKey.get(keyOf(card));
   const decision = decisionOf(card);
   element.dataset.decision = decision ?? "";
-  all("[data-act=accept], [data-act=exclude]", element).forEach((button) => button.setAttribute("aria-pressed", button.dataset.act === decision));
+  for (const button of all("[data-act=accept], [data-act=exclude]", element)) {
+    button.setAttribute("aria-pressed", button.dataset.act === decision);
+  }
   if (decision === "exclude") element.querySelector("select").value = entry?.category ?? card.category ?? "other";
   if (entry) element.querySelector("input").value = entry.note;
 }
 
+// Write a count with its noun: "1 slice", "2 slices".
+function counted(count, noun) {
+  if (count === 1) return `1 ${noun}`;
+  return `${count} ${noun}s`;
+}
+
 function showTally() {
   const bar = document.getElementById("decisions");
-  const unsaved = [...decisions.values()].filter((each) => !each.isSaved).length;
-  bar.hidden = !decisions.size;
-  bar.firstChild.textContent = unsaved ? `${unsaved} unsaved decision${unsaved > 1 ? "s" : ""}` : "Saved. Next: cohortdb ingest decisions.json";
+  const nUnsaved = countUnsaved();
+  bar.hidden = entryByKey.size === 0;
+  if (nUnsaved > 0) {
+    bar.firstChild.textContent = counted(nUnsaved, "unsaved decision");
+  } else {
+    bar.firstChild.textContent = "Saved. Next: cohortdb ingest decisions.json";
+  }
+}
+
+function withoutMarks(entry) {
+  const exported = { ...entry };
+  delete exported.isSaved;
+  delete exported.wasSaved;
+  return exported;
 }
 
 function saveDecisions() {
-  const entries = [...decisions.values()].map(({ isSaved, wasSaved, ...entry }) => entry);
-  download("decisions.json", "application/json", JSON.stringify({ format: data.format, decisions: entries }, null, 1));
-  decisions.forEach((entry, key) => remember(key, { ...entry, isSaved: true, wasSaved: true }));
+  const decisions = [...entryByKey.values()].map(withoutMarks);
+  const text = JSON.stringify({ format: data.format, decisions }, null, 1);
+  download("decisions.json", "application/json", text);
+  for (const [key, entry] of entryByKey) remember(key, { ...entry, isSaved: true, wasSaved: true });
   showTally();
 }
 
+// Only an identified report has the patient's ID.
+function nameOf(card) {
+  return card.id ?? card.pseudonym;
+}
+
+function badgeText(card) {
+  if (!card.leftOut) return "Member";
+  if (card.isUnknown) return `Unknown: ${card.leftOut}`;
+  return `Fails: ${card.leftOut}`;
+}
+
+function identityText(card) {
+  if (!card.id) return "";
+  const details = [card.pseudonym, card.structure, card.date, card.path];
+  return details.filter(Boolean).join(" · ");
+}
+
+function factsText(card) {
+  const threeDigits = (value) => Number(value.toPrecision(3));
+  const facts = [];
+  if (card.diameter) facts.push(`${threeDigits(card.diameter)} mm`);
+  if (card.volume) facts.push(`${threeDigits(card.volume)} cm³`);
+  if (card.mismatch !== null) facts.push(`mismatch ${(100 * card.mismatch).toFixed(0)}%`);
+  facts.push(counted(card.slices, "slice"));
+  return facts.join(" · ");
+}
+
+function flagChip(flag) {
+  const { meaning, concern } = data.flags[flag];
+  const chip = document.createElement("span");
+  chip.textContent = flag.replaceAll("_", " ");
+  chip.title = meaning;
+  chip.className = concern >= SERIOUS_CONCERN ? "serious" : "";
+  return chip;
+}
+
+// Set an element's text, and repeat it as a tooltip in case it does not fit.
+function setText(element, text) {
+  element.textContent = text;
+  element.title = text;
+}
+
 function fillCard(element, template) {
-  const card = cardOf.get(element);
-  const set = (selector, text) => Object.assign(element.querySelector(selector), { textContent: text, title: text });
-  const rounded = (value) => Number(value.toPrecision(3));
+  const card = cardByElement.get(element);
   element.append(template.content.cloneNode(true));
-  set("h4", card.id ?? card.pseudonym);
-  set(".badge", card.leftOut ? `${card.isUnknown ? "Unknown" : "Fails"}: ${card.leftOut}` : "Member").classList.toggle("warning", !!card.leftOut);
-  set(".identity", card.id ? [card.pseudonym, card.structure, card.date, card.path].filter(Boolean).join(" · ") : "");
-  element.querySelector(".views").append(...(card.isDrawn ? threeViews(data.drawings[card.contour]) : ["No outline is stored."]));
-  element.querySelector("[data-act=rotate]").disabled = !card.isDrawn;
-  const facts = [
-    card.diameter && `${rounded(card.diameter)} mm`,
-    card.volume && `${rounded(card.volume)} cm³`,
-    card.mismatch !== null && `mismatch ${(100 * card.mismatch).toFixed(0)}%`,
-    `${card.slices} slice${card.slices === 1 ? "" : "s"}`,
-  ];
-  set(".facts", facts.filter(Boolean).join(" · "));
-  for (const flag of card.flags) {
-    const { meaning, concern } = data.flags[flag];
-    const chip = { textContent: flag.replaceAll("_", " "), title: meaning, className: concern > 1 ? "serious" : "" };
-    element.querySelector(".flags").append(Object.assign(document.createElement("span"), chip));
+  setText(element.querySelector("h4"), nameOf(card));
+  setText(element.querySelector(".identity"), identityText(card));
+  setText(element.querySelector(".facts"), factsText(card));
+
+  const badge = element.querySelector(".badge");
+  setText(badge, badgeText(card));
+  badge.classList.toggle("warning", Boolean(card.leftOut));
+
+  const views = element.querySelector(".views");
+  if (card.isDrawn) {
+    views.append(...threeViews(data.drawings[card.contour]));
+  } else {
+    views.append("No outline is stored.");
   }
+  element.querySelector("[data-act=rotate]").disabled = !card.isDrawn;
+  element.querySelector(".flags").append(...card.flags.map(flagChip));
   showDecision(element);
 }
 
 function focusCard(element) {
   if (!element) return;
+  const fillNow = fillByGallery.get(element.parentNode);
   element.hidden = false;
-  fillers.get(element.parentNode)(element);
+  fillNow(element);
   element.focus({ preventScroll: true });
   element.scrollIntoView({ block: "nearest" });
 }
 
+// Go to a patient's card within one cohort's chapter.
 function showCard(chapter, pseudonym) {
-  focusCard(all(".card", chapter).find((element) => cardOf.get(element).pseudonym === pseudonym));
+  const elements = all(".card", chapter);
+  focusCard(elements.find((element) => cardByElement.get(element).pseudonym === pseudonym));
 }
 
-function act(element, action) {
-  const card = cardOf.get(element);
-  if (action !== "rotate") return decide(element, action);
-  if (!card.isDrawn) return;
+// Go to the next card that the filter shows (step 1), or to the previous one (step -1).
+function moveFocus(element, step) {
+  const shown = all(".card:not([hidden])", element.parentNode);
+  focusCard(shown[shown.indexOf(element) + step]);
+}
+
+function openViewer(card) {
   const viewer = document.getElementById("viewer");
-  viewer.querySelector("h4").textContent = card.id ?? card.pseudonym;
-  rotatable(viewer.querySelector(".model"), data.drawings[card.contour]);
+  const model = viewer.querySelector(".model");
+  viewer.querySelector("h4").textContent = nameOf(card);
+  showRotatable(model, data.drawings[card.contour]);
   viewer.showModal();
-  viewer.querySelector(".model").focus();
+  model.focus();
+}
+
+// Carry out an action, which is "rotate" or a decision.
+function act(element, action) {
+  const card = cardByElement.get(element);
+  if (action !== "rotate") {
+    decide(element, action);
+  } else if (card.isDrawn) {
+    openViewer(card);
+  }
+}
+
+// Give the reason for excluding that a key from 1 to 9 stands for, if there is one.
+function reasonFor(key, element) {
+  if (!/^[1-9]$/.test(key)) return null;
+  return element.querySelector("select").options[Number(key) - 1];
 }
 
 function onKey(event) {
   const element = event.target.closest(".card");
   if (!element || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, select")) return event.key === "Enter" && element.focus();
-  const shown = all(".card:not([hidden])", element.parentNode);
-  const step = { j: 1, arrowright: 1, k: -1, arrowleft: -1 }[event.key.toLowerCase()];
-  const action = { a: "accept", x: "exclude", u: "clear", r: "rotate" }[event.key.toLowerCase()];
-  const reason = /^[1-9]$/.test(event.key) && element.querySelector("select").options[event.key - 1];
-  if (reason) reason.selected = true;
-  if (reason || action) act(element, action ?? "exclude");
-  if (step || action === "accept") focusCard(shown[shown.indexOf(element) + (step ?? 1)]);
-  if (reason || action || step) event.preventDefault();
+  if (event.target.matches("input, select")) {
+    if (event.key === "Enter") element.focus();
+    return;
+  }
+  const key = event.key.toLowerCase();
+  const step = MOVE_KEYS[key];
+  const action = ACTION_KEYS[key];
+  const reason = reasonFor(key, element);
+  if (step) {
+    moveFocus(element, step);
+  } else if (action) {
+    act(element, action);
+    if (action === "accept") moveFocus(element, 1);
+  } else if (reason) {
+    reason.selected = true;
+    decide(element, "exclude");
+  } else {
+    return;
+  }
+  event.preventDefault();
 }
 
-all(".gallery").forEach((gallery) => {
-  const section = gallery.parentNode;
+// A click on a button that is already pressed clears the decision.
+function onClick(event) {
+  const button = event.target;
+  if (!button.dataset.act) return;
+  const isPressed = button.getAttribute("aria-pressed") === "true";
+  act(button.closest(".card"), isPressed ? "clear" : button.dataset.act);
+}
+
+// A new reason or note updates the decision, if there is one.
+function onInput(event) {
+  const element = event.target.closest(".card");
+  const decision = decisionOf(cardByElement.get(element));
+  if (decision) decide(element, decision);
+}
+
+// Add an empty element for each card. It is filled when it comes near the screen.
+function setUpGallery(gallery) {
   for (const card of data.cards[gallery.dataset.cohort]) {
-    const element = Object.assign(document.createElement("article"), { className: "card", tabIndex: 0 });
-    cardOf.set(gallery.appendChild(element), card);
+    const element = document.createElement("article");
+    element.className = "card";
+    element.tabIndex = 0;
+    gallery.append(element);
+    cardByElement.set(element, card);
     recall(card);
   }
+
+  const section = gallery.parentNode;
+  const template = section.querySelector("template");
   const elements = [...gallery.children];
-  const fill = lazily(elements, (element) => fillCard(element, section.querySelector("template")));
-  fillers.set(gallery, fill);
-  addEventListener("beforeprint", () => elements.slice(0, 12).forEach(fill));
+  const fillNow = lazily(elements, (element) => fillCard(element, template));
+  fillByGallery.set(gallery, fillNow);
+  addEventListener("beforeprint", () => elements.slice(0, PRINTED_CARDS).forEach(fillNow));
+
   gallery.addEventListener("keydown", onKey);
-  gallery.addEventListener("click", ({ target }) => {
-    if (target.dataset.act) act(target.closest(".card"), target.getAttribute("aria-pressed") === "true" ? "clear" : target.dataset.act);
+  gallery.addEventListener("click", onClick);
+  gallery.addEventListener("input", onInput);
+  section.querySelector(".filter").addEventListener("change", (event) => {
+    const isShown = FILTERS[event.target.value];
+    for (const element of elements) element.hidden = !isShown(cardByElement.get(element));
   });
-  gallery.addEventListener("input", ({ target }) => {
-    const decision = decisionOf(cardOf.get(target.closest(".card")));
-    if (decision) decide(target.closest(".card"), decision);
-  });
-  section.querySelector(".filter").addEventListener("change", ({ target }) => {
-    const tests = { all: () => true, members: (c) => !c.leftOut, out: (c) => c.leftOut, flagged: (c) => c.flags.length, open: (c) => !decisionOf(c) };
-    elements.forEach((element) => (element.hidden = !tests[target.value](cardOf.get(element))));
-  });
-});
+}
+
+all(".gallery").forEach(setUpGallery);
 document.querySelector("#decisions button").addEventListener("click", saveDecisions);
 showTally();

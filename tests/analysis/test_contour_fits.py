@@ -64,7 +64,7 @@ def test_the_fits_are_told_of_a_cut_on_either_size(db, rule):
     if "min_size" in rule:
         quantity, other, pair, cut = other, quantity, pair[::-1], stats.Cut(2.5, np.inf)
     assert analysis.estimate(quantity, "k").value == pytest.approx(
-        stats.fit_joint(stats.Weibull, *pair, cut).sizes.law.shape, rel=1e-3
+        stats.JointModel(stats.Weibull, *pair, cut).fit().sizes.law.shape, rel=1e-3
     )
     assert analysis.estimate(other, "k").value == pytest.approx(
         stats.fit(stats.Weibull, stats.Sample.exact(pair[1], cut)).law.shape

@@ -109,7 +109,7 @@ def test_growth_takes_its_age_from_the_cohort(by_age):
     by_age.define("seventy", cancer="nsclc", age=70)
     growth = by_age.growth("seventy", sigma_m=0.1)
     assert (growth.r.value, growth.v_c.value) == pytest.approx((0.36, 0.6), rel=0.12)
-    (_, young, observed), (_, old, _) = growth.run.details["by_age"]
+    (_, young, observed), (_, old, _) = growth.details.by_age
     assert young < 0.8 * old
     assert observed == pytest.approx(old, rel=0.05)
     tumours = growth.tumours()
@@ -141,7 +141,7 @@ def test_growth_refuses_ages_that_it_cannot_describe(by_age, age, options, cause
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({}, "--b and --c"), ({"b": 0.35, "c": 0.0028}, "--m"), ({"b": 0.35, "c": 0.0028, "m": 2.3}, "--age")],
+    [({}, "`b` and `c`"), ({"b": 0.35, "c": 0.0028}, "`m`"), ({"b": 0.35, "c": 0.0028, "m": 2.3}, "`age`")],
 )
 def test_growth_asks_for_what_has_no_default(db, options, cause):
     db.ingest(binned(SIZES_MM, 5), cancer="liver")

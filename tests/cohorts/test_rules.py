@@ -97,9 +97,9 @@ def test_sex_years_and_conditions_on_a_registry(mixed):
 @pytest.mark.parametrize(
     ("condition", "advice"),
     [
-        ("volume_cm3 < 10", "--max-volume"),
-        ('sqrt("MAX_DIAMETER_MM") < 5', "--max-size"),
-        ("patient_id IN (SELECT patient_id FROM structure_metrics WHERE ellipsoid_a_mm > 3)", "--max-size"),
+        ("volume_cm3 < 10", "`max_volume`"),
+        ('sqrt("MAX_DIAMETER_MM") < 5', "`max_size`"),
+        ("patient_id IN (SELECT patient_id FROM structure_metrics WHERE ellipsoid_a_mm > 3)", "`max_size`"),
         ("COLUMNS('vol.*') < 10", "name its columns"),
         ("structure_metrics['volume_cm3'] < 10", "no column"),
         ("roi_nam = 'GTV'", "roi_name"),
@@ -149,7 +149,7 @@ def test_species_are_pooled_only_when_named(db):
     db.ingest(write_set("b", "P2"), species="unknown")
     db.ingest(write_set("c", "P3", PatientSpeciesDescription="Dog"))
     assert column(db, "SELECT patient_id FROM cohort_first") == ["P1"]
-    with pytest.raises(UsageError, match="--species canine --species human --species unknown"):
+    with pytest.raises(UsageError, match=r"species=\['canine', 'human', 'unknown'\]"):
         db.define("all")
     assert db.define("pooled", species=["dog", "unknown"]).n_members == 2
 

@@ -1,34 +1,27 @@
-"""Measuring in other processes and on a Dask cluster. Every cluster is started here, on 127.0.0.1."""
+"""Measuring on a Dask cluster. Every cluster is started here, on 127.0.0.1."""
 
-import json
 import logging
 import os
 import shutil
 import signal
-import socket
-import socketserver
 import subprocess
-import sys
-import threading
 import time
 import warnings
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from cohortdb import CohortDB, CohortDBError
-from cohortdb.errors import InputError, UsageError
 from cohortdb.ingest import pool
 from cohortdb.readers.rtstruct import read_structure_set
-from cohortdb.synthetic.rtstruct import encode, structure_set
+from cohortdb.synthetic.rtstruct import structure_set
 from tests.builders import assert_sound, box, column, contents, save, write_cohort, write_set
+from tests.dicom.loopback import recording_proxy, running_cluster, tls_settings
+from tests.dicom.tasks import failures_of, task_of
 
 dask = pytest.importorskip("dask")
-distributed = pytest.importorskip("distributed")
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 N_PATIENTS = 30
 
 # Scripts that a worker runs as it starts.
@@ -53,64 +46,6 @@ geometry.measure_frame = measure_frame
 """
 
 
-class LoopbackCluster:
-    """A scheduler and its workers, each in a process of its own."""
-
-    def __init__(self, folder, environment):
-        self.folder = folder
-        self.environment = os.environ | environment
-        self.processes = []
-        self.workers = []
-
-    def start(self, *arguments):
-        command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
-        process = subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        self.processes.append(process)
-        return process
-
-    def start_scheduler(self, protocol):
-        file = self.folder / "scheduler.json"
-        self.scheduler = self.start("scheduler", "--port", 0, "--protocol", protocol, "--scheduler-file", file)
-        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-        self.address = json.loads(file.read_text())["address"]
-
-    def add_workers(self, count=1, script="pass"):
-        """Start workers that run the script first, and wait until they have joined."""
-        preload = self.folder / f"preload_{len(self.processes)}.py"
-        preload.write_text(script)
-        with distributed.Client(self.address, set_as_default=False) as client:
-            before = set(client.nthreads())
-            for _ in range(count):
-                worker = self.start("worker", self.address, "--nthreads", 1, "--no-nanny", "--preload", preload)
-                self.workers.append(worker)
-            wait_until(lambda: len(set(client.nthreads()) - before) == count)
-
-    def remove_workers(self):
-        while self.workers:
-            worker = self.workers.pop()
-            worker.kill()
-            worker.wait()
-
-
-def wait_until(is_ready):
-    deadline = time.monotonic() + 60
-    while not is_ready():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-@contextmanager
-def running_cluster(folder, protocol="tcp", **environment):
-    started = LoopbackCluster(folder, environment)
-    try:
-        started.start_scheduler(protocol)
-        yield started
-    finally:
-        for process in started.processes:
-            process.kill()
-            process.wait()
-
-
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
     """A cluster with one worker, which no test harms."""
@@ -132,21 +67,6 @@ def cluster(shared_scheduler):
     """A cluster with no workers yet."""
     yield shared_scheduler
     shared_scheduler.remove_workers()
-
-
-@pytest.fixture
-def short_waits(monkeypatch):
-    monkeypatch.setattr("cohortdb.ingest.cluster.CONNECT_WAIT_S", 0.5)
-    monkeypatch.setattr("cohortdb.ingest.cluster.FIRST_WORKER_WAIT_S", 0.5)
-    monkeypatch.setattr("cohortdb.ingest.cluster.SILENCE_LIMIT_S", 2)
-
-
-@pytest.fixture
-def unused_port():
-    """A port that is ours, and on which nothing listens."""
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield reserved.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
@@ -179,47 +99,6 @@ def ingest_with_accident(db, export, cluster, accident):
     return CohortDB(db.path, progress=progress).ingest(export, scheduler=cluster.address)
 
 
-def task_of(key, read=read_structure_set, n_structures=1):
-    rois = {f"GTV{number}": box() for number in range(n_structures)}
-    return pool.Task(key, encode(structure_set("P1", rois)), read, [])
-
-
-def failures_of(tasks, jobs=1, scheduler=None):
-    with pool.open_pool(jobs, scheduler) as workers:
-        outcomes = list(workers.measure(tasks))
-    assert [key for key, _ in outcomes] == [task.key for task in tasks]
-    return {key: str(outcome) for key, outcome in outcomes if isinstance(outcome, InputError)}
-
-
-@contextmanager
-def recording_proxy(address):
-    """Yield another address for the scheduler, and a list that gets the bytes of each connection and direction."""
-    streams = []
-
-    def relay(source, target):
-        stream = bytearray()
-        streams.append(stream)
-        with suppress(OSError):
-            while data := source.recv(1 << 16):
-                stream += data
-                target.sendall(data)
-            target.shutdown(socket.SHUT_WR)
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2]))) as scheduler:
-                threading.Thread(target=relay, args=(self.request, scheduler), daemon=True).start()
-                relay(scheduler, self.request)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"tcp://127.0.0.1:{server.server_address[1]}", streams
-        finally:
-            server.shutdown()
-
-
 def test_only_coordinates_cross_the_network(db, healthy):
     db.ingest(write_set("first"))
     db.names(gtv="MarkerRule")
@@ -234,8 +113,10 @@ def test_only_coordinates_cross_the_network(db, healthy):
     traffic = b"".join(streams)
     frame_uid = dataset.StructureSetROISequence[0].ReferencedFrameOfReferenceUID
     private = ["Marker", "19870605", "DICM", dataset.SOPInstanceUID, frame_uid, str(Path.cwd())]
-    assert [text for text in private if text.encode() in traffic] == []
-    _, (tumour, _) = read_structure_set(path.read_bytes())
+    leaked = [text for text in private if text.encode() in traffic]
+    assert leaked == []
+    _, rois_read = read_structure_set(path.read_bytes())
+    tumour = rois_read[0]
     assert tumour.outline.points_mm.tobytes() in traffic
     assert column(db, "SELECT role FROM structures WHERE roi_name = 'MarkerRule'") == ["gtv"]
 
@@ -337,94 +218,15 @@ def test_a_file_that_breaks_a_cluster_worker_fails_alone(cluster):
     assert "not a valid structure set (ZeroDivisionError)" in failures[7]
 
 
-def crash(data):
-    os._exit(1)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_crashed_worker_fails_its_own_file_alone():
-    tasks = [task_of(key) for key in range(15)]
-    tasks[2] = task_of(2, crash)
-    failures = failures_of(tasks, jobs=2)
-    assert list(failures) == [2]
-    assert "crashed" in failures[2]
-
-
-def test_files_are_not_read_far_ahead(monkeypatch):
-    tasks = iter([task_of(key) for key in range(10)])
-    monkeypatch.setattr(pool, "BYTES_IN_FLIGHT", 1)
-    with pool.open_pool(1, None) as workers:
-        next(workers.measure(tasks))
-    assert next(tasks).key == 1
-
-
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("pool", {"numpy", "pydicom", "distributed"}), ("measuring", {"duckdb", "sqlalchemy", "pandas"})],
-)
-def test_imports_stay_light(module, unwanted):
-    script = f"import sys, cohortdb.ingest.{module}; print(*sys.modules)"
-    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert unwanted.intersection(imported) == set()
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        "tls://",
-        "127.0.0.1",
-        "tcp://127.0.0.1:port",
-        "tcp://127.0.0.1:99999",
-        "tcp://[::1",
-        "tcp:/127.0.0.1:{port}",
-        "http://127.0.0.1:{port}",
-        "tcp://127.0.0.1:{port}/status",
-    ],
-)
-def test_a_malformed_address_is_explained(address, unused_port):
-    with pytest.raises(UsageError, match="tcp://HOST:PORT"), pool.open_pool(1, address.format(port=unused_port)):
-        pass
-
-
-def test_an_address_where_nothing_listens_is_explained(unused_port, short_waits):
-    with pytest.raises(CohortDBError, match="No Dask scheduler"), pool.open_pool(1, f"tcp://127.0.0.1:{unused_port}"):
-        pass
-
-
-def test_tls_without_settings_says_what_to_set(cli, unused_port):
-    outcome = cli(f"ingest --scheduler tls://127.0.0.1:{unused_port}", write_set("RS"))
-    assert outcome.code == 1
-    assert "DASK_DISTRIBUTED__COMM__TLS__CA_FILE" in outcome.err
-
-
-def tls_settings(certificate, key):
-    """Dask's settings for a cluster in which every machine has the same certificate."""
-    settings = {"distributed.comm.tls.ca-file": str(certificate)}
-    for role in ("client", "scheduler", "worker"):
-        settings[f"distributed.comm.tls.{role}.cert"] = str(certificate)
-        settings[f"distributed.comm.tls.{role}.key"] = str(key)
-    return settings
-
-
-@pytest.mark.parametrize("name", ["missing.pem", "text.pem"])
-def test_tls_with_an_unusable_certificate_says_what_to_set(unused_port, name):
-    Path("text.pem").write_text("not a certificate")
-    address = f"tls://127.0.0.1:{unused_port}"
-    with dask.config.set(tls_settings(name, name)), pytest.raises(CohortDBError, match="TLS__CA_FILE"):
-        failures_of([], scheduler=address)
-
-
-def test_tcp_is_refused_where_dask_requires_encryption(unused_port):
-    with dask.config.set({"distributed.comm.require-encryption": True}), pytest.raises(CohortDBError, match="tls://"):
-        failures_of([], scheduler=f"tcp://127.0.0.1:{unused_port}")
-
-
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_a_tls_cluster_gives_the_same_database(db, export, local_contents, tmp_path):
     command = "openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=dask -keyout key.pem -out cert.pem"
     subprocess.run(command.split(), check=True, capture_output=True)
     settings = tls_settings(tmp_path / "cert.pem", tmp_path / "key.pem")
-    environment = {"DASK_" + name.upper().replace(".", "__").replace("-", "_"): path for name, path in settings.items()}
+    environment = {}
+    for name, path in settings.items():
+        variable = "DASK_" + name.upper().replace(".", "__").replace("-", "_")
+        environment[variable] = path
     with dask.config.set(settings), running_cluster(tmp_path, "tls", **environment) as secure:
         secure.add_workers()
         db.ingest(export, scheduler=secure.address)

@@ -1,7 +1,10 @@
+"""Whose structure set a file is, and which of a patient's structures is the tumour."""
+
 import shutil
 from itertools import permutations
 
 import pytest
+from pydicom import uid
 
 from cohortdb import CohortDBError
 from cohortdb.roles import role_of
@@ -9,6 +12,13 @@ from cohortdb.synthetic.rtstruct import item, structure_set
 from tests.builders import OWN_FLAGS, assert_sound, box, column, contents, ellipsoid, rows, save, write_set
 
 CHOSEN = "SELECT round(volume_cm3, 3) FROM structure_metrics WHERE is_chosen ORDER BY dataset, patient_id"
+
+
+def ingest_in_every_order(db, files):
+    """Ingest the files one at a time, into a new dataset for each order."""
+    for number, order in enumerate(permutations(files)):
+        for path in order:
+            db.ingest(path, dataset=f"order{number}")
 
 
 @pytest.mark.parametrize(
@@ -25,13 +35,9 @@ CHOSEN = "SELECT round(volume_cm3, 3) FROM structure_metrics WHERE is_chosen ORD
 )
 @pytest.mark.filterwarnings("ignore:Invalid value")
 def test_the_later_revision_counts_whichever_arrives_first(db, older, newer):
-    files = [
-        write_set(name, rois={"GTV": box(side)}, SOPInstanceUID="1.2.3", **e)
-        for name, side, e in (("a", 20, older), ("b", 10, newer))
-    ]
-    for number, order in enumerate(permutations(files)):
-        for path in order:
-            db.ingest(path, dataset=f"order{number}")
+    older_file = write_set("a", rois={"GTV": box(20)}, SOPInstanceUID="1.2.3", **older)
+    newer_file = write_set("b", rois={"GTV": box(10)}, SOPInstanceUID="1.2.3", **newer)
+    ingest_in_every_order(db, [older_file, newer_file])
     assert column(db, "SELECT volume_cm3 FROM structure_metrics") == [1, 1]
     assert column(db, "SELECT count(*) FROM structure_sets") == [4]
 
@@ -48,14 +54,18 @@ def test_the_later_revision_counts_whichever_arrives_first(db, older, newer):
 )
 def test_the_set_that_is_chosen(db, loser, winner):
     db.ingest(write_set("a", **loser), write_set("b", rois={"GTV 1": box(5), "GTV 2": box(10)}, **winner))
-    assert rows(db, f"SELECT volume_cm3, n_gtvs, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen") == [(1, 2, [])]
+    [(volume_cm3, n_gtvs, flags)] = rows(
+        db, f"SELECT volume_cm3, n_gtvs, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen"
+    )
+    assert volume_cm3 == 1
+    assert n_gtvs == 2
+    assert flags == []
 
 
 def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
     mr = structure_set("P1", {"GTV": box(30)}, StudyDate="20200101")
-    mr.ROIContourSequence[0].ContourSequence[0].ContourImageSequence[
-        0
-    ].ReferencedSOPClassUID = "1.2.840.10008.5.1.4.1.1.4"
+    image = mr.ROIContourSequence[0].ContourSequence[0].ContourImageSequence[0]  # all the contours share it
+    image.ReferencedSOPClassUID = uid.MRImageStorage
     db.ingest(
         save("mr", mr),
         write_set("empty", rois={"GTV": []}, StudyDate="20200102"),
@@ -66,12 +76,11 @@ def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
 
 def test_a_tie_is_flagged_and_not_settled_by_arrival(db):
     files = [write_set(f"f{side}", rois={"GTV": box(side)}, SOPInstanceUID=f"1.2.{side}") for side in (10, 20)]
-    for number, order in enumerate(permutations(files)):
-        for path in order:
-            db.ingest(path, dataset=f"order{number}")
+    ingest_in_every_order(db, files)
     first, second = rows(db, f"SELECT volume_cm3, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen")
     assert first == second
-    assert first[1] == ["tied_sets"]
+    _, flags = first
+    assert flags == ["tied_sets"]
 
 
 def test_the_same_gtv_under_two_ids_is_flagged(db):
@@ -84,7 +93,10 @@ def test_the_same_gtv_under_two_ids_is_flagged(db):
 def test_placeholder_ids_never_merge_strangers(db, placeholder):
     for name in ("dog1", "dog2"):
         write_set(f"export/{name}/2020/RTSTRUCT/RS", placeholder, SeriesDescription=name)
-    assert ["--id-from folder" in reason for _, reason in db.ingest("export").failures] == [True, True]
+    failures = db.ingest("export").failures
+    assert len(failures) == 2
+    for _, reason in failures:
+        assert "--id-from folder" in reason
     assert db.ingest("export", id_from="folder").ok
     assert column(db, "SELECT patient_id FROM structure_metrics ORDER BY 1") == ["dog1", "dog2"]
 
@@ -92,7 +104,8 @@ def test_placeholder_ids_never_merge_strangers(db, placeholder):
 def test_one_flat_folder_does_not_make_one_patient(db):
     for day in ("20200101", "20200102"):
         write_set(f"january/{day}", "Anonymous", StudyDate=day)
-    assert "one folder per patient" in db.ingest("january", id_from="folder").failures[0][1]
+    _, reason = db.ingest("january", id_from="folder").failures[0]
+    assert "one folder per patient" in reason
 
 
 def test_species_from_the_tag_or_given_later_and_undone(db):
@@ -102,11 +115,10 @@ def test_species_from_the_tag_or_given_later_and_undone(db):
     db.ingest("export")
     assert column(db, species) == ["canine", None]
     wrong = db.ingest("export", species="human")
-    assert "conflict" in wrong.failures[0][1]
-    assert (column(db, species), column(db, "SELECT status FROM source_files")) == (
-        ["canine", "human"],
-        ["ingested"] * 2,
-    )
+    _, reason = wrong.failures[0]
+    assert "conflict" in reason
+    assert column(db, species) == ["canine", "human"]
+    assert column(db, "SELECT status FROM source_files") == ["ingested", "ingested"]
     db.undo(wrong.import_id)
     assert db.ingest("export", species="Dog").ok
     assert column(db, species) == ["canine", "canine"]
@@ -131,9 +143,8 @@ def test_a_later_copy_outlasts_the_undoing_of_its_original(db):
     db.ingest(write_set("a"))
     db.ingest(shutil.copy("a", "b"))
     db.undo(1)
-    assert rows(db, "SELECT parse_filename(source_path), status FROM structure_metrics, source_files") == [
-        ("b", "ingested")
-    ]
+    assert column(db, "SELECT parse_filename(source_path) FROM structure_metrics") == ["b"]
+    assert column(db, "SELECT status FROM source_files") == ["ingested"]
 
 
 @pytest.mark.parametrize(
@@ -142,16 +153,14 @@ def test_a_later_copy_outlasts_the_undoing_of_its_original(db):
         ("gtv", "GTV|gtv-1|GTVp|_GTV|*GTV 2|GTV_CT1|GTV_Mass|gtv-pre-op|GTV_5040|GTV-03|GTV_wall|GTV_T1+C"),
         ("node", "GTVn|GTV_N1|gtv_lnn|GTV node|gtv_4r|gtv_supraclav"),
         ("union", "GTV_ALL|gtv-sum|gtv-ntotal|GTVtotal|GTV1+2|GTVp+n"),
-        (
-            "other",
-            "Lungs-GTV|BRAIN - GTV|GTV+5mm|GTV + 5|GTV1+3mm|GTV_5mm|IGTV|GTV_Edema|GTV-PTV|PTV|Tumor "
-            "pancreas body|Femoral head",
-        ),
+        ("other", "GTV+5mm|GTV + 5|GTV1+3mm|GTV_5mm|GTV_Edema|GTV-PTV"),
+        ("other", "Lungs-GTV|BRAIN - GTV|IGTV|PTV|Tumor pancreas body|Femoral head"),
         ("body", "BODY|External|Patient|Skin|Körper|Body-PTV"),
     ],
 )
 def test_roles(role, names):
-    assert {name: role_of(name, None, []) for name in names.split("|")} == dict.fromkeys(names.split("|"), role)
+    for name in names.split("|"):
+        assert role_of(name, None, []) == role, name
 
 
 def test_a_name_rule_needs_no_second_ingest_and_no_files(db):
@@ -166,7 +175,8 @@ def test_a_name_rule_needs_no_second_ingest_and_no_files(db):
         db, "SELECT ellipsoid_a_mm, ellipsoid_mismatch, n_pieces, max_in_plane_diameter_mm FROM cohort_all"
     )
     assert one == other
-    assert one[0] == pytest.approx(40, rel=1e-4)
+    ellipsoid_a_mm = one[0]
+    assert ellipsoid_a_mm == pytest.approx(40, rel=1e-4)
     db.names(reset=True)
     assert column(db, "SELECT patient_id FROM cohort_all") == ["P2"]
 
@@ -174,13 +184,18 @@ def test_a_name_rule_needs_no_second_ingest_and_no_files(db):
 def test_monthly_folders_are_not_taken_for_patients(db):
     for name in ("P1", "P2"):
         write_set(f"export/january/{name}/RS", name)
-    assert "another Patient ID" in db.ingest("export", id_from="folder").failures[0][1]
+    _, reason = db.ingest("export", id_from="folder").failures[0]
+    assert "another Patient ID" in reason
 
 
 def test_a_gtv_whose_outline_was_withheld_is_measured_at_the_next_ingest(db):
     db.ingest(write_set("RS", rois={"Geschwulst": ellipsoid((200, 150, 120)), "Necrosis": box()}))
     db.names(gtv="Geschwulst")
-    shape = "SELECT round(ellipsoid_a_mm), flags FROM structure_metrics WHERE is_chosen"
-    assert rows(db, shape) == [(None, ["no_outline"])]
-    assert (db.ingest("RS").files["updated"], db.ingest("RS").files["unchanged"]) == (1, 1)
-    assert rows(db, shape) == [(200, [])]
+    diameter = "SELECT round(ellipsoid_a_mm) FROM structure_metrics WHERE is_chosen"
+    flags = "SELECT flags FROM structure_metrics WHERE is_chosen"
+    assert column(db, diameter) == [None]
+    assert column(db, flags) == [["no_outline"]]
+    assert db.ingest("RS").files["updated"] == 1
+    assert db.ingest("RS").files["unchanged"] == 1
+    assert column(db, diameter) == [200]
+    assert column(db, flags) == [[]]

@@ -10,53 +10,61 @@ from tests.builders import column, rows
 # XiO repeated this lung's contours up to 25 times on a plane, each copy rounded differently. The table's
 # 1736.9 cm³ lets the copies cancel, which erases eight slices. Counted once, they give the volume of the same
 # lung in the collection's later export, which the table also has.
-REPEATED, ITS_LATER_EXPORT = (
-    ("vendors/xio_revisions/all_rois.dcm", "Lung L"),
-    ("lung1/contours/LUNG1-002.dcm", "Lung-Left"),
-)
+REPEATED_LUNG = ("vendors/xio_revisions/all_rois.dcm", "Lung L")
+SAME_LUNG_LATER = ("lung1/contours/LUNG1-002.dcm", "Lung-Left")
+
+TOLERANCES = {
+    "volume_cm3": {"rel": 0.005},
+    "max_diameter_mm": {"abs": 0.01},
+    "n_slices": {"abs": 0},
+    "slice_spacing_mm": {"abs": 0.001},
+    "ellipsoid_mismatch": {"abs": 0.001},
+    "ellipsoid_a_mm": {"rel": 0.01},
+    "ellipsoid_b_mm": {"rel": 0.01},
+    "ellipsoid_c_mm": {"rel": 0.01},
+}
 
 
 @pytest.fixture(scope="module")
 def real(real_data, tmp_path_factory):
+    """A database of the real structure sets."""
     db = CohortDB(tmp_path_factory.mktemp("real") / "real.duckdb")
-    for folder in ("sarcoma", "lung1/contours", "vendors"):
-        db.ingest(real_data / folder, dataset=folder.partition("/")[0])
+    db.ingest(real_data / "sarcoma", dataset="sarcoma")
+    db.ingest(real_data / "lung1/contours", dataset="lung1")
+    db.ingest(real_data / "vendors", dataset="vendors")
     db.ingest(real_data / "vendors/xio_revisions/gtv_only.dcm", dataset="older revision")
     return db
 
 
 @pytest.fixture(scope="module")
 def ours(real, real_data):
+    """Our measurements, by file and ROI name."""
     table = real.sql("FROM structure_metrics")
-    return table.set_index(
-        [table.source_path.str.removeprefix(f"{real_data}/").rename("file"), "roi_name"]
-    ).sort_index()
+    table["file"] = table.source_path.str.removeprefix(f"{real_data}/")
+    return table.set_index(["file", "roi_name"]).sort_index()
 
 
 def test_every_structure_matches_the_independent_implementation(ours, real_data):
     expected = pd.read_csv(real_data / "expected_geometry.csv", index_col=["file", "roi_name"]).sort_index()
-    expected.loc[REPEATED, "volume_cm3"] = expected.loc[ITS_LATER_EXPORT, "volume_cm3"]
-    tolerances = {"volume_cm3": {"rel": 0.005}, "max_diameter_mm": {"abs": 0.01}, "n_slices": {"abs": 0}}
-    tolerances |= {"slice_spacing_mm": {"abs": 0.001}, "ellipsoid_mismatch": {"abs": 0.001}}
-    tolerances |= {f"ellipsoid_{axis}_mm": {"rel": 0.01} for axis in "abc"}
-    for name, tolerance in tolerances.items():
+    expected.loc[REPEATED_LUNG, "volume_cm3"] = expected.loc[SAME_LUNG_LATER, "volume_cm3"]
+    for name, tolerance in TOLERANCES.items():
         known = expected[name].dropna()
         assert ours.loc[known.index, name].to_dict() == pytest.approx(known.to_dict(), **tolerance), name
     for key, note in expected.note.dropna().items():
-        assert any(note in flag for flag in ours.loc[[key], "flags"].item()), key
+        flags = ours.loc[[key], "flags"].item()
+        assert any(note in flag for flag in flags), key
 
 
 def test_published_values(ours, real_data):
-    for each in pd.read_csv(real_data / "published_values.csv").itertuples():
-        assert ours.loc[[(each.file, each.roi)], each.quantity].item() == pytest.approx(
-            each.value, abs=each.tolerance
-        ), each
+    for published in pd.read_csv(real_data / "published_values.csv").itertuples():
+        measured = ours.loc[[(published.file, published.roi)], published.quantity].item()
+        assert measured == pytest.approx(published.value, abs=published.tolerance), published
 
 
 def test_only_two_vendor_files_fail(real):
     failed = rows(real, "SELECT parse_filename(path), reason FROM source_files WHERE status = 'failed' ORDER BY 1")
     assert [name for name, _ in failed] == ["damaged_line_ends.dcm", "philips_no_contours.dcm"]
-    assert "--id-from folder" in failed[1][1]
+    assert "--id-from folder" in dict(failed)["philips_no_contours.dcm"]
     assert column(real, "SELECT count(*) FROM source_files WHERE dataset = 'vendors'") == [71]
 
 
@@ -66,15 +74,21 @@ def test_the_sarcoma_study(real):
     assert "is empty" in repr(real.analyze("small"))
     assert real.define("paper", dataset="sarcoma", single_gtv=True, one_piece=True, max_mismatch=0.35).n_members == 50
     analysis = real.analyze("paper")
-    asked = [("diameter", "k"), ("diameter", "lambda"), ("volume", "k"), ("volume", "lambda"), ("volume_law", "m")]
-    assert [analysis.estimate(*each).value for each in asked] == pytest.approx(
-        [2.552, 15.27, 1.032, 471.4, 2.486], rel=5e-4
-    )
+    assert analysis.estimate("diameter", "k").value == pytest.approx(2.552, rel=5e-4)
+    assert analysis.estimate("diameter", "lambda").value == pytest.approx(15.27, rel=5e-4)
+    assert analysis.estimate("volume", "k").value == pytest.approx(1.032, rel=5e-4)
+    assert analysis.estimate("volume", "lambda").value == pytest.approx(471.4, rel=5e-4)
+    assert analysis.estimate("volume_law", "m").value == pytest.approx(2.486, rel=5e-4)
 
 
 def test_the_papers_176_patients_with_a_single_gtv(real_data):
-    names = pd.read_csv(real_data / "lung1/gtv_names.csv").gtv_roi_names.str.split("[;|]")
-    assert sum([role_of(name, None, []) for name in each] in (["gtv"], ["node"]) for each in names) == 176
+    names_by_patient = pd.read_csv(real_data / "lung1/gtv_names.csv").gtv_roi_names.str.split("[;|]")
+    n_single = 0
+    for names in names_by_patient:
+        roles = [role_of(name, None, []) for name in names]
+        if roles in (["gtv"], ["node"]):
+            n_single += 1
+    assert n_single == 176
 
 
 def test_the_clinical_table_joins(real, real_data):
@@ -90,4 +104,6 @@ def test_the_clinical_table_joins(real, real_data):
 def test_an_eclipse_dvh_export(real, real_data):
     real.ingest(real_data / "tables/eclipse_dvh_export.dvh", dataset="dvh")
     volumes = dict(rows(real, "SELECT roi_name, volume_cm3 FROM reference_volumes WHERE patient_id = '1111111111'"))
-    assert (volumes["LIVER"], volumes["LEFT_KIDNEY"], volumes["DUODENUM"]) == (1635.9, 195.7, 34.2)
+    assert volumes["LIVER"] == 1635.9
+    assert volumes["LEFT_KIDNEY"] == 195.7
+    assert volumes["DUODENUM"] == 34.2

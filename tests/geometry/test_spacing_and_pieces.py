@@ -1,15 +1,23 @@
+"""Slice spacing, odd contours and pieces, on boxes whose volumes are known in closed form."""
+
 import numpy as np
 import pytest
+import shapely
 
 from cohortdb import geometry
 from cohortdb.geometry import Outline
-from tests.builders import box, polygon, square, turned
+from tests.builders import PLANES, box, polygon, square, turned
 
 THIN_THEN_THICK = (0, 2, 4, 6, 8, 10, 15, 20, 25)
 
+CM3_PER_MM = 0.4
+"""The volume in each mm of the length of a box with the default side."""
+
 
 def in_frame(*structures):
-    return geometry.measure_frame([Outline.of(each) for each in structures], [None] * len(structures))
+    """Measure structures together, with no stated spacing."""
+    outlines = [Outline.of(contours) for contours in structures]
+    return geometry.measure_frame(outlines, [None] * len(outlines))
 
 
 @pytest.mark.parametrize(
@@ -30,12 +38,14 @@ def in_frame(*structures):
 )
 def test_the_length_that_a_stack_stands_for(planes, length_mm, flags):
     size = geometry.measure(box(planes=planes))
-    assert (size.volume_cm3, size.flags) == (pytest.approx(0.4 * length_mm, rel=1e-3), flags)
+    assert size.volume_cm3 == pytest.approx(CM3_PER_MM * length_mm, rel=1e-3)
+    assert size.flags == flags
 
 
 def test_wide_gaps_are_missing_slices_if_another_structure_has_planes_in_them():
     tumour, _ = in_frame(box(planes=(0, 2, 4, 6, 10, 14)), box(100, range(-10, 30, 2)))
-    assert (tumour.volume_cm3, tumour.flags) == (pytest.approx(0.4 * 12), {"gap"})
+    assert tumour.volume_cm3 == pytest.approx(CM3_PER_MM * 12)
+    assert tumour.flags == {"gap"}
 
 
 def test_a_small_structure_takes_the_thickness_where_it_lies():
@@ -45,32 +55,34 @@ def test_a_small_structure_takes_the_thickness_where_it_lies():
 
 def test_a_structure_drawn_on_every_other_slice_keeps_its_own_spacing():
     tumour, _ = in_frame(box(planes=(0, 4, 8, 12)), box(100, range(-10, 30, 2)))
-    assert (tumour.volume_cm3, tumour.spacing_source, tumour.flags) == (
-        pytest.approx(6.4),
-        "own_planes",
-        {"skipped_slices"},
-    )
+    assert tumour.volume_cm3 == pytest.approx(6.4)
+    assert tumour.spacing_source == "own_planes"
+    assert tumour.flags == {"skipped_slices"}
 
 
 def test_spacing_is_never_borrowed_across_orientations():
     sagittal, _ = in_frame(turned(box(planes=[0]), "y", 90), box())
-    assert (sagittal.volume_cm3, "no_spacing" in sagittal.flags) == (None, True)
+    assert sagittal.volume_cm3 is None
+    assert "no_spacing" in sagittal.flags
 
 
 @pytest.mark.parametrize("offset_mm", [0.01, 0.5, 1.0])
 def test_a_speck_off_its_plane_does_not_become_the_spacing(offset_mm):
-    assert geometry.measure([*box(), square(1, 4 + offset_mm, (15, 0))]).volume_cm3 == pytest.approx(4.002, abs=1e-4)
+    speck = square(1, 4 + offset_mm, at=(15, 0))
+    assert geometry.measure([*box(), speck]).volume_cm3 == pytest.approx(4.002, abs=1e-4)
 
 
 @pytest.mark.parametrize(("axis", "degrees"), [("x", 90), ("y", 90), ("x", 3)])
 def test_any_orientation_with_rounded_coordinates(axis, degrees):
-    size = geometry.measure([each.round(2) for each in turned(box(), axis, degrees)])
-    assert (size.volume_cm3, size.flags) == (pytest.approx(4, rel=2e-3), {"not_axial"})
+    size = geometry.measure([contour.round(2) for contour in turned(box(), axis, degrees)])
+    assert size.volume_cm3 == pytest.approx(4, rel=2e-3)
+    assert size.flags == {"not_axial"}
 
 
 def test_contours_on_crossing_planes_have_no_volume():
     size = geometry.measure(box() + turned(box(planes=[0]), "x", 90))
-    assert (size.volume_cm3, size.flags) == (None, {"not_planar"})
+    assert size.volume_cm3 is None
+    assert size.flags == {"not_planar"}
 
 
 @pytest.mark.parametrize(
@@ -82,17 +94,17 @@ def test_contours_on_crossing_planes_have_no_volume():
         (lambda z: square(10, z, (2, 0)), 300, "holes"),
         (lambda z: polygon([(30, 0), (40, 10), (40, 0), (30, 10)], z), 450, "self_crossing"),
     ],
+    ids=["exact copy", "near copy", "overlap", "hole", "figure of eight"],
 )
 def test_a_second_contour_on_each_plane(extra, area_mm2, flag):
-    size = geometry.measure(box() + [extra(z) for z in range(0, 10, 2)])
+    size = geometry.measure(box() + [extra(z) for z in PLANES])
     assert size.volume_cm3 == pytest.approx(area_mm2 / 100)
     assert flag in size.flags
 
 
 def test_a_figure_of_eight_alone_is_measured():
-    assert geometry.measure(
-        [polygon([(0, 0), (10, 10), (10, 0), (0, 10)], z) for z in (0, 2)]
-    ).volume_cm3 == pytest.approx(0.2)
+    contours = [polygon([(0, 0), (10, 10), (10, 0), (0, 10)], z) for z in (0, 2)]
+    assert geometry.measure(contours).volume_cm3 == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize(
@@ -109,13 +121,32 @@ def test_a_figure_of_eight_alone_is_measured():
 )
 def test_pieces(extra, n_pieces, flags):
     shape = geometry.measure_shape(geometry.measure(box() + extra).stack)
-    assert (shape.n_pieces, shape.flags - {"no_ellipsoid"}) == (n_pieces, flags)
+    assert shape.n_pieces == n_pieces
+    assert shape.flags - {"no_ellipsoid"} == flags
 
 
-@pytest.mark.parametrize(("tumour", "body_step"), [(range(7), 3), (range(6), 5), (range(0, 15, 3), 3)])
-def test_a_coarser_or_finer_structure_is_no_change_of_thickness(tumour, body_step):
-    size, *_ = in_frame(box(10, tumour), box(100, range(-30, 60, body_step)), box(5, range(15, 22)))
-    assert (size.volume_cm3, size.flags) == (pytest.approx(len(tumour) * tumour.step / 10), set())
+def test_a_shape_keeps_its_stack_and_the_region_on_each_plane():
+    narrow_top = square(4, 10, at=(5, -3))
+    stack = geometry.measure([narrow_top, *box(), *box(10)]).stack
+    shape = geometry.measure_shape(stack)
+    assert shape.stack is stack
+    assert shapely.area(shape.regions).tolist() == [300] * 5 + [16]
+    assert shape.regions[-1].bounds == (3, -5, 7, -1)
+
+
+def test_the_regions_of_a_tilted_tube_give_the_area_of_its_walls():
+    tube = turned(box() + box(10), "x", 30)
+    shape = geometry.measure_shape(geometry.measure(tube).stack)
+    wall_mm2 = shapely.length(shape.regions) @ shape.stack.slabs.thickness_mm
+    assert wall_mm2 == pytest.approx((4 * 20 + 4 * 10) * 10)
+
+
+@pytest.mark.parametrize(("planes", "body_step_mm"), [(range(7), 3), (range(6), 5), (range(0, 15, 3), 3)])
+def test_a_coarser_or_finer_structure_is_no_change_of_thickness(planes, body_step_mm):
+    size, *_ = in_frame(box(10, planes), box(100, range(-30, 60, body_step_mm)), box(5, range(15, 22)))
+    length_mm = len(planes) * planes.step
+    assert size.volume_cm3 == pytest.approx(length_mm / 10)
+    assert size.flags == set()
 
 
 def test_a_spacing_from_a_single_gap_is_flagged():

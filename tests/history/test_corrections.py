@@ -12,7 +12,7 @@ from cohortdb import CohortDB
 from cohortdb.ingest import outline_readers, tables
 from cohortdb.ingest.outline_readers import OutlineReader
 from tests.builders import assert_sound, box, column, rows, write_set, write_text
-from tests.dicom.test_finding import ct_slice
+from tests.dicom.test_finding import write_ct_slice
 
 REFERENCES = "SELECT reference_volume_cm3 FROM structure_metrics ORDER BY patient_id"
 VOLUMES = "SELECT round(volume_cm3, 3) FROM structure_metrics WHERE is_chosen ORDER BY patient_id"
@@ -41,7 +41,7 @@ def test_a_correction_by_a_second_table_outlasts_a_rename_or_a_copy(db, export, 
 
 
 def test_a_renamed_folder_is_no_new_import_and_its_paths_follow(db, export):
-    ct_slice("export/ct")
+    write_ct_slice("export/ct")
     Path("export/broken.dcm").write_bytes(Path("export/a").read_bytes()[:700])
     db.ingest("export")
     os.rename("export", "renamed")
@@ -213,7 +213,7 @@ def test_where_every_inode_number_is_zero(db, monkeypatch):
 
 
 def test_a_file_that_was_set_aside_is_read_when_a_reader_for_it_arrives(db, monkeypatch):
-    ct_slice("export/slice")
+    write_ct_slice("export/slice")
     assert db.ingest("export").files["other"] == 1
     (rtstruct,) = outline_readers.OUTLINE_READERS
     content = write_set("elsewhere").read_bytes()

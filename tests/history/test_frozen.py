@@ -1,14 +1,9 @@
 """What was frozen stays: through new data, new definitions and new versions of the code."""
 
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-from tests.builders import ROOT, assert_sound, column, rows, write_cohort, write_text
+from tests.builders import assert_sound, column, rows, write_cohort, write_text
+from tests.changed_copy import ChangedCopy
 
 NUMBERS = "SELECT * EXCLUDE (cohort, run_id) FROM fit_results WHERE cohort = '{}' ORDER BY ALL"
 
@@ -21,25 +16,18 @@ def db(db):
 
 
 def later_version(module, addition, *arguments):
-    """Runs a command with a copy of cohortdb that has some more code at the end of one module."""
-    for folder in ("cohortdb", "migrations", "reports"):
-        shutil.copytree(ROOT / folder, Path("later", folder), dirs_exist_ok=True)
-    with Path("later/cohortdb", module).open("a", encoding="utf-8") as file:
-        file.write(f"\n{addition}\n")
-    command = [sys.executable, "-m", "cohortdb", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(Path("later").absolute())}
-    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
+    """Run a command with a copy of cohortdb that has some more code at the end of one module."""
+    return ChangedCopy({f"cohortdb/{module}": addition}).python("-m", "cohortdb", *arguments)
 
 
 def test_a_new_rule_in_the_code_changes_the_live_cohort_and_not_the_frozen_one(db):
     db.freeze("lung", "v1")
     addition = (
-        "_earlier_rules = rules_of\n"
-        "def rules_of(definition):\n"
-        "    new = Rule('new', 'A new rule', \"patient_id < 'PAT-011'\")\n"
-        "    return [*_earlier_rules(definition), new]"
+        "class New(Criterion):\n"
+        "    def for_tumours(self, definition):\n"
+        "        yield Rule('new', 'A new rule', tumour.patient_id < 'PAT-011')"
     )
-    shown = later_version("cohorts/rules.py", addition, "cohort", "show", "lung@v1")
+    shown = later_version("cohorts/criteria.py", addition, "cohort", "show", "lung@v1")
     assert "30 of 30" in shown
     assert "A new rule" not in shown
     assert column(db, "SELECT count(*) FROM cohort_lung") == [10]
@@ -48,10 +36,10 @@ def test_a_new_rule_in_the_code_changes_the_live_cohort_and_not_the_frozen_one(d
 
 def test_fits_are_stale_when_the_statistics_change(db):
     db.analyze("lung")
-    addition = "VERSIONS['sizes'] += ' and a fix'"
-    assert "stale" in later_version("analysis/record.py", addition, "status")
+    addition = "Sizes.version += ' and a fix'"
+    assert "stale" in later_version("analyses/analyze/__init__.py", addition, "status")
     assert column(db, "SELECT DISTINCT stale FROM fit_results") == [True]
-    later_version("analysis/record.py", addition, "report")
+    later_version("analyses/analyze/__init__.py", addition, "report")
     assert column(db, "SELECT DISTINCT stale FROM fit_results") == [False]
 
 

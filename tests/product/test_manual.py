@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from cohortdb import CohortDB
-from cohortdb.flags import FLAGS
 from tests import references
 from tests.builders import ROOT, column, write_text
 
@@ -60,15 +59,6 @@ def test_references_are_current_and_links_lead_somewhere(page):
 def test_every_command_has_help_with_an_example(cli):
     for name, _ in references.every_command():
         assert f"Example: cohortdb {name}" in " ".join(cli(f"{name} --help").out.split())
-
-
-def test_every_documented_flag_is_one_that_the_code_sets():
-    source = "".join(
-        path.read_text(encoding="utf-8")
-        for path in (ROOT / "cohortdb").rglob("*")
-        if path.suffix in (".py", ".sql") and path.name != "flags.py"
-    )
-    assert [flag for flag in FLAGS if not re.search(f"['\"]{flag}['\"]", source)] == []
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -8,7 +8,7 @@ import pytest
 
 from cohortdb import CohortDB
 from tests.builders import assert_sound, column, contents, ellipsoid, rows, start, write_cohort, write_set, write_text
-from tests.dicom.test_finding import ct_slice
+from tests.dicom.test_finding import write_ct_slice
 
 STUDY = """
 [[source]]
@@ -63,7 +63,7 @@ def test_a_study_lives_through_it_all(cli, db, study):
         StructureSetDate="20200201",
     )
     write_set("export/february/PAT-002/replan", "PAT-002", {"GTV": ellipsoid((20, 20, 20))}, StudyDate="20200301")
-    ct_slice("export/february/PAT-002/scan/slice")
+    write_ct_slice("export/february/PAT-002/scan/slice")
     Path("export/february/PAT-002/broken.dcm").write_bytes(Path("export/february/PAT-002/replan").read_bytes()[:600])
     assert (cli("run study.toml").code, cli("run study.toml").code) == (1, 0)
     cli("review exclude PAT-003 --reason contour_error --note 'a copy of PAT-002'")

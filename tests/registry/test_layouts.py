@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.builders import ROOT, rows
+from tests.builders import ROOT, column, rows
+from tests.tables.failures import failure_reason
 
 LAYOUTS = ROOT / "tests/data/seer"
 KEYS = ["patient_id", "record_number"]
@@ -28,12 +29,15 @@ DECODED = [
 ]
 
 
-def cases(db, *paths, **options):
+def ingest_cases(db, *paths, **options):
+    """Ingest files that must not fail, and give all the cases in the order of EXPECTED."""
     assert db.ingest(*paths, **options).failures == []
-    return db.sql("FROM registry_cases").astype({"patient_id": int}).set_index(KEYS).sort_index()
+    cases = db.sql("FROM registry_cases").astype({"patient_id": int})
+    return cases.set_index(KEYS).sort_index()
 
 
 def plain(table):
+    """Convert a table or a column to lists, with None for a missing value."""
     return table.astype(object).where(table.notna(), None).to_numpy().tolist()
 
 
@@ -55,22 +59,25 @@ def plain(table):
     ],
 )
 def test_every_listing(db, name, top_age, last_year):
-    ours, expected = cases(db, LAYOUTS / name), EXPECTED[EXPECTED.year <= last_year]
+    ours = ingest_cases(db, LAYOUTS / name)
+    expected = EXPECTED[EXPECTED.year <= last_year]
     assert plain(ours[[*DECODED, "cancer"]]) == plain(expected[[*DECODED, "cohort"]])
     assert plain(ours.age_low) == plain(np.minimum(expected.age, top_age))
     assert plain(ours.age_high) == plain(expected.age.where(expected.age < top_age))
 
 
 def test_the_over_time_recode_and_age_bands(db):
-    ours = cases(db, LAYOUTS / "listing_overtime_only.csv")
+    ours = ingest_cases(db, LAYOUTS / "listing_overtime_only.csv")
     dated = EXPECTED.year >= 1988
     assert plain(ours.size_code[dated]) == plain(EXPECTED.over_time_recode[dated])
     codes = pd.to_numeric(EXPECTED.over_time_recode, errors="coerce")
     assert plain(ours.size_mm) == plain(codes.where(codes.between(1, 400)))
-    assert (
-        plain(ours.loc[[99000012, 99000013], ["cancer", "possible_cancer", "age_low", "age_high"]])
-        == [[None, "breast", 15, 19]] * 2
-    )
+    # Breast cancer counts only over the age of 15, which the band 15-19 leaves undecided.
+    teenagers = ours.loc[[99000012, 99000013]]
+    assert plain(teenagers.age_low) == [15, 15]
+    assert plain(teenagers.age_high) == [19, 19]
+    assert plain(teenagers.cancer) == [None, None]
+    assert plain(teenagers.possible_cancer) == ["breast", "breast"]
     assert plain(ours.cancer.drop(99000013)) == plain(EXPECTED.cohort.drop(99000013))
     assert plain(ours.size_limit_mm[[99000001, 99000018, 99000020]]) == [90, 150, 100]
 
@@ -79,11 +86,11 @@ def test_the_over_time_recode_and_age_bands(db):
 def test_frequency_tables_count_no_total_twice(db, name, factor):
     db.ingest(LAYOUTS / name, cancer="nsclc")
     expected = pd.read_csv(LAYOUTS / "expected_frequency.csv", dtype={"over_time_recode": str})
-    counted = (
+    cases_by_code = (
         "SELECT size_code, sum(n_cases) FROM registry_cases WHERE cancer = 'nsclc' "
         "AND sex IS NOT NULL GROUP BY 1 ORDER BY 1"
     )
-    assert rows(db, counted) == list(zip(expected.over_time_recode, expected["count"] * factor, strict=True))
+    assert rows(db, cases_by_code) == list(zip(expected.over_time_recode, expected["count"] * factor, strict=True))
     assert rows(db, "SELECT sum(n_cases) FROM registry_cases") == [(13 * factor,)]
 
 
@@ -93,9 +100,9 @@ def test_a_table_whose_query_fixed_the_cancer(db):
     assert db.define("breast", cancer="breast").attrition[0].n_unknown == 5
     assert db.ingest(LAYOUTS / "derived_breast_ieee.csv", cancer="breast").ok
     exact = EXPECTED[(EXPECTED.cohort == "breast") & EXPECTED.size_mm.notna()]
-    assert rows(db, "SELECT age_low, size_mm, sex FROM cohort_breast ORDER BY ALL") == sorted(
-        (age, size_mm, "female") for age, size_mm in zip(exact.age, exact.size_mm, strict=True)
-    )
+    expected = sorted(zip(exact.age, exact.size_mm, strict=True))
+    assert rows(db, "SELECT age_low, size_mm FROM cohort_breast ORDER BY ALL") == expected
+    assert column(db, "SELECT DISTINCT sex FROM cohort_breast") == ["female"]
 
 
 def test_a_dictionary_and_a_sas_program_are_found_in_a_zip_and_a_parent_folder(db):
@@ -105,10 +112,12 @@ def test_a_dictionary_and_a_sas_program_are_found_in_a_zip_and_a_parent_folder(d
     Path("incidence/yr1975").mkdir(parents=True)
     lines = (LAYOUTS / "fixed_nov17.TXT").read_text().splitlines()
     Path("incidence/yr1975/OTHER.TXT").write_text("".join(f"{line[:300]}\n" for line in lines))
-    assert "sas" in db.ingest("incidence", dataset="fixed").failures[0][1]
-    Path("incidence/read.seer.research.sas").write_text((LAYOUTS / "fixed_nov17.sas").read_text().replace("362", "300"))
-    assert len(cases(db, "export.zip")) == 49
-    assert len(cases(db, "incidence", dataset="fixed")) == 49 + 42
+    assert "sas" in failure_reason(db.ingest("incidence", dataset="fixed"))
+
+    program = (LAYOUTS / "fixed_nov17.sas").read_text()
+    Path("incidence/read.seer.research.sas").write_text(program.replace("362", "300"))
+    assert len(ingest_cases(db, "export.zip")) == 49
+    assert len(ingest_cases(db, "incidence", dataset="fixed")) == 49 + 42
 
 
 def test_what_cannot_be_read_without_its_dictionary_is_refused(db):
@@ -116,6 +125,8 @@ def test_what_cannot_be_read_without_its_dictionary_is_refused(db):
     shutil.copy(LAYOUTS / "listing_comma.dic", "stale.dic")
     numeric = (LAYOUTS / "frequency_numeric_x1000.txt").read_text()
     Path("numeric.txt").write_text(f"Sex\tTumor Size Over Time Recode (1988+)\tCount\n{numeric}")
-    (_, positions), (_, stale) = db.ingest("stale.txt", "numeric.txt").failures
-    assert ("positions" in positions, "dictionary names 14" in stale) == (True, True)
+    failures = db.ingest("stale.txt", "numeric.txt").failures
+    numeric_reason, stale_reason = [reason for _, reason in failures]
+    assert "positions" in numeric_reason
+    assert "dictionary names 14" in stale_reason
     assert rows(db, "FROM registry_records") == []

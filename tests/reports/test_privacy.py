@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cohortdb import CohortDB
-from cohortdb.reporting.disclosure import Disclosure
+from cohortdb.figures.disclosure import Disclosure
 from tests.builders import ellipsoid, write_cohort, write_set, write_text
 from tests.registry.test_layouts import LAYOUTS
 

@@ -1,38 +1,77 @@
+"""The growth model, and both fits of it."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.stats
 
 from cohortdb import stats
 from cohortdb.stats import Cut, Draws, GrowthModel, Sample
-from cohortdb.stats.distributions import detected
-from cohortdb.stats.growth_fit import mean_diameter_cm
-from tests.stats.test_sizes import D, formula
+from cohortdb.stats.families import detection_probability
+from tests.stats.examples import DIAMETERS_CM, formula
 
 MODEL = GrowthModel()
-EDGES = np.array([0.0, 1, 2, 3, 4, 6, 8, 10, 15])
+EDGES_CM = np.array([0.0, 1, 2, 3, 4, 6, 8, 10, 15])
+
+# The paper's values.
+R = 0.36
+V_C_CM3 = 0.6
+LATENCY_Y = 18.0
 
 
-def test_incidence():
-    curve = MODEL.incidence
-    assert (curve.rate(60, a=3.243e-9), curve.pdf(60), curve.pdf(70)) == formula(0.00237251, 0.0164025, 0.0257732)
+def incidence_rate(age_y):
+    """Compute Eq. 15 as it is written."""
+    a = 3.243e-9
+    b = MODEL.incidence.b
+    c = MODEL.incidence.c
+    return a / b * np.expm1(b * age_y) * np.exp(-c * age_y**2)
 
 
-def test_growth_law():
-    exponential = replace(MODEL, alpha=1)
-    assert (MODEL.volume_cm3(18, 0.36), MODEL.time_y(10, 0.36), exponential.time_y(10, 0.36)) == formula(
-        10.0917, 17.9453, 63.9607
-    )
-    assert (exponential.volume_cm3(63.960696, 0.36),) == formula(10)
-    doubling = MODEL.doubling_time_y(stats.VolumeLaw(2.2).volume_cm3(3), 0.36)
-    assert (detected(1, 0.6), doubling, MODEL.latency_y(Sample.exact(D), 0.36)) == formula(0.811124, 3.47332, 17.5979)
+def test_the_density_of_onset():
+    assert MODEL.incidence.pdf(60) == formula(0.0164025)
+    assert MODEL.incidence.pdf(70) == formula(0.0257732)
 
 
-def test_share_found_mean_and_density():
-    found = MODEL.masses(np.linspace(0, 30, 301), 0.36, 0.6, 18).sum()
-    density = MODEL.masses(np.array([2.9995, 3.0005]), 0.36, 0.6, 18)[0] / 0.001 / found
-    assert (found, mean_diameter_cm(MODEL, 0.36, 0.6, 18, Cut(0, 25)), density) == formula(0.419550, 3.69856, 0.172485)
+def test_the_density_of_onset_is_the_normalised_incidence_rate():
+    assert incidence_rate(60) == formula(0.00237251)
+    total, _ = scipy.integrate.quad(incidence_rate, 0, 250)
+    assert MODEL.incidence.pdf(60) == formula(incidence_rate(60) / total)
+
+
+def test_power_law_growth():
+    assert MODEL.volume_cm3(18, R) == formula(10.0917)
+    assert MODEL.time_y(10, R) == formula(17.9453)
+
+
+def test_exponential_growth():
+    model = replace(MODEL, alpha=1)
+    assert model.time_y(10, R) == formula(63.9607)
+    assert model.volume_cm3(63.960696, R) == formula(10)
+
+
+def test_doubling_time():
+    time_y = MODEL.time_y(stats.VolumeLaw(2.2).volume_cm3(3), R)
+    step_y = 0.001
+    volume_ratio = MODEL.volume_cm3(time_y + step_y / 2, R) / MODEL.volume_cm3(time_y - step_y / 2, R)
+    assert step_y / np.log2(volume_ratio) == formula(3.47332)
+
+
+def test_detection():
+    assert detection_probability(1, V_C_CM3) == formula(0.811124)
+
+
+def test_latency():
+    assert MODEL.latency_y(Sample.exact(DIAMETERS_CM), R) == formula(17.5979)
+
+
+def test_the_detected_diameters():
+    share_detected = MODEL.masses(np.linspace(0, 30, 301), R, V_C_CM3, LATENCY_Y).sum()
+    assert share_detected == formula(0.419550)
+    share_near_3_cm = MODEL.masses(np.array([2.9995, 3.0005]), R, V_C_CM3, LATENCY_Y)[0]
+    assert share_near_3_cm / 0.001 / share_detected == formula(0.172485)
+    assert stats.mean_diameter_cm(MODEL, R, V_C_CM3, LATENCY_Y, Cut(0, 25)) == formula(3.69856)
 
 
 @pytest.mark.parametrize(
@@ -44,20 +83,26 @@ def test_share_found_mean_and_density():
 )
 def test_the_exact_form_and_the_simulation_that_converges_to_it(sigma_m, total, shares):
     model = replace(MODEL, sigma_m=sigma_m)
-    masses = model.masses(EDGES, 0.36, 0.6, 18)
-    assert (masses.sum(), *masses / masses.sum()) == formula(total, *shares)
+    masses = model.masses(EDGES_CM, R, V_C_CM3, LATENCY_Y)
+    assert masses.sum() == formula(total)
+    assert masses / masses.sum() == formula(shares)
+
     n = 2_000_000
-    counts = np.histogram(Draws.seeded(model, n, 0).tumours(0.36, 0.6, 18)["max_diameter_cm"], EDGES)[0]
-    assert scipy.stats.chisquare([*counts, n - counts.sum()], n * np.r_[masses, 1 - masses.sum()]).pvalue > 0.01
+    tumours = Draws.seeded(model, n, seed=0).tumours(R, V_C_CM3, LATENCY_Y)
+    counts, _ = np.histogram(tumours["max_diameter_cm"], EDGES_CM)
+    observed = np.append(counts, n - counts.sum())
+    expected = n * np.append(masses, 1 - masses.sum())
+    assert scipy.stats.chisquare(observed, expected).pvalue > 0.01
 
 
 def simulate(n_draws):
-    """Diameters at the paper's r and V_C, with the latency that they themselves imply."""
-    draws, latency_y = Draws.seeded(MODEL, n_draws, 99), 18.0
+    """Simulate diameters at the paper's r and V_C, with the latency that they themselves imply."""
+    draws = Draws.seeded(MODEL, n_draws, seed=99)
+    latency_y = LATENCY_Y
     for _ in range(12):
-        diameters = draws.tumours(0.36, 0.6, latency_y)["max_diameter_cm"]
+        diameters = draws.tumours(R, V_C_CM3, latency_y)["max_diameter_cm"]
         sample = Sample.exact(diameters[diameters < 15.25], Cut(0, 15.25))
-        latency_y = MODEL.latency_y(sample, 0.36)
+        latency_y = MODEL.latency_y(sample, R)
     return sample
 
 
@@ -69,9 +114,10 @@ def simulated():
 @pytest.mark.parametrize("start", [(0.5, 1.0), (0.2, 0.2), (1.0, 1.0), (0.3, 3.0)])
 def test_both_fits_give_back_the_papers_values(simulated, start):
     exact = stats.fit_growth(MODEL, simulated, start)
-    assert exact.r.ci_low < 0.36 < exact.r.ci_high
-    assert exact.point == pytest.approx((0.36, 0.6), rel=0.05)
+    assert exact.r.ci_low < R < exact.r.ci_high
+    assert exact.point == pytest.approx((R, V_C_CM3), rel=0.05)
+
     by_simulation = stats.fit_growth_by_simulation(MODEL, simulated, start)
-    assert by_simulation.r.value == pytest.approx(0.36, abs=0.04)  # the paper's own errors
-    assert by_simulation.v_c.value == pytest.approx(0.6, abs=0.15)
+    assert by_simulation.r.value == pytest.approx(R, abs=0.04)  # the paper's own errors
+    assert by_simulation.v_c.value == pytest.approx(V_C_CM3, abs=0.15)
     assert 0.003 < by_simulation.r.std_error < 0.03

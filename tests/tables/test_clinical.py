@@ -1,8 +1,11 @@
+"""Clinical tables: their types, their patients, and the columns that stay out."""
+
 from datetime import date
 
 import pytest
 
 from tests.builders import column, rows, write_set, write_text
+from tests.tables.failures import failure_reason
 
 
 @pytest.fixture
@@ -29,9 +32,9 @@ def test_columns_are_typed(db, day):
 def test_lost_zeros_are_recognised_only_where_that_is_unambiguous(db):
     message = load(db, "ID,Age\n7,50\n0012,60\nP8,70\n").messages[0]
     assert column(db, "SELECT patient_id FROM clinical ORDER BY Age") == ["007", "0012", "P8"]
-    assert all(
-        part in message for part in ("7 as 007", "without contours: 0012, P8.", "not in the table: 012, 12, P9.")
-    )
+    assert "7 as 007" in message
+    assert "without contours: 0012, P8." in message
+    assert "not in the table: 012, 12, P9." in message
 
 
 def test_identifying_columns_are_left_out_unless_asked_for(db):
@@ -56,7 +59,7 @@ def test_identifying_columns_are_left_out_unless_asked_for(db):
     ],
 )
 def test_what_is_unclear_is_refused(db, text, cause):
-    assert cause in load(db, text).failures[0][1]
+    assert cause in failure_reason(load(db, text))
     assert rows(db, "FROM clinical") == []
 
 
@@ -64,19 +67,19 @@ def test_a_corrected_table_updates_the_cohorts_that_use_it(db):
     load(db, "ID,Age,Stage\n007,50,I\nP9,80,II\n")
     load(db, 'ID,"Smoker; ""x"""\n007,yes\n', "second.csv")
     cohort = db.define("old", where="age > 60")
-    assert (cohort.members.patient_id.tolist(), cohort.attrition[1].n_failed, cohort.attrition[1].n_unknown) == (
-        ["P9"],
-        1,
-        2,
-    )
+    assert cohort.members.patient_id.tolist() == ["P9"]
+    assert cohort.attrition[1].n_failed == 1
+    assert cohort.attrition[1].n_unknown == 2
+
     load(db, "ID,Age\n007,70.5\n")
     assert rows(db, "FROM clinical") == [("default", "007", "yes", 70.5)]
     assert column(db, "SELECT patient_id FROM cohort_old") == ["007"]
-    assert "cohort old" in load(db, "ID,Years\n007,70\n").failures[0][1]
+    assert "cohort old" in failure_reason(load(db, "ID,Years\n007,70\n"))
     assert column(db, "SELECT patient_id FROM cohort_old") == ["007"]
 
 
 @pytest.mark.parametrize("text", ["榔罢践拷" * 9, "33 ℃, 1½ m²", "Доте 👩‍🔬"])
 def test_text_stays_as_it_was_and_other_columns_settle_a_separator(db, text):
     load(db, f'ID,Remark,Days,Age\n007,"{text}","2,165",78.75\n')
-    assert rows(db, "SELECT Remark, Days FROM clinical") == [(text, 2165)]
+    assert column(db, "SELECT Remark FROM clinical") == [text]
+    assert column(db, "SELECT Days FROM clinical") == [2165]

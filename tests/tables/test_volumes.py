@@ -1,8 +1,11 @@
+"""A planning system's own volumes: reading them, and matching them to contours."""
+
 import pytest
 import xlsxwriter
 
 from cohortdb.synthetic.rtstruct import structure_set
 from tests.builders import box, column, ellipsoid, rows, save, write_set, write_text
+from tests.tables.failures import failure_reason
 
 REFERENCES = "SELECT reference_volume_cm3 FROM structure_metrics WHERE is_chosen ORDER BY patient_id"
 
@@ -19,6 +22,7 @@ def db(db):
         "Patient ID,Structure,Volume\n007,GTV,3.9\nP2,GTV,1250.5\n",
         "sep=;\nExport of 1 May\n\nvolume [cm³];ROI Name;PATIENT_ID\n3,9;gtv;7\n;;\n1.250,5;GTV;P2\nTotal\n",
         'PatientID\tStructureId\tVolume (mm3)\n7.0\tGTV\t3900\nP2\tGTV\t"1,250,500"\n',
+        "Patient ID;Structure;Volumen [cm3]\n007;GTV;3,9\nP2;GTV;1250,5\n",
         "MRN,ROI,Volume\n,,mm³\n007,GTV,3.9e3\nP2,GTV,1250500\n",
         "Patient ID : 007\nStructure: GTV\nVolume [cm³]: 3,9\nPatient ID : P2\nStructure: GTV\nVolume [cc]: 1250,5\n",
     ],
@@ -33,8 +37,9 @@ def test_a_workbook(db):
     with xlsxwriter.Workbook("volumes.xlsx") as workbook:
         workbook.add_worksheet("Notes").write(0, 0, "From Eclipse")
         sheet = workbook.add_worksheet()
-        for number, row in enumerate([["Patient", "Structure", "Volume"], [7, "GTV", 3.912], ["P2", "GTV", 0]], 2):
-            sheet.write_row(number, 1, row)
+        sheet.write_row("B3", ["Patient", "Structure", "Volume"])
+        sheet.write_row("B4", [7, "GTV", 3.912])
+        sheet.write_row("B5", ["P2", "GTV", 0])
     db.ingest("volumes.xlsx")
     assert column(db, REFERENCES) == [3.912, None]
 
@@ -44,7 +49,7 @@ def test_one_stray_cell_far_away_is_refused_quickly(db):
         sheet = workbook.add_worksheet()
         sheet.write(0, 0, "Patient")
         sheet.write(1_000_000, 16_000, "x")
-    assert "cells" in db.ingest("volumes.xlsx").failures[0][1]
+    assert "cells" in failure_reason(db.ingest("volumes.xlsx"))
 
 
 @pytest.mark.parametrize(
@@ -60,15 +65,19 @@ def test_one_stray_cell_far_away_is_refused_quickly(db):
     ],
 )
 def test_what_is_unclear_is_refused(db, text, cause):
-    assert cause in db.ingest(write_text("volumes.csv", text), read_as="volumes").failures[0][1]
+    assert cause in failure_reason(db.ingest(write_text("volumes.csv", text), read_as="volumes"))
     assert column(db, REFERENCES) == [None, None]
 
 
 def test_unmatched_and_ambiguous_rows_are_listed_and_never_guessed(db):
     db.ingest(write_set("replan", "P2", {"GTV": box(12)}, StudyDate="20300101"))
     text = "ID,ROI,Volume\n007,GTV,4\n007,GTV,5\nP2,GTV,1\nP3,GTV,2\n"
-    _, unmatched, several, disagreeing = db.ingest(write_text("volumes.csv", text)).messages[0].splitlines()
-    assert ("line 5 (P3" in unmatched, "line 4 (P2" in several, "line 3 (007" in disagreeing) == (True, True, True)
+    message = db.ingest(write_text("volumes.csv", text)).messages[0]
+    _, unmatched, several, disagreeing = message.splitlines()
+    assert "line 5 (P3" in unmatched
+    assert "line 4 (P2" in several
+    assert "line 3 (007" in disagreeing
+
     db.ingest(write_set("late", "P3"))
     assert column(db, REFERENCES) == [None, None, 2]
 
@@ -81,9 +90,9 @@ def test_a_volume_lapses_when_its_contour_is_edited(db):
 
 
 def test_the_dicom_tag_is_the_last_resort_and_a_cohort_can_use_the_references(db):
-    for name, stated in (("P3", 10), ("P4", 0), ("P5", 5)):
+    for name, stated_cm3 in (("P3", 10), ("P4", 0), ("P5", 5)):
         dataset = structure_set(name, {"GTV": ellipsoid()})
-        dataset.StructureSetROISequence[0].ROIVolume = stated
+        dataset.StructureSetROISequence[0].ROIVolume = stated_cm3
         db.ingest(save(name, dataset))
     db.ingest(write_text("volumes.csv", "ID,ROI,Volume\nP5,GTV,12.5\n"))
     db.define("theirs", volume="reference")

@@ -9,7 +9,7 @@ from cohortdb.display import counted, listed
 from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
-from cohortdb.ingest.options import IngestOptions
+from cohortdb.ingest.options import IngestOptions, ReadAs
 from cohortdb.ingest.tables.cells import CLINICAL_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers.clinical import ClinicalTable, is_identifying, read_clinical
@@ -40,7 +40,7 @@ class ClinicalReader(TableReader):
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
-        if options.read_as != "clinical":
+        if options.read_as is not ReadAs.CLINICAL:
             return None
         table = read_clinical(sheets, options.keep_columns or ())
         if not table.columns:

@@ -260,7 +260,7 @@ def _delete_unfinished(connection: Connection, content_id: str) -> None:
 
 def _is_of_kind_asked(reading: Reading, item: Item) -> bool:
     if item.options.read_as:
-        return reading.kind == item.options.read_as
+        return reading.kind is FileKind(item.options.read_as)
     return reading.kind is not FileKind.CLINICAL
 
 

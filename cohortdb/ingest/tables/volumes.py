@@ -9,7 +9,7 @@ from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
 from cohortdb.ingest.matching import Mismatch
-from cohortdb.ingest.options import IngestOptions
+from cohortdb.ingest.options import IngestOptions, ReadAs
 from cohortdb.ingest.tables.cells import VOLUME_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers import volumes
@@ -101,7 +101,7 @@ class VolumesReader(_StatedVolumes):
         table = volumes.find_volumes(sheets)
         if table:
             return cls(volumes.read_table(table))
-        if options.read_as == "volumes":
+        if options.read_as is ReadAs.VOLUMES:
             raise InputError(
                 "no header names a patient, a structure and a volume. Try: Patient ID, Structure, Volume [cm3]"
             )

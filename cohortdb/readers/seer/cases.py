@@ -1,9 +1,9 @@
 """Reading a layout's text into columns of codes. Each distinct label is read once, however many rows have it."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,112 +12,164 @@ from numpy.typing import NDArray
 
 from cohortdb.errors import InputError
 from cohortdb.readers import values
-from cohortdb.readers.seer import fields, totals
+from cohortdb.readers.chunks import Chunk
+from cohortdb.readers.seer import counts, labels
+from cohortdb.readers.seer.account import Account, LeftOut, UnreadableLine
+from cohortdb.readers.seer.columns import CaseColumn
 from cohortdb.readers.seer.layout import Layout
-from cohortdb.readers.tables import Chunk
+from cohortdb.readers.seer.variables import PATIENT_NAMES, Code, Variable
 
-Mask = NDArray[np.bool_] | np.bool_
-"""A value for each row, or one for all."""
-
-UNREADABLE_SHARE = 0.01
-UNREADABLE_LINES = 3
-"""With more unreadable lines than both of these, the fault is in the export and leaving them out would bias it."""
-
-_TYPES = {"sex": pa.string(), "site_group": pa.string(), "n_cases": pa.int64()}
-_COLUMNS = list(dict.fromkeys(output for each in fields.FIELDS for output in each.outputs))
+_ARROW_TYPES = {column: pa.int16() for column in CaseColumn} | {
+    CaseColumn.SEX: pa.string(),
+    CaseColumn.SITE_GROUP: pa.string(),
+    CaseColumn.N_CASES: pa.int64(),
+}
+_EMPTY_LABELS = ("", "-")
+_LABELS_REMEMBERED = 100_000
 
 
-@dataclass
-class Account:
-    """What became of the lines: those read equal those kept plus those left out."""
+class Cases(NamedTuple):
+    """Some of a file's cases, and the share of the file that has been read."""
 
-    n_kept: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-    unreadable: list[tuple[int, str]] = field(default_factory=list)
-    """Line numbers with the cause, never the content."""
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def n_read(self) -> int:
-        return self.n_kept + self.left_out.total() + len(self.unreadable)
-
-    def unreadable_text(self) -> str:
-        listed = "; ".join(f"line {line} {cause}" for line, cause in sorted(self.unreadable)[:5])
-        return listed + (f"; and {len(self.unreadable) - 5:,} more" if len(self.unreadable) > 5 else "")
-
-    def check(self, *, tolerant: bool) -> None:
-        if len(self.unreadable) > tolerant * max(UNREADABLE_LINES, UNREADABLE_SHARE * self.n_read):
-            raise InputError(
-                f"{self.unreadable_text()}. Export it again with SEER's own labels, and with quotes around "
-                "fields that hold the separator"
-            )
+    table: pa.Table
+    """Has every `CaseColumn` and `patient_id`. A column that the file lacks is null."""
+    share_read: float
 
 
-def read_cases(layout: Layout, account: Account) -> Iterator[tuple[pa.Table, float]]:
-    """Tables that all have every column, each with the share of the file read so far."""
+@dataclass(frozen=True)
+class _ReadLabel:
+    """What one label of a variable means."""
+
+    codes: tuple[Code, ...]
+    has_text: bool
+    is_unreadable: bool
+
+
+@dataclass(frozen=True)
+class _ReadColumn:
+    """What one variable's column means, row by row."""
+
+    codes: dict[CaseColumn, pa.Array]
+    has_text: NDArray[np.bool_]
+    is_unreadable: NDArray[np.bool_]
+
+
+def read_cases(layout: Layout, account: Account) -> Iterator[Cases]:
+    """Read a case listing or a table of counts, and enter each of its lines in the account."""
     variables = layout.variables()
-    filled = {each.outputs[0] for each in variables.values()}
-    if "size_to" in filled and not {"size_from", "n_cases"} <= filled:
+    filled = {variable.main_output for variable in variables.values()}
+    if CaseColumn.SIZE_TO in filled and not filled.issuperset({CaseColumn.SIZE_FROM, CaseColumn.N_CASES}):
         raise InputError("a table of size bins needs the columns from_mm, to_mm and count")
-    if "n_cases" in filled:
-        chunk = totals.without_totals(layout, variables, account.left_out)
-        yield _decode(chunk, layout, variables, None, account), 1.0
-        account.check(tolerant=False)  # one lost cell is many lost cases
+    if CaseColumn.N_CASES in filled:
+        yield from _read_counts(layout, variables, account)
     else:
-        patient = values.position_of(layout.names, fields.PATIENT_NAMES)
-        for chunk in layout.chunks([*variables, *([] if patient is None else [patient])]):
-            cases = _decode(chunk, layout, variables, None if patient is None else chunk.columns[-1], account)
-            account.check(tolerant=True)
-            yield cases, chunk.share_read
+        yield from _read_listing(layout, variables, account)
     if not account.n_kept:
         account.check(tolerant=False)
         raise InputError("it has no cases")
 
 
-def _decode(
-    chunk: Chunk, layout: Layout, variables: Mapping[int, fields.Field], patients: pa.Array | None, account: Account
+def _read_counts(layout: Layout, variables: Mapping[int, Variable], account: Account) -> Iterator[Cases]:
+    chunk = counts.read_without_totals(layout, variables, account)
+    table = _read_chunk(chunk, layout, variables, account, patient_ids=None)
+    yield Cases(table, share_read=1.0)
+    account.check(tolerant=False)  # one lost line is many lost cases
+
+
+def _read_listing(layout: Layout, variables: Mapping[int, Variable], account: Account) -> Iterator[Cases]:
+    wanted = list(variables)
+    patient_position = values.position_of(layout.names, PATIENT_NAMES)
+    if patient_position is not None:
+        wanted.append(patient_position)
+    for chunk in layout.chunks(wanted):
+        patient_ids = None if patient_position is None else chunk.columns[-1]
+        table = _read_chunk(chunk, layout, variables, account, patient_ids)
+        account.check(tolerant=True)
+        yield Cases(table, chunk.share_read)
+
+
+def _read_chunk(
+    chunk: Chunk, layout: Layout, variables: Mapping[int, Variable], account: Account, patient_ids: pa.Array | None
 ) -> pa.Table:
-    n = len(chunk.lines)
-    columns = {name: pa.nulls(n, _TYPES.get(name, pa.int16())) for name in _COLUMNS}
-    is_filled, is_bad = np.zeros(n, dtype=bool), np.zeros(n, dtype=bool)
-    account.unreadable += [(line, "has the wrong number of columns") for line in chunk.unreadable]
-    for (position, variable), texts in zip(variables.items(), chunk.columns, strict=False):
-        decoded, has_text, fails = _read_column(variable, texts)
+    """Convert a chunk, whose first columns are those of the variables. Empty and unreadable rows are dropped."""
+    for line in chunk.unreadable:
+        account.unreadable.append(UnreadableLine(line, "has the wrong number of columns"))
+
+    n_rows = len(chunk.lines)
+    codes = {column: pa.nulls(n_rows, _ARROW_TYPES[column]) for column in CaseColumn}
+    has_text = np.zeros(n_rows, dtype=bool)
+    is_unreadable = np.zeros(n_rows, dtype=bool)
+    for position, texts in zip(variables, chunk.columns, strict=False):
+        variable = variables[position]
+        column = _read_column(variable, texts)
+        _fill_gaps(codes, column.codes, variable.main_output)
         cause = f"has a value in '{layout.names[position]}' that is not one of its labels or whole numbers"
-        account.unreadable += [(line, cause) for line in chunk.lines[fails & ~is_bad].tolist()]
-        is_filled, is_bad = is_filled | has_text, is_bad | fails
-        earlier = columns[variable.outputs[0]]
-        for name, column in zip(variable.outputs, decoded, strict=True):
-            is_first = columns[name].null_count == n
-            columns[name] = (
-                column
-                if is_first
-                else pc.if_else(pc.is_null(earlier), pc.coalesce(columns[name], column), columns[name])
-            )
-    columns["patient_id"] = pa.nulls(n, pa.string()) if patients is None else patients
-    keep = is_filled & ~is_bad
-    account.left_out["empty or a remark"] += chunk.n_remarks + int((~is_filled).sum())
-    account.n_kept += int(keep.sum())
-    return pa.table(columns) if keep.all() else pa.table(columns).filter(keep)
+        newly_unreadable = chunk.lines[column.is_unreadable & ~is_unreadable]
+        account.unreadable += [UnreadableLine(line, cause) for line in newly_unreadable.tolist()]
+        has_text |= column.has_text
+        is_unreadable |= column.is_unreadable
+
+    is_kept = has_text & ~is_unreadable
+    n_empty_rows = int((~has_text).sum())
+    account.left_out[LeftOut.REMARK] += chunk.n_remarks + n_empty_rows
+    account.n_kept += int(is_kept.sum())
+
+    if patient_ids is None:
+        patient_ids = pa.nulls(n_rows, pa.string())
+    table = pa.table(codes).append_column("patient_id", patient_ids)
+    if is_kept.all():  # spares a copy
+        return table
+    return table.filter(is_kept)
 
 
-def _read_column(variable: fields.Field, texts: pa.Array) -> tuple[list[pa.Array], Mask, Mask]:
-    """The variable's outputs, and which rows have any text, and which have text that cannot be read."""
+def _fill_gaps(
+    codes: dict[CaseColumn, pa.Array], new_codes: Mapping[CaseColumn, pa.Array], main_output: CaseColumn
+) -> None:
+    """Add a variable's codes in the rows where no earlier variable has filled its main output.
+
+    The main output decides for the others too. Otherwise the age 90+ could take its end from another variable.
+    """
+    earlier_main_codes = codes[main_output]
+    for output, new in new_codes.items():
+        earlier = codes[output]
+        if earlier.null_count == len(earlier):
+            codes[output] = new
+        else:
+            is_gap = pc.is_null(earlier_main_codes)
+            codes[output] = pc.if_else(is_gap, pc.coalesce(earlier, new), earlier)
+
+
+def _read_column(variable: Variable, texts: pa.Array) -> _ReadColumn:
     encoded = texts.dictionary_encode()
-    read = [_read_label(variable, label) for label in encoded.dictionary.to_pylist()]
-    outputs = [
-        pa.array([row[index] for row, _, _ in read], _TYPES.get(name, pa.int16())).take(encoded.indices)
-        for index, name in enumerate(variable.outputs)
-    ]
-    has_text, fails = (np.array([each[index] for each in read], dtype=bool) for index in (1, 2))
-    indices = np.asarray(encoded.indices)
-    return outputs, has_text.all() or has_text[indices], fails.any() and fails[indices]
+    read_labels = [_read_label(variable, text) for text in encoded.dictionary.to_pylist()]
+    codes = {}
+    for index, output in enumerate(variable.outputs):
+        code_of_label = pa.array([label.codes[index] for label in read_labels], _ARROW_TYPES[output])
+        codes[output] = code_of_label.take(encoded.indices)
+    return _ReadColumn(
+        codes,
+        has_text=_spread_to_rows([label.has_text for label in read_labels], encoded.indices),
+        is_unreadable=_spread_to_rows([label.is_unreadable for label in read_labels], encoded.indices),
+    )
 
 
-@lru_cache(maxsize=100_000)
-def _read_label(variable: fields.Field, text: str) -> tuple[tuple[int | str | None, ...], bool, bool]:
+def _spread_to_rows(value_of_label: list[bool], label_of_row: pa.Array) -> NDArray[np.bool_]:
+    """Give each row the value of its label. Usually all labels agree, and no look-up is needed."""
+    if all(value_of_label):
+        return np.ones(len(label_of_row), dtype=bool)
+    if not any(value_of_label):
+        return np.zeros(len(label_of_row), dtype=bool)
+    return np.array(value_of_label).take(np.asarray(label_of_row))
+
+
+@lru_cache(maxsize=_LABELS_REMEMBERED)
+def _read_label(variable: Variable, text: str) -> _ReadLabel:
     label = values.clean(text)
+    no_codes = (None,) * len(variable.outputs)
+    if labels.is_total(label):
+        return _ReadLabel(no_codes, has_text=True, is_unreadable=False)
     try:
-        return variable.read("" if fields.is_total(label) else label), label not in ("", "-"), False
+        codes = variable.read(label)
     except ValueError:
-        return variable.read(""), True, True
+        return _ReadLabel(no_codes, has_text=True, is_unreadable=True)
+    return _ReadLabel(codes, has_text=label not in _EMPTY_LABELS, is_unreadable=False)

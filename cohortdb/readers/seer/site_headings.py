@@ -1,4 +1,7 @@
-"""The site recode's headings, each with a pattern for the groups that it sums, as `values.key` spells them."""
+"""The headings of SEER's site recode, each with a pattern for the groups that it sums.
+
+All are spelt as by `values.key`.
+"""
 
 _COLON = "cecum|appendix|(ascending|transverse|descending|sigmoid)colon|(hepatic|splenic)flexure|largeintestinenos"
 _RECTUM = "rectosigmoidjunction|rectum"

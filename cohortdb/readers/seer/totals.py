@@ -1,194 +1,215 @@
-"""Tables of counts, in which totals look like any other row and must not be counted again."""
+"""Finding the totals in a table of counts. They look like any other row, but their cases must not count again."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
-
-import numpy as np
-import pyarrow as pa
+from typing import NamedTuple
 
 from cohortdb.errors import InputError
 from cohortdb.readers import values
-from cohortdb.readers.seer import fields
-from cohortdb.readers.seer.layout import Layout
+from cohortdb.readers.seer import labels
 from cohortdb.readers.seer.site_headings import HEADINGS
-from cohortdb.readers.tables import Chunk
+from cohortdb.readers.seer.variables import Variable
 
-Span = tuple[float, float]
-_EVERYTHING: Span = (-np.inf, np.inf)
-_NEVER_COUNTED_FROM_ZERO = ("sex", "year_low", "site", "site_group", "eod", "cs", "summary", "over_time")
+_JOINER = "-"
+"""Joins the texts of several columns into one label, so that a bin from 5 to 9 reads as the range 5-9."""
+_NUMBER_OR_RANGE = re.compile(r"(?P<low>[\d.]+)(?: ?[-–] ?(?P<high>[\d.]*)|(?P<plus>\+))?(?: years?| ?mm)?")
+
+# With less evidence than this, a count could equal the sum of the others by chance.
+_FEWEST_LABELS_FOR_UNNAMED_TOTAL = 3
+_FEWEST_GROUPS_FOR_UNNAMED_TOTAL = 3
 
 
 @dataclass
-class _Cell:
+class Cell:
+    """One line of a table of counts."""
+
     line: int
     texts: list[str]
     count: int
+    """For a total, this becomes the number of cases that none of its parts has."""
     is_hidden: bool = False
+    """Whether the export withholds the count, as SEER does for small ones."""
     is_total: bool = False
 
     def label(self, columns: list[int]) -> str:
-        return "-".join(self.texts[position] for position in columns)
+        """Join the texts of these columns."""
+        return _JOINER.join([self.texts[position] for position in columns])
 
 
-def without_totals(layout: Layout, variables: Mapping[int, fields.Field], left_out: Counter[str]) -> Chunk:
-    """The known columns. A total keeps only the cases that none of its parts has, and is dropped if that is none."""
-    by_output = {each.outputs[0]: position for position, each in variables.items()}
-    count = by_output["n_cases"]
-    cells = _cells(layout, variables[count], count, left_out)
-    if not layout.has_seer_codes:
-        _refuse_positions(layout, cells, [by_output[name] for name in _NEVER_COUNTED_FROM_ZERO if name in by_output])
-    groupings = _groupings(layout, cells, variables.keys() - {count}, count)
-    size_bin = [by_output["size_from"], by_output["size_to"]] if "size_to" in by_output else []
-    for cell in cells if size_bin else ():
-        if values.is_missing(cell.texts[size_bin[0]]) and not values.is_missing(cell.texts[size_bin[1]]):
-            raise InputError(f"the bin on line {cell.line} has an end but no start")
-    for columns in [[position] for position in groupings if position not in size_bin] + [size_bin] * bool(size_bin):
-        _subtract(cells, columns, [each for each in groupings if each not in columns], layout.names[columns[0]])
-    for position in groupings:
-        _refuse_stray_total(cells, position, {at: variables.get(at) for at in groupings if at != position})
+class _Span(NamedTuple):
+    """The numbers that a label covers, with both ends included."""
+
+    low: float
+    high: float
+
+
+class _Member(NamedTuple):
+    """A cell of a group, with the label that tells it from the others there."""
+
+    label: str
+    cell: Cell
+
+
+_Group = list[_Member]
+"""The cells that differ in only one of the table's dimensions."""
+
+_Spans = Mapping[str, _Span | None]
+"""The span of each label of a dimension. A label in words has none."""
+
+_EVERYTHING = _Span(-math.inf, math.inf)
+
+
+def subtract_parts(cells: list[Cell], columns: list[int], other_columns: list[int], name: str) -> None:
+    """Subtract from each total the counts of its parts, along the dimension that has these columns and this name."""
+    group_of_other_labels = defaultdict(list)
+    distinct_labels = set()
     for cell in cells:
-        cell.texts[count] = str(cell.count)
-        if not cell.count:
-            left_out[
-                "a total of other rows" if cell.is_total else "count not shown" if cell.is_hidden else "no cases"
-            ] += 1
-    kept = [cell for cell in cells if cell.count]
-    texts = [pa.array([cell.texts[position] for cell in kept], pa.string()) for position in variables]
-    return Chunk(texts, np.array([cell.line for cell in kept], dtype=np.int64), 1.0)
+        label = cell.label(columns)
+        distinct_labels.add(label)
+        group_of_other_labels[cell.label(other_columns)].append(_Member(label, cell))
+    groups = list(group_of_other_labels.values())
 
-
-def _cells(layout: Layout, counter: fields.Field, position: int, left_out: Counter[str]) -> list[_Cell]:
-    cells: list[_Cell] = []
-    for line, row in layout.table.rows():
-        if not any(map(values.is_number, row)) and not cells and not re.search(r"[\d~^*]", row[position]):
-            left_out["empty or a remark"] += 1  # a row of units
-            continue
-        try:
-            texts = [
-                layout.labels[n][text] if n in layout.labels else text
-                for n, text in zip(layout.names, row, strict=True)
-            ]
-        except KeyError:
-            raise InputError(f"line {line} has a grouping that its dictionary lacks. Export both again") from None
-        try:
-            (count,) = counter.read(row[position])
-        except ValueError:
-            raise InputError(f"the count on line {line} is not a whole number") from None
-        if values.is_missing(row[position]) and not layout.has_seer_codes:
-            raise InputError(f"line {line} has no count. Write 0 if it has no cases")
-        cells.append(_Cell(line, texts, int(count or 0), is_hidden=count is None))
-    return cells
-
-
-def _refuse_positions(layout: Layout, cells: list[_Cell], positions: list[int]) -> None:
-    for position in positions:
-        labels = {cell.texts[position] for cell in cells}
-        if len(labels) > 1 and labels == set(map(str, range(len(labels)))):
-            raise InputError(
-                f"'{layout.names[position]}' holds the positions of groupings. Put the export's .dic beside it"
-            )
-
-
-def _groupings(layout: Layout, cells: list[_Cell], known: Collection[int], count: int) -> list[int]:
-    """The known columns, and as many others as it takes to tell rows apart. A row number or a percentage is none."""
-    groupings = list(known)
-    labels = {
-        at: {cell.texts[at] for cell in cells} for at in range(len(layout.names)) if at != count and at not in known
-    }
-
-    def n_distinct(columns: list[int]) -> int:
-        return len({cell.label(columns) for cell in cells})
-
-    for position in sorted(labels, key=lambda at: (any(map(values.is_number, labels[at])), len(labels[at]))):
-        is_statistic = fields.STATISTICS.fullmatch(values.key(layout.names[position]))
-        is_row_number = len(labels[position]) == len(cells) and all(map(values.is_number, labels[position]))
-        if not is_statistic and not is_row_number and n_distinct([*groupings, position]) > n_distinct(groupings):
-            groupings.append(position)
-    return groupings
-
-
-def _subtract(cells: list[_Cell], columns: list[int], others: list[int], name: str) -> None:
-    """Among rows that differ only in these columns, takes from each total what its parts have."""
-    by_others = defaultdict(list)
-    for cell in cells:
-        by_others[cell.label(others)].append((cell.label(columns), cell))
-    groups = list(by_others.values())
-    spans = {label: _span(label) for label in {cell.label(columns) for cell in cells}}
-    if unnamed := _unnamed_total(groups, spans):
-        spans[unnamed] = _EVERYTHING
-    parts = {label: _parts(label, spans) for label in spans}
+    spans = {label: _span(label) for label in distinct_labels}
+    unnamed_total = _find_unnamed_total(groups, spans)
+    if unnamed_total:
+        spans[unnamed_total] = _EVERYTHING
+    parts_of = {label: _parts(label, spans) for label in spans}
     for group in groups:
-        for label, total in sorted((pair for pair in group if parts[pair[0]]), key=lambda pair: len(parts[pair[0]])):
-            own = [cell for other, cell in group if other in parts[label]]
-            total.is_total |= bool(own)
-            total.is_hidden |= any(cell.is_hidden for cell in own)  # what is left of it would be the hidden count
-            total.count = 0 if total.is_hidden else total.count - sum(cell.count for cell in own)
-            if total.count < 0:
-                raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
-        _refuse_overlap([(span, label) for label, cell in group if cell.count and (span := spans[label])], name)
+        _subtract_in_group(group, parts_of, name)
+        _refuse_overlap(group, spans, name)
 
 
-def _refuse_stray_total(cells: list[_Cell], position: int, others: Mapping[int, fields.Field | None]) -> None:
-    """A total that found no parts would be kept as cases, though they may stand under another spelling."""
+def _subtract_in_group(group: _Group, parts_of: Mapping[str, set[str]], name: str) -> None:
+    totals = [member for member in group if parts_of[member.label]]
+    # A subtotal must be reduced before it is itself subtracted from a wider total.
+    totals.sort(key=lambda member: len(parts_of[member.label]))
+    for label, total in totals:
+        parts = [member.cell for member in group if member.label in parts_of[label]]
+        if parts:
+            total.is_total = True
+        if any(part.is_hidden for part in parts):
+            total.is_hidden = True  # what is left of the total would reveal the hidden count
+        if total.is_hidden:
+            total.count = 0
+        else:
+            total.count -= sum(part.count for part in parts)
+        if total.count < 0:
+            raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
 
-    def meaning(at: int, text: str) -> object:
-        with suppress(ValueError):
-            if variable := others[at]:
-                return variable.read(text)
-        return values.key(text)
 
-    def meanings(cell: _Cell) -> tuple[object, ...]:
-        return tuple(meaning(at, cell.texts[at]) for at in others)
+def _span(label: str) -> _Span | None:
+    """Give the numbers that a label such as 1992-2020, 70-74 years or 85+ covers."""
+    if labels.is_total(label.strip(_JOINER)):
+        return _EVERYTHING
+    match = _NUMBER_OR_RANGE.fullmatch(label)
+    if not match:
+        return None
+    try:
+        low = float(match["low"])
+        if match["plus"] or match["high"] == "":
+            return _Span(low, math.inf)
+        if match["high"] is None:
+            return _Span(low, low)
+        return _Span(low, float(match["high"]))
+    except ValueError:  # such as 1.2.3
+        return None
 
-    counted = [cell for cell in cells if cell.count and not cell.is_total]
-    totals = {meanings(cell): cell for cell in counted if fields.is_total(cell.texts[position])}
-    for cell in counted if totals else ():
-        if not fields.is_total(cell.texts[position]) and (total := totals.get(meanings(cell))):
+
+def _find_unnamed_total(groups: list[_Group], spans: _Spans) -> str | None:
+    """Find a label in words, such as "SEER 17", whose count is the sum of all the others in every group."""
+    if len(spans) < _FEWEST_LABELS_FOR_UNNAMED_TOTAL or _EVERYTHING in spans.values():
+        return None
+    counts_of_groups = []
+    for group in groups:
+        if any(member.cell.is_hidden for member in group):
+            continue
+        counts = Counter({member.label: member.cell.count for member in group})
+        if counts.total():
+            counts_of_groups.append(counts)
+    if len(counts_of_groups) < _FEWEST_GROUPS_FOR_UNNAMED_TOTAL:
+        return None
+    worded = sorted(label for label, span in spans.items() if span is None)
+    totals = [label for label in worded if all(_is_sum_of_the_others(label, counts) for counts in counts_of_groups)]
+    if len(totals) > 1:
+        raise InputError(
+            f"'{totals[0]}' and '{totals[1]}' have the same counts throughout, so one may be a total of the others. "
+            "Take any total out, or ingest the two from separate files"
+        )
+    return totals[0] if totals else None
+
+
+def _is_sum_of_the_others(label: str, counts: Counter[str]) -> bool:
+    return counts[label] == counts.total() - counts[label]
+
+
+def _parts(label: str, spans: _Spans) -> set[str]:
+    """Give the other labels that this one includes."""
+    span = spans[label]
+    if span == _EVERYTHING:
+        return {other for other in spans if spans[other] != _EVERYTHING}
+    pattern = HEADINGS.get(values.key(label))
+    if pattern:
+        return {other for other in spans if other != label and re.fullmatch(pattern, values.key(other))}
+    if span is None or span.low == span.high:
+        return set()
+    parts = set()
+    for other, other_span in spans.items():
+        if other_span is None or other_span == span:
+            continue
+        if span.low <= other_span.low and other_span.high <= span.high:
+            parts.add(other)
+    return parts
+
+
+def _refuse_overlap(group: _Group, spans: _Spans, name: str) -> None:
+    """Refuse two ranges with cases that overlap, when neither includes the other."""
+    ranges = {}
+    for label, cell in group:
+        span = spans[label]
+        if cell.count and span and span.low < span.high:
+            ranges[label] = span
+    for first, second in product(ranges, repeat=2):
+        if ranges[first].low < ranges[second].low <= ranges[first].high < ranges[second].high:
+            raise InputError(f"the ranges {first} and {second} of '{name}' overlap. Both ends of a range are included")
+
+
+def refuse_stray_total(cells: list[Cell], position: int, other_variables: Mapping[int, Variable | None]) -> None:
+    """Refuse a total in this column that missed its parts, because their other labels are spelt differently.
+
+    `other_variables` has the table's other groupings by position, with None for a variable that is not known.
+    """
+    stray_totals = {}
+    ordinary_cells = []
+    for cell in cells:
+        if not cell.count or cell.is_total:
+            continue
+        if labels.is_total(cell.texts[position]):
+            stray_totals[_meanings(cell, other_variables)] = cell
+        else:
+            ordinary_cells.append(cell)
+    if not stray_totals:
+        return
+    for cell in ordinary_cells:
+        total = stray_totals.get(_meanings(cell, other_variables))
+        if total:
             raise InputError(
                 f"line {total.line} seems to be a total that includes line {cell.line}, but their other labels are "
                 "spelt differently. Spell them alike, or delete the total"
             )
 
 
-def _span(label: str) -> Span | None:
-    """The range that a label such as 1992-2020, 70-74 years or 85+ covers."""
-    if fields.is_total(label.strip("-")):
-        return _EVERYTHING
-    with suppress(ValueError):
-        if found := re.fullmatch(r"([\d.]+)(?: ?[-–] ?([\d.]*)|(\+))?(?: years?| ?mm)?", label):
-            is_open = found[3] or found[2] == ""
-            return float(found[1]), np.inf if is_open else float(found[2] or found[1])
-    return None
+def _meanings(cell: Cell, variables: Mapping[int, Variable | None]) -> tuple[object, ...]:
+    return tuple(_meaning(cell.texts[position], variable) for position, variable in variables.items())
 
 
-def _unnamed_total(groups: list[list[tuple[str, _Cell]]], spans: Mapping[str, Span | None]) -> str | None:
-    """A worded label, such as "SEER 17", that equals the sum of several others in each of many groups."""
-    shown = (group for group in groups if not any(cell.is_hidden for _, cell in group))
-    sums = [counts for group in shown if (counts := Counter({label: cell.count for label, cell in group})).total()]
-    if len(spans) < 3 or len(sums) < 3 or _EVERYTHING in spans.values():
-        return None
-    worded = (label for label, span in spans.items() if span is None)
-    return next((label for label in worded if all(2 * each[label] == each.total() for each in sums)), None)
-
-
-def _parts(label: str, spans: Mapping[str, Span | None]) -> set[str]:
-    """The labels that this one includes."""
-    span = spans[label]
-    if span == _EVERYTHING:
-        return {other for other, its in spans.items() if its != _EVERYTHING}
-    if pattern := HEADINGS.get(values.key(label)):
-        return {other for other in spans if other != label and re.fullmatch(pattern, values.key(other))}
-    if not span or span[0] == span[1]:
-        return set()
-    return {other for other, its in spans.items() if its and its != span and span[0] <= its[0] and its[1] <= span[1]}
-
-
-def _refuse_overlap(ranges: list[tuple[Span, str]], name: str) -> None:
-    wide = [(span, label) for span, label in ranges if span[0] < span[1]]
-    for ((low, high), one), ((other_low, other_high), other) in product(wide, wide):
-        if low < other_low <= high < other_high:
-            raise InputError(f"the ranges {one} and {other} of '{name}' overlap. Both ends of a range are included")
+def _meaning(text: str, variable: Variable | None) -> object:
+    """Reduce a label to something that is equal for all its spellings."""
+    if variable:
+        with suppress(ValueError):
+            return variable.read(text)
+    return values.key(text)

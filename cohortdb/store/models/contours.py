@@ -80,12 +80,13 @@ class EllipsoidFit(Base):
     __tablename__ = "ellipsoid_fits"
     structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"), primary_key=True)
     n_pieces: Mapped[int | None]
-    max_in_plane_diameter_mm: Mapped[float | None]
     diameters_mm: Mapped[list[float] | None]
     centre_mm: Mapped[list[float] | None]
     axes: Mapped[list[float] | None]
     """The three unit axes, one after another, in the order of the diameters."""
     flags: Mapped[list[str]]
+    metrics: Mapped[str | None]
+    """JSON: the value of each shape metric of `cohortdb.metrics`."""
 
 
 class StoredNameRule(Base):

@@ -51,12 +51,9 @@ class FitRun(Base):
     run_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     cohort: Mapped[str] = mapped_column(ForeignKey("cohorts.cohort"))
     kind: Mapped[str]
-    """sizes or growth."""
+    """The analysis, such as sizes or growth."""
     definition: Mapped[str]
     members_hash: Mapped[str]
-    m_cohort: Mapped[str | None]
-    """The contour cohort that supplied m. The run is stale when either cohort changes."""
-    m_members_hash: Mapped[str | None]
     options: Mapped[str]
     seed: Mapped[int] = mapped_column(BigInteger)
     versions: Mapped[str]
@@ -64,6 +61,18 @@ class FitRun(Base):
     """JSON: what is not a parameter, such as histograms, notes and failed fits. It names no patient."""
     created_at: Mapped[datetime]
     version: Mapped[str | None]
+
+
+class RunInput(Base):
+    """Another cohort that a run used, such as the one that gave m. The run is stale when that cohort changes."""
+
+    __tablename__ = "run_inputs"
+    __mapper_args__ = {"primary_key": ["run_id", "role"]}  # noqa: RUF012
+    run_id: Mapped[int] = mapped_column(ForeignKey("fit_runs.run_id"))
+    role: Mapped[str]
+    """The option that named it."""
+    cohort: Mapped[str]
+    members_hash: Mapped[str]
 
 
 class FitParameter(Base):

@@ -1,7 +1,9 @@
 """The documented views.
 
 In each .sql file here, a `--:` comment describes the column that ends its line, and `{name}` stands for the query in
-`parts/name.sql`. Use CASE and never `if()`: a view with `if()` does not open in DuckDB 1.4 and 1.5.
+`parts/name.sql`. `$metrics` stands for the columns that `cohortdb.metrics` declares.
+
+Use CASE and never `if()`: a view with `if()` does not open in DuckDB 1.4 and 1.5.
 """
 
 import re
@@ -10,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from cohortdb.metrics import METRICS
 from cohortdb.store.connection import Connection, identifier, literal
 
 _FOLDER = Path(__file__).parent
@@ -53,7 +56,8 @@ def read_sql(path: Path) -> str:
 
 
 def _read_view(name: str) -> View:
-    query = read_sql(_FOLDER / f"{name}.sql")
+    metrics = [f"{metric.sql} AS {metric.name}, --: {metric.meaning}" for metric in METRICS]
+    query = read_sql(_FOLDER / f"{name}.sql").replace("$metrics", "\n".join(metrics))
     meaning = query.splitlines()[0].removeprefix("-- ")
     columns = dict(re.findall(r"(\w+),? +--: (.+)", query))
     return View(name, meaning, query, columns)

@@ -3,7 +3,7 @@ SELECT
     runs.cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
     quantity, --: diameter, volume, volume_law, minor_axes or growth.
     source, --: The data fitted: contour, ellipsoid, registry or simulation.
-    model, --: weibull, lognormal, gamma, exponential, detection_limited or power_law.
+    model, --: A size distribution such as weibull, lognormal or gamma, or power_law.
     method, --: likelihood (the default), histogram (the paper's), derived, log, linear or monte_carlo.
     variant, --: NULL for the headline fit; otherwise a label such as free_prefactor or unfiltered.
     parameter, --: k, lambda, m, mean, v_c, r, or one of the model's own.

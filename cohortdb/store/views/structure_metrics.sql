@@ -98,20 +98,7 @@ SELECT
     is_chosen, --: True for the one structure that is the patient's tumour in every cohort.
     n_gtvs, --: The number of non-empty GTVs in the structure set.
     has_gtv_union, --: Whether the set holds a non-empty union such as GTV_ALL.
-    n_slices, --: The number of planes with a closed contour.
-    slice_spacing_mm, --: The slice spacing used; the mean thickness where it changes within the structure.
-    spacing_source, --: pixel_planes, own_planes or frame (all structures in the frame of reference).
-    CASE WHEN is_gtv THEN n_pieces END AS n_pieces, --: Pieces connected in 3D, without harmless specks. GTVs only.
-    volume_cm3, --: Area times slice spacing. In a cohort with --volume reference, the reference volume.
-    volume_cm3 AS contour_volume_cm3, --: Area times slice spacing, whichever volume a cohort uses.
-    max_diameter_mm, --: The largest distance between two contour points.
-    CASE WHEN is_gtv THEN max_in_plane_diameter_mm END AS max_in_plane_diameter_mm, --: The largest distance within one slice. GTVs only.
-    CASE WHEN is_gtv THEN diameters_mm[1] END AS ellipsoid_a_mm, --: The largest diameter of the fitted ellipsoid. GTVs only.
-    CASE WHEN is_gtv THEN diameters_mm[2] END AS ellipsoid_b_mm, --: Its middle diameter.
-    CASE WHEN is_gtv THEN diameters_mm[3] END AS ellipsoid_c_mm, --: Its smallest diameter.
-    pi() / 6000 * ellipsoid_a_mm * ellipsoid_b_mm * ellipsoid_c_mm AS ellipsoid_volume_cm3, --: The volume of the fitted ellipsoid.
-    abs(ellipsoid_volume_cm3 - volume_cm3) / volume_cm3 AS ellipsoid_mismatch, --: The ellipsoid's difference from volume_cm3, as a share of it.
-    coalesce(imported_cm3, stated_volume_cm3) AS reference_volume_cm3, --: The planning system's own volume.
+    $metrics
     coalesce(imported_source, CASE WHEN stated_volume_cm3 IS NOT NULL THEN 'dicom' END) AS reference_source, --: Where that came from: table, dvh or dicom.
     contour_hash, --: Identifies the outline itself, whichever file holds it.
     verdict AS review, --: accept or exclude, if this contour was reviewed.

@@ -84,7 +84,8 @@ class RegistryReader(TableReader):
         account = self._account
         replacements = overlap.resolve(target, self._options, corrected, others)
         summary = f"{counted(account.n_read, 'row')} read, {account.n_kept:,} kept"
-        reasons = {**account.left_out, "unreadable": len(account.unreadable)}
+        reasons: dict[str, int] = dict(account.left_out.items())
+        reasons["unreadable"] = len(account.unreadable)
         if any(reasons.values()):
             summary += "; left out: " + ", ".join(f"{n:,} {reason}" for reason, n in reasons.items() if n)
         details, notes = advice.describe(target, self._filled, account)

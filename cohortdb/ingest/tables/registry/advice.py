@@ -1,59 +1,128 @@
-"""What a registry file turned out to hold, and the signs that its query was narrower than it seems."""
+"""Describing what a registry file turned out to hold, and the signs that its query was narrower than it seems."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from cohortdb.display import counted
 from cohortdb.ingest.tables.reader import Target
-from cohortdb.readers.seer import Account
+from cohortdb.readers.seer import Account, CaseColumn, LeftOut, SizeItem
+from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM
+from cohortdb.readers.seer.labels import Behaviour
 
-_ERAS = {"eod": "1988-2003", "cs": "2004-2015", "summary": "2016 on"}
-_LARGE_FILE = 1000
+_YEARS_OF_ITEM = {SizeItem.EOD: "1988-2003", SizeItem.CS: "2004-2015", SizeItem.SUMMARY: "2016 on"}
+_LARGE_FILE_CASES = 1000
+"""Among more cases than this, some sizes are always unknown unless the file was filtered."""
+
+_GROUPS = f"""
+    SELECT
+        cancer,
+        possible_cancer,
+        size_status,
+        behaviour = {Behaviour.MALIGNANT:d} AS is_malignant,
+        sex IS NULL AS lacks_sex,
+        CASE
+            WHEN year_low >= 2016 THEN '{SizeItem.SUMMARY}'
+            WHEN year_low >= 2004 THEN '{SizeItem.CS}'
+            WHEN year_low >= 1988 THEN '{SizeItem.EOD}'
+        END AS item_of_year,
+        sum(n_cases)::BIGINT AS n_cases
+    FROM registry_records
+    WHERE reading_id = ?
+    GROUP BY ALL
+"""
 
 
-def describe(target: Target, filled: set[str], account: Account) -> tuple[list[str], list[str]]:
-    """Lines for the summary, and notes."""
-    groups = target.connection.records(
-        "SELECT cancer, possible_cancer, size_status, behaviour = 3 AS is_malignant, sex IS NULL AS lacks_sex, "
-        "CASE WHEN year_low >= 2016 THEN 'summary' WHEN year_low >= 2004 THEN 'cs' "
-        "WHEN year_low >= 1988 THEN 'eod' END AS era, "
-        "sum(n_cases)::BIGINT AS n FROM registry_records WHERE reading_id = ? GROUP BY ALL",
-        target.reading.reading_id,
-    )
+class Description(NamedTuple):
+    """What to tell the user about a registry file."""
 
-    def count(column: str, cancer: str | None = None) -> Counter[object]:
-        counts: Counter[object] = Counter()
-        for group in groups:
-            if cancer in (None, group["cancer"]):
-                counts[group[column]] += group["n"]
-        return counts
+    details: list[str]
+    """Lines for the summary."""
+    notes: list[str]
 
-    statuses, cancers = count("size_status"), count("cancer")
-    n_undecided = cancers.total() - count("possible_cancer")[None]
-    lacking = [
-        years for era, years in _ERAS.items() if count("era")[era] and not filled & {era, "over_time", "size_from"}
-    ]
-    signs = {
-        f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
-        "If the query fixed it, ingest the file again with --cancer.": n_undecided and not target.reading.declared,
-        f"It has no size column for {' or '.join(lacking)}, so those cases have no size.": lacking,
-        "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown.": (
-            "sex" in filled and not count("lacks_sex")[False] and "n_cases" not in filled
-        ),
-        "All its meningiomas are malignant, where about 99% are not: the query probably left those out.": (
-            count("is_malignant", "meningioma").keys() == {True}
-        ),
-        "It has no unknown sizes, so it was probably filtered. If that was by size, give the cohort the same "
-        "--min-size and --max-size.": statuses.total() > _LARGE_FILE
-        and not statuses["unknown"]
-        and "size_to" not in filled,
-        "Some counts are not shown in the export, so their cases are missing from every fit.": account.left_out[
-            "count not shown"
-        ],
-    }
+
+@dataclass(frozen=True)
+class _Group:
+    """The cases of a file that agree in all these facts."""
+
+    cancer: str | None
+    possible_cancer: str | None
+    size_status: str
+    is_malignant: bool | None
+    lacks_sex: bool
+    item_of_year: str | None
+    """The size item that SEER used in the year of diagnosis."""
+    n_cases: int
+
+
+def describe(target: Target, filled: Collection[CaseColumn], account: Account) -> Description:
+    """Count a file's stored cases, and note what looks amiss. `filled` has the columns that the file provides."""
+    groups = [_Group(**record) for record in target.connection.records(_GROUPS, target.reading.reading_id)]
+    cases_by_cancer: Counter[str] = Counter()
+    cases_by_status: Counter[str] = Counter()
+    for group in groups:
+        cases_by_cancer[group.cancer or "other or undecided"] += group.n_cases
+        cases_by_status[group.size_status] += group.n_cases
     details = [
-        "Cases by cancer: "
-        + ", ".join(f"{name or 'other or undecided'} {n:,}" for name, n in cancers.most_common())
-        + ".",
-        "Cases by size status: " + ", ".join(f"{status} {n:,}" for status, n in statuses.most_common()) + ".",
+        f"Cases by cancer: {_largest_first(cases_by_cancer)}.",
+        f"Cases by size status: {_largest_first(cases_by_status)}.",
     ]
-    return details, [note for note, applies in signs.items() if applies]
+
+    notes = []
+    n_undecided = sum(group.n_cases for group in groups if group.possible_cancer is not None)
+    if n_undecided and not target.reading.declared:
+        notes.append(
+            f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
+            "If the query fixed it, ingest the file again with --cancer."
+        )
+    years_without_size = _years_without_size_column(groups, filled)
+    if years_without_size:
+        notes.append(f"It has no size column for {' or '.join(years_without_size)}, so those cases have no size.")
+    if _has_unreadable_sex(groups, filled):
+        notes.append(
+            "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown."
+        )
+    if _has_only_malignant_meningiomas(groups):
+        notes.append("All its meningiomas are malignant, where about 99% are not: the query probably left those out.")
+    if _seems_filtered(cases_by_status, filled):
+        notes.append(
+            "It has no unknown sizes, so it was probably filtered. If that was by size, give the cohort the same "
+            "--min-size and --max-size."
+        )
+    if account.left_out[LeftOut.COUNT_NOT_SHOWN]:
+        notes.append("Some counts are not shown in the export, so their cases are missing from every fit.")
+    return Description(details, notes)
+
+
+def _largest_first(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {n_cases:,}" for name, n_cases in counts.most_common())
+
+
+def _years_without_size_column(groups: Sequence[_Group], filled: Collection[CaseColumn]) -> list[str]:
+    """Name the periods that have cases, but whose size item is not in the file."""
+    if CaseColumn.OVER_TIME in filled or CaseColumn.SIZE_FROM in filled:  # these serve for all years
+        return []
+    needed_items = {group.item_of_year for group in groups}
+    periods = []
+    for item, years in _YEARS_OF_ITEM.items():
+        if item in needed_items and COLUMN_OF_SIZE_ITEM[item] not in filled:
+            periods.append(years)
+    return periods
+
+
+def _has_unreadable_sex(groups: Sequence[_Group], filled: Collection[CaseColumn]) -> bool:
+    if CaseColumn.N_CASES in filled:  # a table of counts may well hold only "Male and female"
+        return False
+    return CaseColumn.SEX in filled and all(group.lacks_sex for group in groups)
+
+
+def _has_only_malignant_meningiomas(groups: Sequence[_Group]) -> bool:
+    meningiomas = [group for group in groups if group.cancer == "meningioma"]
+    return bool(meningiomas) and all(group.is_malignant for group in meningiomas)
+
+
+def _seems_filtered(cases_by_status: Counter[str], filled: Collection[CaseColumn]) -> bool:
+    if CaseColumn.SIZE_TO in filled:  # a table of bins has no place for unknown sizes
+        return False
+    return cases_by_status.total() > _LARGE_FILE_CASES and not cases_by_status["unknown"]

@@ -1,66 +1,203 @@
--- The one decoder. `cases` holds the reader's codes, whatever the layout was.
--- $declared is the cancer that the export's query fixed; it settles only what the file has no column for.
+-- Decode registry cases: find each one's cancer and size. This is the only decoder, whatever the file's layout was.
+--
+-- `cases` holds the reader's codes. `sites`, `site_groups` and `size_codes` come from code_tables.py.
+-- $declared_group is the site group of the cancer that the user declared with --cancer, or NULL.
+-- $has_sex and the like tell whether the file has such a column. A declaration settles only what has no column.
+-- A condition is NULL where the case leaves it undecided.
 INSERT INTO registry_records BY NAME
-WITH located AS (
-    SELECT cases.* EXCLUDE (site_group), site_code,
-        coalesce(own_group, site_group, if($has_site, NULL, $declared_group), 'unknown') AS size_group,
-        own_limit_mm,
-        coalesce(has_size, true)
-            AND NOT coalesce(histology BETWEEN 8720 AND 8790 OR histology = 9140 OR histology >= 9590, false) AS is_sized,
-        CASE WHEN year_low >= 2016 THEN 3 WHEN year_low >= 2004 AND year_high <= 2015 THEN 2
-            WHEN year_low >= 1988 AND year_high <= 2003 THEN 1 WHEN year_high < 1988 THEN 0 END AS era,
-        (eod IS NOT NULL)::TINYINT + (cs IS NOT NULL)::TINYINT + (summary IS NOT NULL)::TINYINT AS n_items,
-        CASE WHEN era = 1 THEN eod WHEN era = 2 THEN cs WHEN era = 3 THEN summary
-            WHEN era IS NULL AND n_items = 1 THEN coalesce(eod, cs, summary) END AS original,
-        CASE WHEN original IS NOT NULL THEN coalesce(era, if(eod IS NOT NULL, 1, if(cs IS NOT NULL, 2, 3)))
-            WHEN over_time IS NOT NULL THEN 4 WHEN size_from IS NOT NULL THEN 5 END AS item_number,
-        coalesce(original, over_time, size_from) AS code
-    FROM cases LEFT JOIN sites USING (site)
-), judged AS (
-    SELECT *,
-        -- SEER's size items start in 1988, so a code from one of them dates a case whose year is missing.
-        CASE WHEN year_high < 1988 THEN false
-            WHEN year_low >= 1988 OR item_number <= 4 OR (is_declared AND NOT $has_year) THEN true END
-        AND if($has_behaviour OR NOT is_declared, if(size_group = 'nervous', behaviour <> 2, behaviour = 3), true)
-        AND CASE
-            WHEN NOT $has_histology AND (is_declared OR site IS NULL AND size_group IN ('breast', 'liver', 'nasopharynx')) THEN true
-            WHEN size_group = 'lung' THEN histology BETWEEN 8010 AND 8576 AND histology NOT BETWEEN 8041 AND 8045
-            WHEN size_group = 'nervous' THEN histology BETWEEN 9530 AND 9539
-            ELSE histology NOT BETWEEN 9050 AND 9055 AND histology <> 9140 AND histology < 9590
-        END
-        AND (size_group <> 'breast' OR (
-            if($has_sex OR NOT is_declared, sex = 'female', true)
-            AND if($has_age OR NOT is_declared, CASE WHEN age_low > 15 THEN true WHEN age_high <= 15 THEN false END, true)
-        )) AS qualifies
-    FROM (SELECT *, size_group IS NOT DISTINCT FROM $declared_group AS is_declared FROM located)
+
+-- Decide the site group: by the site, or else by SEER's site recode, or else by the declaration.
+WITH with_group AS (
+    SELECT
+        cases.* EXCLUDE (site_group),
+        site_code,
+        site_has_size,
+        site_limit_mm,
+        coalesce(group_of_site, cases.site_group, if($has_site, NULL, $declared_group), 'unknown') AS size_group
+    FROM cases
+    LEFT JOIN sites USING (site)
+),
+
+-- Decide which of SEER's three original size items was in use at diagnosis, and whether the case has several.
+-- The item is NULL if the year is missing, or is a range that spans two items.
+with_item_of_year AS (
+    SELECT
+        *,
+        CASE
+            WHEN year_low >= 2016 THEN 'summary'
+            WHEN year_low >= 2004 AND year_high <= 2015 THEN 'cs'
+            WHEN year_low >= 1988 AND year_high <= 2003 THEN 'eod'
+            WHEN year_high < 1988 THEN 'none'
+        END AS item_of_year,
+        CASE
+            WHEN eod IS NOT NULL THEN cs IS NOT NULL OR summary IS NOT NULL
+            ELSE cs IS NOT NULL AND summary IS NOT NULL
+        END AS has_several_items
+    FROM with_group
+),
+
+-- Decide which original code counts: that of the year's item or, if the year does not tell, the only one there is.
+with_original_code AS (
+    SELECT
+        *,
+        CASE
+            WHEN item_of_year = 'eod' THEN eod
+            WHEN item_of_year = 'cs' THEN cs
+            WHEN item_of_year = 'summary' THEN summary
+            WHEN item_of_year IS NULL AND NOT has_several_items THEN coalesce(eod, cs, summary)
+        END AS original_code,
+        item_of_year IS NULL AND has_several_items AS has_rival_codes
+    FROM with_item_of_year
+),
+
+-- Decide the size code and its item: an original one, or else the over-time recode, or else a plain table's size.
+with_code AS (
+    SELECT
+        *,
+        coalesce(original_code, over_time, size_from) AS code,
+        CASE
+            WHEN original_code IS NOT NULL THEN
+                CASE
+                    WHEN item_of_year IS NOT NULL THEN item_of_year
+                    WHEN eod IS NOT NULL THEN 'eod'
+                    WHEN cs IS NOT NULL THEN 'cs'
+                    ELSE 'summary'
+                END
+            WHEN over_time IS NOT NULL THEN 'over_time'
+            WHEN size_from IS NOT NULL THEN 'table'
+        END AS item
+    FROM with_original_code
+),
+
+-- Name the facts that the next steps ask about. Histologies and behaviours are those of ICD-O-3.
+with_facts AS (
+    SELECT
+        *,
+        size_group IS NOT DISTINCT FROM $declared_group AS is_declared,
+        behaviour = 2 AS is_in_situ,
+        behaviour = 3 AS is_malignant,
+        histology BETWEEN 8010 AND 8576 AS is_carcinoma,
+        histology BETWEEN 8041 AND 8045 AS is_small_cell,
+        histology BETWEEN 8720 AND 8790 AS is_melanoma,
+        histology BETWEEN 9050 AND 9055 AS is_mesothelioma,
+        histology = 9140 AS is_kaposi_sarcoma,
+        histology BETWEEN 9530 AND 9539 AS is_meningioma,
+        histology >= 9590 AS is_lymphoma_or_leukaemia,
+        -- In a plain table too, 989 means "989 mm or more", and higher numbers are codes.
+        code < 989 AS starts_at_a_size,
+        size_to < 989 AS ends_at_a_size
+    FROM with_code
+),
+
+-- Decide each criterion for having the cancer of the site group.
+with_criteria AS (
+    SELECT
+        *,
+        CASE
+            WHEN year_high < 1988 THEN false
+            WHEN year_low >= 1988 THEN true
+            -- SEER's size items start in 1988, so a code from one of them dates a case whose year is missing.
+            WHEN item <> 'table' THEN true
+            WHEN is_declared AND NOT $has_year THEN true
+        END AS year_fits,
+        CASE
+            WHEN is_declared AND NOT $has_behaviour THEN true
+            WHEN size_group = 'nervous' THEN NOT is_in_situ
+            ELSE is_malignant
+        END AS behaviour_fits,
+        CASE
+            WHEN is_declared AND NOT $has_histology THEN true
+            -- Without a site, the group is from SEER's site recode, which already leaves out the three kinds below.
+            WHEN NOT $has_histology AND site IS NULL AND size_group IN ('breast', 'liver', 'nasopharynx') THEN true
+            WHEN size_group = 'lung' THEN is_carcinoma AND NOT is_small_cell
+            WHEN size_group = 'nervous' THEN is_meningioma
+            ELSE NOT (is_mesothelioma OR is_kaposi_sarcoma OR is_lymphoma_or_leukaemia)
+        END AS histology_fits,
+        CASE
+            WHEN size_group <> 'breast' THEN true
+            WHEN is_declared AND NOT $has_sex THEN true
+            ELSE sex = 'female'
+        END AS sex_fits,
+        CASE
+            WHEN size_group <> 'breast' THEN true
+            WHEN is_declared AND NOT $has_age THEN true
+            WHEN age_low > 15 THEN true
+            WHEN age_high <= 15 THEN false
+        END AS age_fits
+    FROM with_facts
+),
+
+-- Decide whether the case has that cancer, and whether its code can be read as a size or as the start of a bin.
+with_verdicts AS (
+    SELECT
+        *,
+        year_fits AND behaviour_fits AND histology_fits AND sex_fits AND age_fits AS has_group_cancer,
+        -- For these sites and histologies, the size items hold something else, or nothing.
+        NOT site_has_size OR is_melanoma OR is_kaposi_sarcoma OR is_lymphoma_or_leukaemia AS code_is_no_size,
+        $has_bins AND item = 'table' AND starts_at_a_size AND size_to IS DISTINCT FROM code AS is_bin
+    FROM with_criteria
+),
+
+-- Decide what the code says about the size.
+with_status AS (
+    SELECT
+        *,
+        CASE
+            WHEN code IS NULL AND has_rival_codes THEN 'invalid'
+            WHEN code IS NULL THEN 'blank'
+            WHEN code_is_no_size THEN 'not_applicable'
+            WHEN is_bin AND size_to < code THEN 'invalid'
+            WHEN is_bin AND ends_at_a_size THEN 'interval'
+            WHEN is_bin THEN 'at_least'
+            ELSE size_codes.status
+        END AS size_status
+    FROM with_verdicts
+    JOIN site_groups USING (size_group)
+    LEFT JOIN size_codes USING (item, size_group, code)
+),
+
+-- Decide the bounds of a size that was rounded to whole millimetres. The smallest size reaches down to zero.
+with_rounding AS (
+    SELECT
+        *,
+        if(code > 1, code - 0.5::DOUBLE, 0) AS rounded_from_mm,
+        if(item = 'table', coalesce(size_to, code), code) + 0.5::DOUBLE AS rounded_to_mm
+    FROM with_status
 )
+
 SELECT
     $reading_id AS reading_id,
     $dataset AS dataset,
-    nullif(if(ends_with(patient_id, '.0'), patient_id[:-3], trim(patient_id, ' "')), '') AS patient_id,
+    nullif(
+        CASE
+            WHEN ends_with(patient_id, '.0') THEN patient_id[:-3]  -- a spreadsheet wrote 12 as 12.0
+            ELSE trim(patient_id, ' "')
+        END,
+        ''
+    ) AS patient_id,
     record_number,
-    if(NOT $has_sex AND is_declared AND size_group = 'breast', 'female', sex) AS sex,
-    age_low, age_high, year_low, year_high,
+    CASE WHEN is_declared AND NOT $has_sex AND size_group = 'breast' THEN 'female' ELSE sex END AS sex,
+    age_low,
+    age_high,
+    year_low,
+    year_high,
     site_code AS site,
     nullif(size_group, 'unknown') AS site_group,
-    histology, behaviour,
-    if(qualifies, group_cancer, NULL) AS cancer,
-    if(size_group = 'unknown', 'any', if(qualifies IS NULL, group_cancer, NULL)) AS possible_cancer,
+    histology,
+    behaviour,
+    CASE WHEN has_group_cancer THEN group_cancer END AS cancer,
+    CASE
+        WHEN size_group = 'unknown' THEN 'any'
+        WHEN has_group_cancer IS NULL THEN group_cancer
+    END AS possible_cancer,
     item AS size_item,
     code_text AS size_code,
-    CASE
-        WHEN code IS NULL THEN if(n_items > 1 AND era IS NULL, 'invalid', 'blank')
-        WHEN NOT is_sized THEN 'not_applicable'
-        WHEN item_number = 5 AND $has_bins AND code < 989 AND size_to IS DISTINCT FROM code
-            THEN if(size_to < code, 'invalid', if(size_to < 989, 'interval', 'at_least'))
-        ELSE status
-    END AS size_status,
-    if(size_status = 'exact', code, NULL) AS size_mm,
-    if(size_status IN ('exact', 'interval', 'at_least'), coalesce(low_mm, if(code > 1, code - 0.5::DOUBLE, 0)), NULL) AS size_low_mm,
-    if(size_status IN ('exact', 'interval'), coalesce(high_mm, if(item_number = 5, coalesce(size_to, code), code) + 0.5::DOUBLE), NULL) AS size_high_mm,
-    -- Without the subsite, only sizes up to the group's lowest limit are sure to be complete.
-    if(item_number = 4, coalesce(own_limit_mm, group_limit_mm), NULL) AS size_limit_mm,
+    size_status,
+    CASE WHEN size_status = 'exact' THEN code END AS size_mm,
+    -- A code that stands for a range brings its own bounds.
+    CASE WHEN size_status IN ('exact', 'interval', 'at_least') THEN coalesce(low_mm, rounded_from_mm) END AS size_low_mm,
+    CASE WHEN size_status IN ('exact', 'interval') THEN coalesce(high_mm, rounded_to_mm) END AS size_high_mm,
+    -- Without the site, only sizes up to the group's lowest limit are sure to be complete.
+    CASE WHEN item = 'over_time' THEN coalesce(site_limit_mm, group_limit_mm) END AS size_limit_mm,
     coalesce(n_cases, 1) AS n_cases
-FROM judged
-JOIN site_groups USING (size_group)
-LEFT JOIN size_codes USING (item_number, size_group, code)
+FROM with_rounding

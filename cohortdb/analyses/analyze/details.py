@@ -1,0 +1,43 @@
+"""What a size analysis stores beside its estimates."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from cohortdb import stats
+
+
+class Diameter(StrEnum):
+    """The diameter that a volume law is for."""
+
+    LARGEST = "contour"
+    IN_PLANE = "in_plane"
+
+
+class Comparison(StrEnum):
+    """Two measurements of the same tumours."""
+
+    ELLIPSOID_VOLUME = "ellipsoid_volume"
+    ELLIPSOID_DIAMETER = "ellipsoid_diameter"
+    REFERENCE_VOLUME = "reference_volume"
+
+
+class Law(BaseModel, frozen=True):
+    """The exponent and the scatter of Eq. 6."""
+
+    m: float
+    sigma: float
+
+
+class SizeDetails(BaseModel):
+    laws: dict[Diameter, Law]
+    """The volume laws that the options gave."""
+    lost_m_from: str | None = None
+    """The cohort that gave m to an earlier run, and no longer can."""
+    agreement: dict[Comparison, stats.Agreement] = {}
+    share_below_mu: float = 0
+    """The fitted share of a registry's diameters that are under 1 cm."""
+
+    @property
+    def given_law(self) -> Law | None:
+        return self.laws.get(Diameter.LARGEST)

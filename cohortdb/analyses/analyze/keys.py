@@ -1,0 +1,66 @@
+"""The names of this analysis's fits in `fit_results`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source
+
+TUMOUR_SOURCES = (Source.CONTOUR, Source.ELLIPSOID)
+
+
+class Variant(StrEnum):
+    """How a fit differs from the headline one."""
+
+    UNWEIGHTED = "unweighted"
+    FREE_PREFACTOR = "free_prefactor"
+    IN_PLANE = "in_plane"
+    GIVEN_M = "given_m"
+    NO_SCATTER = "no_scatter"
+    M_EQUALS_K = "m_equals_k"
+    PAPER = "paper"
+    PLUG_IN = "plug_in"
+
+
+class Curve(StrEnum):
+    """The stored names of the curves that are not a distribution's likelihood fit."""
+
+    PAPERS_FIT = "histogram"
+    DERIVED = "derived"
+
+
+@dataclass(frozen=True)
+class MismatchLimit:
+    """A limit on the ellipsoid mismatch at which the main fits are repeated. None stands for no limit."""
+
+    share: float | None
+
+    @property
+    def variant(self) -> str:
+        return "unfiltered" if self.share is None else f"mismatch_{self.share:g}"
+
+    @property
+    def label(self) -> str:
+        return "none" if self.share is None else f"{self.share:.0%}"
+
+
+MISMATCH_LIMITS = [MismatchLimit(share) for share in (0.1, 0.15, 0.2, 0.25, 0.35, 0.5, None)]
+
+
+def diameter(source: str) -> Key:
+    """Name the Weibull likelihood fit of the largest diameters."""
+    return Key(Quantity.DIAMETER, source)
+
+
+def volume(source: str) -> Key:
+    """Name the Weibull likelihood fit of the volumes."""
+    return Key(Quantity.VOLUME, source)
+
+
+def derived_volume(source: str) -> Key:
+    """Name the Weibull distribution of volumes that follows from the diameters and m."""
+    return Key(Quantity.VOLUME, source, method=Method.DERIVED)
+
+
+def volume_law(source: str) -> Key:
+    """Name the fit of Eq. 6 in log space."""
+    return Key(Quantity.VOLUME_LAW, source, POWER_LAW, Method.LOG)

@@ -1,0 +1,142 @@
+"""The size fits of several cohorts side by side, with the paper's Tables 1 to 3."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cohortdb.analyses.analyze import findings, keys
+from cohortdb.analyses.analyze.distribution_figures import histogram_figure
+from cohortdb.analyses.analyze.keys import TUMOUR_SOURCES
+from cohortdb.cancers import CANCERS
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.criteria import Cancer, SizeLimits
+from cohortdb.display import Table
+from cohortdb.figures.disclosure import Disclosure
+from cohortdb.figures.parts import Section, results_section
+from cohortdb.fitting.keys import Method, Source
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.analyze import Sizes
+
+Shown = Sequence[tuple["Sizes", Disclosure]]
+"""Each cohort's fits, with what may be shown of its counts."""
+
+_REGISTRY = keys.diameter(Source.REGISTRY)
+_NOT_STATED = "not stated"
+_TABLE_3_ROWS = {
+    "Diameter, k": (keys.diameter, "k"),
+    "Diameter, λ (cm)": (keys.diameter, "lambda"),
+    "Exponent m": (keys.volume_law, "m"),
+    "Volume, k_V": (keys.volume, "k"),
+    "Volume, λ_V (cm³)": (keys.volume, "lambda"),
+    "Derived k_V": (keys.derived_volume, "k"),
+    "Derived λ_V (cm³)": (keys.derived_volume, "lambda"),
+}
+
+
+def sections(shown: Shown) -> Iterator[Section]:
+    """Give the sections of a report's overview."""
+    yield from results_section(
+        "Cohorts side by side",
+        "The scale λ is the diameter that 63% of tumours stay under, and a larger shape k means more alike sizes. "
+        "Volume grows as diameter to the power m. Each cohort's chapter starts with its attrition.",
+        tables=[_at_a_glance(shown)],
+    )
+    measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.run.fitted]
+    if measured:
+        yield from results_section("Contour sizes", tables=[_contour_table(measured)])
+    yield from registry_sizes([(sizes, disclosure) for sizes, disclosure in shown if sizes.source is Source.REGISTRY])
+
+
+def registry_sizes(shown: Shown) -> list[Section]:
+    """Give the section with the registry cohorts' histograms and tables."""
+    return results_section(
+        "Registry sizes",
+        "Largest diameters in 5 mm bins, with bars of two standard errors. Bins of fewer than five cases are merged.",
+        figures=[histogram_figure(sizes.run, _REGISTRY, disclosure) for sizes, disclosure in shown],
+        tables=[_registry_data_table(shown), _registry_fits_table(shown)],
+    )
+
+
+def _at_a_glance(shown: Shown) -> Table:
+    rows = []
+    for sizes, disclosure in shown:
+        diameter = keys.diameter(sizes.source)
+        counts = [f"{stage.n_left:,}" for stage in disclosure.attrition() if stage.n_left is not None]
+        rows.append(
+            [
+                sizes.cohort.name,
+                disclosure.members_cell,
+                sizes.run.get(diameter, "k"),
+                sizes.run.get(diameter, "lambda"),
+                sizes.run.get(keys.volume_law(sizes.source), "m"),
+                _better_model_text(sizes),
+                " → ".join(dict.fromkeys(counts)),
+            ]
+        )
+    columns = [
+        "Cohort",
+        "N",
+        "Shape k",
+        "Scale λ (cm)",
+        "Exponent m",
+        "Better than the Weibull",
+        "Left after each rule",
+    ]
+    return Table(columns, rows, "Weibull laws of the largest diameter, with 95% intervals").without_blank_columns()
+
+
+def _contour_table(results: Sequence["Sizes"]) -> Table:
+    columns = [(sizes, source) for sizes in results for source in TUMOUR_SOURCES]
+    rows = []
+    for label, (key_of, parameter) in _TABLE_3_ROWS.items():
+        rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])
+    headings = [f"{sizes.cohort.name}, {source}s" for sizes, source in columns]
+    return Table(["Parameter", *headings], rows, "Contour cohorts (the paper's Table 3)")
+
+
+def _registry_data_table(shown: Shown) -> Table:
+    rows = []
+    for sizes, disclosure in shown:
+        cohort = sizes.cohort
+        cancer = cohort.definition[Cancer].cancer
+        title = CANCERS[cancer].title if cancer else _NOT_STATED
+        years = _years_text(cohort) if sizes.run.fitted else _NOT_STATED  # a few cases' years could identify them
+        rows.append([cohort.name, title, years, _size_limits_text(cohort), disclosure.members_cell])
+    return Table(["Cohort", "Cancer", "Years", "Size limits (mm)", "N"], rows, "Registry data (the paper's Table 1)")
+
+
+def _registry_fits_table(shown: Shown) -> Table:
+    papers_fit = _REGISTRY.replace(method=Method.HISTOGRAM)
+    rows = []
+    for sizes, _ in shown:
+        estimates = [sizes.run.get(key, parameter) for key in (_REGISTRY, papers_fit) for parameter in ("k", "lambda")]
+        rows.append([sizes.cohort.name, *estimates, _better_model_text(sizes)])
+    columns = ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"]
+    return Table(columns, rows, "Weibull fits (the paper's Table 2)")
+
+
+def _years_text(cohort: Cohort) -> str:
+    years = cohort.members[["first_year", "last_year"]].dropna().to_numpy(int)
+    if not len(years):
+        return _NOT_STATED
+    return f"{years.min()}–{years.max()}"
+
+
+def _size_limits_text(cohort: Cohort) -> str:
+    low_mm, high_mm = cohort.definition[SizeLimits].recorded_range_mm(cohort.definition.plausible_size_mm)
+    if high_mm < math.inf:
+        return f"{math.ceil(low_mm) or 1} to {math.floor(high_mm)}"
+    if low_mm:
+        return f"{math.ceil(low_mm)} and over"
+    return "none"
+
+
+def _better_model_text(sizes: "Sizes") -> str:
+    diameter = keys.diameter(sizes.source)
+    if diameter not in sizes.run.fitted:
+        return "Not fitted"
+    better = findings.better_model(sizes.run, diameter)
+    if better:
+        return f"{better.family.label.capitalize()}, by {better.aic_lead:,.0f} in AIC"
+    return "None by a clear lead"

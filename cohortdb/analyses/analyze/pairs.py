@@ -1,0 +1,92 @@
+"""The diameter and the volume of each measured tumour, with the truncation that the cohort's rules made."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from cohortdb import stats
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.criteria import SizeLimits, VolumeLimits
+from cohortdb.cohorts.samples import MM_PER_CM
+from cohortdb.fitting.keys import Quantity, Source
+from cohortdb.fitting.recorder import check_enough
+from cohortdb.stats import Cut, Floats, Sample
+
+
+class Columns(NamedTuple):
+    """The columns that hold one source's sizes."""
+
+    diameter_mm: str
+    volume_cm3: str
+
+
+COLUMNS = {
+    Source.CONTOUR: Columns("max_diameter_mm", "volume_cm3"),
+    Source.ELLIPSOID: Columns("ellipsoid_a_mm", "ellipsoid_volume_cm3"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The largest diameters and the volumes of the same tumours."""
+
+    diameters_cm: Floats
+    volumes_cm3: Floats
+    diameter_cut: Cut
+    volume_cut: Cut
+
+    @classmethod
+    def of(cls, cohort: Cohort, source: Source, rows: pd.DataFrame | None = None) -> Self:
+        """Take the sizes of a cohort's members, or of some other rows of its candidates."""
+        limits = cohort.definition[SizeLimits]
+        limits_mm = Cut(limits.min_size or 0, limits.max_size or np.inf)
+        return cls._within_limits(cohort, cohort.members if rows is None else rows, COLUMNS[source], limits_mm)
+
+    @classmethod
+    def in_plane(cls, cohort: Cohort) -> Self:
+        """Take the members' largest diameters within one slice, on which no rule sets a limit."""
+        return cls._within_limits(cohort, cohort.members, Columns("max_in_plane_diameter_mm", "volume_cm3"), Cut())
+
+    @classmethod
+    def _within_limits(cls, cohort: Cohort, rows: pd.DataFrame, columns: Columns, limits_mm: Cut) -> Self:
+        # An ellipsoid can lie outside the limits that its contour passed. It is left out, so that the truncation holds.
+        volume_limits = cohort.definition[VolumeLimits]
+        volume_cut = Cut(volume_limits.min_volume or 0, volume_limits.max_volume or np.inf)
+        diameters_mm = rows[columns.diameter_mm].to_numpy(dtype=float, na_value=np.nan)
+        volumes_cm3 = rows[columns.volume_cm3].to_numpy(dtype=float, na_value=np.nan)
+        is_kept = (diameters_mm >= limits_mm.low) & (diameters_mm <= limits_mm.high)
+        is_kept &= (volumes_cm3 >= volume_cut.low) & (volumes_cm3 <= volume_cut.high)
+        check_enough(int(is_kept.sum()))
+        diameter_cut = Cut(limits_mm.low / MM_PER_CM, limits_mm.high / MM_PER_CM)
+        return cls(diameters_mm[is_kept] / MM_PER_CM, volumes_cm3[is_kept], diameter_cut, volume_cut)
+
+    @property
+    def n(self) -> int:
+        return len(self.diameters_cm)
+
+    def sample(self, quantity: str) -> Sample:
+        """Give the diameters or the volumes alone."""
+        if quantity == Quantity.DIAMETER:
+            return Sample.exact(self.diameters_cm, self.diameter_cut)
+        return Sample.exact(self.volumes_cm3, self.volume_cut)
+
+    def joint_model(
+        self, family: type[stats.Family], quantity: str, *, free_prefactor: bool = True
+    ) -> stats.JointModel | None:
+        """Give the model to fit to one size if the cohort has a limit on the other. None if it has no such limit."""
+        own = self.sample(quantity)
+        other = self.sample(Quantity.VOLUME if quantity == Quantity.DIAMETER else Quantity.DIAMETER)
+        if other.cut.is_open:
+            return None
+        return stats.JointModel(family, own.low, other.low, other.cut, own.cut, free_prefactor)
+
+    def volume_law(self, *, free_prefactor: bool = False, profile: bool = True) -> stats.VolumeLaw:
+        """Fit Eq. 6 in log space, allowing for any limit on the volume."""
+        model = self.joint_model(stats.Weibull, Quantity.DIAMETER, free_prefactor=free_prefactor)
+        if model is None:
+            return stats.fit_volume_law(self.diameters_cm, self.volumes_cm3, free_prefactor=free_prefactor)
+        if profile:
+            return model.best_line()
+        return model.fit().line

@@ -1,0 +1,57 @@
+"""The fits that a registry cohort gets."""
+
+import numpy as np
+
+from cohortdb import stats
+from cohortdb.analyses.analyze import keys, shared_fits
+from cohortdb.analyses.analyze.details import Diameter
+from cohortdb.analyses.analyze.keys import Variant
+from cohortdb.analyses.analyze.options import VolumeLaws
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.fitting.fit_plots import FitPlot
+from cohortdb.fitting.keys import POWER_LAW, Source
+from cohortdb.fitting.recorder import Recorder
+from cohortdb.stats import Estimate
+
+_DIAMETER = keys.diameter(Source.REGISTRY)
+_VOLUME = keys.derived_volume(Source.REGISTRY)
+_NEGLIGIBLE_OPEN_SHARE = 0.002
+"""The largest sizes make up most of a mean volume. So it takes very few that are known only as "at least"."""
+
+
+def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
+    """Fit the diameters, and derive volumes if there is a volume law.
+
+    Gives the fitted share of diameters under 1 cm if volumes were derived, and otherwise 0.
+    """
+    sample = cohort.diameters()
+    plot = FitPlot(sample, stats.Histogram.of(sample, stats.registry_edges_cm(sample)))
+    fits = {}
+    for family in stats.families_for_diameters():
+        with recorder.attempt(_DIAMETER.replace(model=family.name)) as key:
+            fit = stats.fit(family, sample)
+            fits[family] = fit
+            recorder.add(key, fit.estimates, fit.n, fit.aic)
+            plot.add_curve(family.name, fit.law)
+    shared_fits.fit_histogram(recorder, plot, _DIAMETER)
+    recorder.add_plot(_DIAMETER, plot)
+
+    weibull = fits.get(stats.Weibull)
+    law = laws.get(Diameter.LARGEST)
+    if weibull is None or law is None:
+        return 0
+    shared_fits.derive_volumes(recorder, Source.REGISTRY, weibull, law)
+    shared_fits.derive_volumes_as_the_paper(recorder, Source.REGISTRY, law.estimates.get("m", Estimate(law.m)))
+    if Diameter.IN_PLANE in laws:
+        in_plane = stats.derive_volumes(weibull, laws[Diameter.IN_PLANE])
+        recorder.add(_VOLUME.replace(variant=Variant.IN_PLANE), in_plane, sample.n)
+    if plot.histogram.n_open < _NEGLIGIBLE_OPEN_SHARE * sample.n:
+        _add_plug_in_mean(recorder, sample, law)
+    return float(weibull.law.cdf(law.mu_cm))
+
+
+def _add_plug_in_mean(recorder: Recorder, sample: stats.Sample, law: stats.VolumeLaw) -> None:
+    """Average Eq. 6 over the recorded sizes. That needs no distribution, so it checks the Weibull's mean."""
+    mean_cm3 = sample.mean(law.volume_cm3(sample.middles)) * np.exp(law.sigma**2 / 2)
+    key = _VOLUME.replace(model=POWER_LAW, variant=Variant.PLUG_IN)
+    recorder.add(key, {"mean": Estimate(float(mean_cm3))}, sample.n)

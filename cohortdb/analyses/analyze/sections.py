@@ -1,0 +1,127 @@
+"""The size analysis in one cohort's chapter of a report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cohortdb.analyses.analyze import findings, keys, overview, tables, tumour_figures
+from cohortdb.analyses.analyze.distribution_figures import histogram_figure, quantile_figure
+from cohortdb.analyses.analyze.keys import TUMOUR_SOURCES
+from cohortdb.figures.parts import Headline, Section, results_section
+from cohortdb.fitting.analysis import Page
+from cohortdb.fitting.keys import Key, Quantity, Source
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.analyze import Sizes
+
+
+@dataclass(frozen=True)
+class _Tumour:
+    """What the page needs to find a tumour's drawing."""
+
+    pseudonym: str
+    contour: str
+
+
+def headlines(sizes: "Sizes") -> Iterator[Headline]:
+    """Give the numbers that open the chapter."""
+    diameter = keys.diameter(sizes.source)
+    wanted = [("Diameter shape k", diameter, "k"), ("Diameter scale λ", diameter, "lambda")]
+    if sizes.source is Source.REGISTRY:
+        wanted.append(("Mean diameter", diameter, "mean"))
+        wanted.append(("Mean volume", keys.derived_volume(sizes.source), "mean"))
+    else:
+        wanted.append(("Exponent m", keys.volume_law(sizes.source), "m"))
+        wanted.append(("Volume scale λ_V", keys.volume(sizes.source), "lambda"))
+    for label, key, parameter in wanted:
+        estimate = sizes.run.get(key, parameter)
+        if estimate:
+            yield Headline(label, estimate, sizes.run.fitted[key].units.get(parameter, ""))
+
+
+def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
+    """Give the sections of a registry cohort."""
+    run = sizes.run
+    diameter = keys.diameter(Source.REGISTRY)
+    doubts = findings.doubts_about(run, diameter)
+    if page.is_alone:  # otherwise it stands in the overview, beside the other registries
+        yield from overview.registry_sizes([(sizes, page.disclosure)])
+    yield from results_section(
+        "Diameters",
+        "The likelihood treats each recorded size as an interval, and allows for the cohort's size limits.",
+        figures=[quantile_figure(run, diameter, page.disclosure)],
+        tables=[tables.weibull(run, Quantity.DIAMETER), tables.models(run, Quantity.DIAMETER)],
+        notes=[*doubts, *sizes.failures()],
+    )
+    yield from results_section(
+        "Volumes",
+        "Derived from the Weibull law of the diameters and the exponent m. The paper's values leave out the scatter.",
+        tables=[tables.weibull(run, Quantity.VOLUME), tables.other_volume_models(run)],
+        notes=doubts,
+    )
+
+
+def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
+    """Give the sections of a cohort of measured tumours."""
+    yield from _distribution(sizes, page, Quantity.DIAMETER)
+    yield from _distribution(sizes, page, Quantity.VOLUME)
+    yield from results_section(
+        "From diameter to volume",
+        "The exponent m is 3 if tumours keep their shape as they grow, and lower if large ones are more elongated.",
+        figures=[
+            tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.CONTOUR),
+            tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),
+            tumour_figures.volume_law_figure(sizes, Quantity.MINOR_AXES, Source.ELLIPSOID),
+        ],
+        tables=[tables.volume_law(sizes.run)],
+    )
+    yield from results_section(
+        "Agreement",
+        "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off.",
+        figures=[
+            tumour_figures.ellipsoid_figure(sizes.cohort, Quantity.VOLUME),
+            tumour_figures.ellipsoid_figure(sizes.cohort, Quantity.DIAMETER),
+            tumour_figures.reference_figure(sizes),
+        ],
+        tables=[tables.agreement(sizes.details)],
+        model=_typical_tumour(page),
+    )
+    yield from results_section(
+        "Mismatch filter",
+        "The same fits under other limits on the mismatch, with 95% intervals. "
+        "If they stay level, the limit does not matter.",
+        figures=[
+            tumour_figures.mismatch_limit_figure(sizes, "k", "Shape k"),
+            tumour_figures.mismatch_limit_figure(sizes, "lambda", "Scale λ (cm)"),
+            tumour_figures.mismatch_limit_figure(sizes, "m", "Exponent m"),
+        ],
+        tables=[tables.mismatch_limits(sizes.run)],
+        is_narrow=True,
+    )
+
+
+def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Section]:
+    run = sizes.run
+    histograms = [histogram_figure(run, Key(quantity, source), page.disclosure) for source in TUMOUR_SOURCES]
+    shown_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
+    if quantity is Quantity.VOLUME:
+        shown_tables.append(tables.other_volume_models(run))
+    return results_section(
+        f"{quantity.capitalize()}s",
+        "Bars are two standard errors. The curves allow for the cohort's limits; "
+        "click a name in a legend to show or hide one.",
+        figures=[*histograms, quantile_figure(run, Key(quantity, Source.CONTOUR), page.disclosure)],
+        tables=shown_tables,
+        notes=[str(failure) for failure in run.failures if failure.key.quantity == quantity],
+    )
+
+
+def _typical_tumour(page: Page) -> _Tumour | None:
+    """Find the member with the median mismatch or, if no member can be drawn, the candidate with the least."""
+    candidates = page.cohort.candidates.dropna(subset="ellipsoid_mismatch").sort_values("ellipsoid_mismatch")
+    drawn = candidates[candidates["contour_hash"].isin(list(page.drawn_contours))]
+    if drawn.empty:
+        return None
+    members = drawn[drawn.index.isin(page.cohort.members.index)]
+    row = drawn.iloc[0] if members.empty else members.iloc[len(members) // 2]
+    return _Tumour(row["pseudonym"], row["contour_hash"])

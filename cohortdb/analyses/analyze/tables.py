@@ -1,0 +1,145 @@
+"""A run's estimates as tables."""
+
+from collections.abc import Mapping
+
+from cohortdb import stats
+from cohortdb.analyses.analyze import keys
+from cohortdb.analyses.analyze.details import Comparison, SizeDetails
+from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, Variant
+from cohortdb.display import Table
+from cohortdb.fitting.keys import POWER_LAW, SIZE_UNITS, Key, Method, Quantity, Source
+from cohortdb.fitting.recorder import Fitted
+from cohortdb.fitting.run import Run
+from cohortdb.stats.estimate import significant
+
+_ANY_SOURCE = ""
+_SOURCE_LABELS = {Source.CONTOUR: "Contours", Source.ELLIPSOID: "Ellipsoids", Source.REGISTRY: ""}
+_COMPARISON_LABELS = {
+    Comparison.ELLIPSOID_VOLUME: "Ellipsoid against contour volume",
+    Comparison.ELLIPSOID_DIAMETER: "Ellipsoid against contour diameter",
+    Comparison.REFERENCE_VOLUME: "Our volume against the planning system's",
+}
+_SMALLEST_P_SHOWN = 0.001
+
+
+def weibull(run: Run, quantity: Quantity) -> Table:
+    """Tabulate each way of finding the Weibull distribution of one size."""
+    likelihood = Key(quantity, _ANY_SOURCE)
+    histogram = likelihood.replace(method=Method.HISTOGRAM)
+    derived = likelihood.replace(method=Method.DERIVED)
+    fits = {
+        "Likelihood": likelihood,
+        "Histogram, weighted (paper)": histogram,
+        "Histogram, unweighted (paper)": histogram.replace(variant=Variant.UNWEIGHTED),
+        "Derived (mean, median with scatter)": derived,
+        "Derived, in-plane m": derived.replace(variant=Variant.IN_PLANE),
+        "Derived, given m": derived.replace(variant=Variant.GIVEN_M),
+        "Derived, no scatter (Eq. 11, 12)": derived.replace(variant=Variant.NO_SCATTER),
+        "Derived from the histogram (paper)": derived.replace(variant=Variant.PAPER),
+    }
+    unit = SIZE_UNITS[quantity]
+    subscript = "_V" if quantity is Quantity.VOLUME else ""
+    headings = {
+        "k": f"k{subscript}",
+        "lambda": f"λ{subscript} ({unit})",
+        "mean": f"Mean ({unit})",
+        "median": f"Median ({unit})",
+    }
+    return _by_source(run, f"Weibull law of {quantity}s", headings, fits)
+
+
+def models(run: Run, quantity: Quantity) -> Table:
+    """Tabulate the likelihood fit of every distribution, with how well it fits."""
+    rows = []
+    for source, label in _SOURCE_LABELS.items():
+        fits = {}
+        for family in stats.FAMILIES.values():
+            key = Key(quantity, source, family.name)
+            if key in run.fitted:
+                fits[family] = run.fitted[key]
+        lowest_aic = min((fit.aic for fit in fits.values() if fit.aic is not None), default=0)
+        for family, fit in fits.items():
+            aic_excess = "" if fit.aic is None else f"{fit.aic - lowest_aic:,.1f}"
+            rows.append([label, family.label, _parameters_text(family, fit), aic_excess, _p_text(fit)])
+    columns = ["Data", "Model", f"Parameters ({SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
+    return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
+
+
+def volume_law(run: Run) -> Table:
+    """Tabulate each fit of Eq. 6."""
+    log_space = keys.volume_law(_ANY_SOURCE)
+    linear = log_space.replace(method=Method.LINEAR)
+    fits = {
+        "Log space": log_space,
+        "Log space, free prefactor": log_space.replace(variant=Variant.FREE_PREFACTOR),
+        "Log space, in-plane diameter": log_space.replace(variant=Variant.IN_PLANE),
+        "Linear (paper)": linear,
+        "Minor axes, linear (paper)": linear.replace(quantity=Quantity.MINOR_AXES),
+    }
+    return _by_source(run, "Volume law V = κ (π/6) d^m", {"m": "m", "sigma": "Scatter σ", "kappa": "κ"}, fits)
+
+
+def other_volume_models(run: Run) -> Table:
+    """Tabulate the paper's two exponential models of volume, and the mean that needs no model."""
+    exponential = Key(Quantity.VOLUME, _ANY_SOURCE, stats.Exponential.name)
+    limited = exponential.replace(model=stats.DetectionLimited.name)
+    derived = exponential.replace(method=Method.DERIVED)
+    fits = {
+        "Exponential, likelihood": exponential,
+        "Exponential at the measured mean (paper)": exponential.replace(method=Method.HISTOGRAM),
+        "Exponential, derived with m = k": derived.replace(variant=Variant.M_EQUALS_K),
+        "Detection-limited, likelihood": limited,
+        "Detection-limited, histogram (paper)": limited.replace(method=Method.HISTOGRAM),
+        "No law: Eq. 6 on each size": derived.replace(model=POWER_LAW, variant=Variant.PLUG_IN),
+    }
+    headings = {"mean": "Mean (cm³)", "v_bar": "V̄ (cm³)", "v_c": "V_C (cm³)"}
+    return _by_source(run, "Other laws of volume", headings, fits)
+
+
+def agreement(details: SizeDetails) -> Table:
+    """Tabulate how well the ways of measuring agree."""
+    rows = []
+    for comparison, found in details.agreement.items():
+        limits = f"{found.low_percent:+.1f}% to {found.high_percent:+.1f}%"
+        rows.append([_COMPARISON_LABELS[comparison], found.n, f"{found.bias_percent:+.1f}%", limits])
+    return Table(["Comparison", "N", "Bias", "95% limits of agreement"], rows, "Agreement")
+
+
+def mismatch_limits(run: Run) -> Table:
+    """Tabulate the contours' main fits at each limit on the mismatch."""
+    rows = []
+    for limit in MISMATCH_LIMITS:
+        fit = run.fitted.get(keys.diameter(Source.CONTOUR).replace(variant=limit.variant))
+        if fit:
+            m = run.get(keys.volume_law(Source.CONTOUR).replace(variant=limit.variant), "m")
+            rows.append([limit.label, fit.n, fit.estimates.get("k"), fit.estimates.get("lambda"), m])
+    return Table(["Mismatch limit", "N", "k", "λ (cm)", "m"], rows, "What the mismatch filter does")
+
+
+def _by_source(run: Run, title: str, headings: Mapping[str, str], fits: Mapping[str, Key]) -> Table:
+    """Make a row for each of these fits that the run has, for each source, and a column for each parameter."""
+    rows = []
+    for source, source_label in _SOURCE_LABELS.items():
+        for label, key in fits.items():
+            fit = run.fitted.get(key.replace(source=source))
+            if fit:
+                rows.append([source_label, label, *(fit.estimates.get(parameter) for parameter in headings)])
+    return Table(["Data", "Fit", *headings.values()], rows, title).without_blank_columns()
+
+
+def _parameters_text(family: type[stats.Family], fit: Fitted) -> str:
+    texts = []
+    for parameter in family.parameters:
+        estimate = fit.estimates.get(parameter.name)
+        if estimate and estimate.value is not None:
+            texts.append(f"{parameter.symbol} = {significant(estimate.value)}")
+    return ", ".join(texts)
+
+
+def _p_text(fit: Fitted) -> str:
+    p_value = fit.estimates.get("p_value")
+    if p_value is None or p_value.value is None:
+        return ""
+    if p_value.value < _SMALLEST_P_SHOWN:
+        return f"< {_SMALLEST_P_SHOWN}"
+    return f"{p_value.value:.2g}"

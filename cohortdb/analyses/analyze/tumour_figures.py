@@ -1,0 +1,168 @@
+"""Figures in which each point is a tumour, and those of the mismatch filter."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cohortdb.analyses.analyze import keys
+from cohortdb.analyses.analyze.details import Comparison
+from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, TUMOUR_SOURCES
+from cohortdb.analyses.analyze.pairs import COLUMNS
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.criteria import HasVolume, Mismatch
+from cohortdb.cohorts.samples import MM_PER_CM
+from cohortdb.figures import plots, styles
+from cohortdb.figures.parts import Figure, Json
+from cohortdb.fitting.keys import POWER_LAW, SIZE_UNITS, Key, Method, Quantity, Source
+from cohortdb.stats import SPHERE, Floats, Real, VolumeLaw
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cohortdb.analyses.analyze import Sizes
+
+_MARGIN = 1.2
+_LAW_LINES = {Method.LOG: styles.Line("Log fit", styles.INK), Method.LINEAR: styles.PAPERS_FIT}
+
+
+class _Points:
+    """The tumours that have a value in both of two columns."""
+
+    def __init__(self, rows: "pd.DataFrame", x_column: str, y_column: str) -> None:
+        known = rows.dropna(subset=[x_column, y_column])
+        self.x: Floats = known[x_column].to_numpy(float)
+        self.y: Floats = known[y_column].to_numpy(float)
+        self.pseudonyms: list[str] = known["pseudonym"].tolist()
+
+
+def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Figure | None:
+    """Draw the volume, or the product of the minor axes, against the largest diameter."""
+    points = _Points(sizes.cohort.members, *COLUMNS[source])
+    if not points.pseudonyms:
+        return None
+    is_minor_axes = quantity is Quantity.MINOR_AXES
+
+    def plotted(diameters_cm: Floats, volumes_cm3: Real) -> Real:
+        return volumes_cm3 / (SPHERE * diameters_cm) if is_minor_axes else volumes_cm3
+
+    diameters_cm = points.x / MM_PER_CM
+    values = plotted(diameters_cm, points.y)
+    ends_cm = np.array([diameters_cm.min(), diameters_cm.max()])
+    data = [plots.points(diameters_cm, values, points.pseudonyms, source, f"{source.capitalize()}s")]
+    captions = []
+    for method, line in _LAW_LINES.items():
+        m = sizes.run.get(Key(quantity, source, POWER_LAW, method), "m")
+        if m and m.value is not None:
+            data.append(plots.curve(line, ends_cm, plotted(ends_cm, VolumeLaw(m.value).volume_cm3(ends_cm))))
+            captions.append(f"{method.capitalize()} fit: m = {m}.")
+    y_title = "Product of minor diameters (cm²)" if is_minor_axes else "Volume (cm³)"
+    return Figure(
+        name=f"{sizes.cohort.name}/{quantity}_{source}",
+        title="Minor axes against the largest" if is_minor_axes else f"Volume against diameter, {source}s",
+        caption=" ".join(captions),
+        data=data,
+        layout=plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters_cm), y=plots.log_axis(values)),
+        paper="5" if is_minor_axes else "4",
+    )
+
+
+def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
+    """Draw each candidate's ellipsoid against its contour, by volume or by diameter."""
+    is_volume = quantity is Quantity.VOLUME
+    if is_volume:
+        columns = [COLUMNS[source].volume_cm3 for source in TUMOUR_SOURCES]
+        stored_per_unit = 1
+    else:
+        columns = [COLUMNS[source].diameter_mm for source in TUMOUR_SOURCES]
+        stored_per_unit = MM_PER_CM
+    members = _Points(cohort.members, *columns)
+    left_out = _Points(cohort.candidates.drop(cohort.members.index), *columns)
+    values = np.concatenate([members.x, members.y, left_out.x, left_out.y]) / stored_per_unit
+    if not len(values):
+        return None
+
+    ends = np.array([values.min() / _MARGIN, values.max() * _MARGIN])
+    data = [plots.guide(ends, ends, "Equal")]
+    if is_volume:
+        data += _mismatch_guides(cohort, ends)
+    for label, points in (("Members", members), ("Left out", left_out)):
+        if points.pseudonyms:
+            x = points.x / stored_per_unit
+            y = points.y / stored_per_unit
+            data.append(plots.points(x, y, points.pseudonyms, Source.ELLIPSOID, label, hollow=points is left_out))
+
+    unit = SIZE_UNITS[quantity]
+    axis = plots.log_axis(values)
+    whose = "Planning system's" if is_volume and cohort.definition[HasVolume].is_by_reference else "Contour"
+    return Figure(
+        name=f"{cohort.name}/ellipsoid_{quantity}",
+        title=f"Ellipsoid against contour: {quantity}",
+        caption="A point leads to its tumour's card.",
+        data=data,
+        layout=plots.layout(f"{whose} {quantity} ({unit})", f"Ellipsoid {quantity} ({unit})", x=axis, y=axis),
+        paper="2" if is_volume else "3",
+    )
+
+
+def _mismatch_guides(cohort: Cohort, ends: Floats) -> Iterator[Json]:
+    limit = cohort.definition[Mismatch].max_mismatch
+    if limit:
+        yield plots.guide(ends, ends * (1 + limit), f"± {limit:.0%}", "dot")
+        if limit < 1:
+            yield plots.guide(ends, ends * (1 - limit), dash="dot")
+
+
+def reference_figure(sizes: "Sizes") -> Figure | None:
+    """Draw how far our volumes differ from the planning system's."""
+    agreement = sizes.details.agreement.get(Comparison.REFERENCE_VOLUME)
+    if not agreement:
+        return None
+    points = _Points(sizes.cohort.members, "reference_volume_cm3", "contour_volume_cm3")
+    differences_percent = 100 * (points.y / points.x - 1)
+    ends = [points.x.min() / _MARGIN, points.x.max() * _MARGIN]
+    members = plots.points(points.x, differences_percent, points.pseudonyms, Source.CONTOUR, "Members")
+    return Figure(
+        name=f"{sizes.cohort.name}/reference",
+        title="Agreement with the planning system",
+        caption="Planning systems round off the end slices, which matters most in small tumours.",
+        data=[
+            plots.guide(ends, [agreement.bias_percent] * 2, "Bias"),
+            plots.guide(ends, [agreement.low_percent] * 2, "Limits of agreement", "dot"),
+            plots.guide(ends, [agreement.high_percent] * 2, dash="dot"),
+            members | {"showlegend": False},
+        ],
+        layout=plots.layout(
+            "Planning system's volume (cm³)",
+            "Our volume minus theirs (%)",
+            x=plots.log_axis(points.x),
+            y=plots.roomy_axis([*differences_percent, agreement.low_percent, agreement.high_percent]),
+        ),
+    )
+
+
+def mismatch_limit_figure(sizes: "Sizes", parameter: str, title: str) -> Figure | None:
+    """Draw k, λ or m at each limit on the mismatch."""
+    data = []
+    interval_ends = []
+    for source in TUMOUR_SOURCES:
+        key = keys.volume_law(source) if parameter == "m" else keys.diameter(source)
+        estimates = {}
+        for limit in MISMATCH_LIMITS:
+            estimate = sizes.run.get(key.replace(variant=limit.variant), parameter)
+            if estimate:
+                estimates[limit.label] = estimate
+                interval_ends += [end for end in (estimate.ci_low, estimate.ci_high) if end is not None]
+        if estimates:
+            data.append(plots.intervals(estimates, source, f"{source.capitalize()}s") | {"offsetgroup": str(source)})
+    if not interval_ends:
+        return None
+    layout = plots.layout(
+        "Mismatch limit",
+        title,
+        x={"type": "category", "showgrid": False},
+        y=plots.roomy_axis(interval_ends),
+        scattermode="group",
+        scattergap=0.55,
+    )
+    return Figure(f"{sizes.cohort.name}/threshold_{parameter}", title, "", data, layout)

@@ -1,0 +1,89 @@
+"""The figures of a growth fit."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cohortdb import stats
+from cohortdb.analyses.analyze import Sizes, keys
+from cohortdb.analyses.analyze.findings import doubts_about
+from cohortdb.analyses.analyze.keys import Curve
+from cohortdb.analyses.growth import details
+from cohortdb.figures import plots, styles
+from cohortdb.figures.parts import Figure
+from cohortdb.fitting.analysis import Page
+from cohortdb.fitting.keys import Source
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.growth import Growth
+
+_WEIBULL = styles.line_of_family(stats.Weibull.name)
+_SIMULATED = styles.Line("Weibull, simulated", styles.DATA_COLOURS[Source.SIMULATION], "dash")
+
+
+def diameters(growth: "Growth", page: Page) -> Figure | None:
+    """Draw the simulated diameters over the observed ones."""
+    sizes = page.result(Sizes).run
+    diameter = keys.diameter(Source.REGISTRY)
+    # The bars are the cohort's own histogram, since a second one over a narrower range could be subtracted from it.
+    of_cohort = sizes.plot(diameter)
+    observed = growth.run.plot(details.OBSERVED_DIAMETERS)
+    simulated = growth.run.plot(details.SIMULATED_DIAMETERS)
+    if not of_cohort or not observed or not simulated:
+        return None
+    histogram = page.disclosure.histogram(of_cohort.histogram)
+    simulated_density = simulated.histogram.density
+    steps = plots.curve(styles.Line("Simulated", _SIMULATED.colour), simulated.edges, np.r_[simulated_density, 0])
+    steps["line"]["shape"] = "hv"
+    return Figure(
+        name=f"{growth.cohort.name}/growth_diameters",
+        title="Observed and simulated diameters",
+        caption=" ".join(["Simulated at the likelihood fit's r and V_C.", *doubts_about(sizes, diameter)]),
+        data=[
+            plots.bars(histogram, Source.REGISTRY, "Observed"),
+            plots.curve(replace(_WEIBULL, label="Weibull, observed"), observed.x, observed.curves[stats.Weibull.name]),
+            steps,
+            plots.curve(_SIMULATED, simulated.x, simulated.curves[stats.Weibull.name]),
+        ],
+        layout=plots.density_layout(histogram, "Largest diameter", "cm", crops_tail=True, peak=simulated_density.max()),
+        paper="9A",
+    )
+
+
+def volumes(growth: "Growth") -> Figure | None:
+    """Draw the simulated volumes."""
+    plot = growth.run.plot(details.SIMULATED_VOLUMES)
+    if not plot:
+        return None
+    return Figure(
+        name=f"{growth.cohort.name}/growth_volumes",
+        title="Simulated volumes",
+        caption="With a Weibull law fitted to them, and the one derived from the simulated diameters.",
+        data=[
+            plots.bars(plot.histogram, Source.SIMULATION, "Simulated"),
+            plots.curve(styles.DERIVED, plot.x, plot.curves[Curve.DERIVED]),
+            plots.curve(_WEIBULL, plot.x, plot.curves[stats.Weibull.name]),
+        ],
+        layout=plots.density_layout(plot.histogram, "Volume", "cm³", crops_tail=True),
+        paper="9B",
+    )
+
+
+def by_age(growth: "Growth") -> Figure | None:
+    """Draw the predicted and the observed mean diameter against age."""
+    if not growth.details.by_age:
+        return None
+    ages_y, predicted_cm, observed_cm = np.array(growth.details.by_age).T
+    observed = styles.Line("Observed", styles.DATA_COLOURS[Source.REGISTRY])
+    predicted = replace(_SIMULATED, label="Predicted")
+    return Figure(
+        name=f"{growth.cohort.name}/growth_by_age",
+        title="Mean diameter by age",
+        caption="The model was fitted at one age only.",
+        data=[
+            plots.curve(observed, ages_y, observed_cm, mode="lines+markers", hoverinfo="x+y"),
+            plots.curve(predicted, ages_y, predicted_cm, mode="lines+markers", hoverinfo="x+y"),
+        ],
+        layout=plots.layout("Age (years)", "Mean diameter (cm)", y={"rangemode": "tozero"}),
+    )

@@ -1,0 +1,78 @@
+"""A growth fit in sentences: what it found, what needs attention, and how it was done."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cohortdb.analyses.growth.details import EXACT, SIMULATED, WhatIf
+from cohortdb.stats import LARGEST_CM
+from cohortdb.stats.estimate import significant
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.growth import Growth
+
+# With another α, r has another unit, and cannot be compared.
+_WITH_SAME_UNIT = (WhatIf.M_LOWER, WhatIf.M_HIGHER, WhatIf.C_HALVED, WhatIf.C_DOUBLED)
+_POOR_DEVIANCE_RATIO = 2
+_LARGE_DRIFT_WITH_AGE = 1.25
+
+
+def finding(growth: "Growth") -> str:
+    """State the fitted values with the assumptions that they rest on."""
+    model = growth.details.model
+    fit = growth.run.fitted[EXACT]
+    return (
+        f"At age {model.age_y:g}, with m = {model.m:.3g} and α = {model.alpha:.3g}, the growth rate is "
+        f"r = {fit.estimates.get('r', 'undetermined')} {fit.units.get('r', '')} and the detection volume "
+        f"V_C = {fit.estimates.get('v_c', 'undetermined')} cm³."
+    )
+
+
+def cautions(growth: "Growth") -> Iterator[str]:
+    """Say what a reader must know before quoting r."""
+    run = growth.run
+    rates = [run.value(EXACT.replace(variant=variant), "r") for variant in _WITH_SAME_UNIT]
+    known_rates = [rate for rate in rates if rate]
+    if known_rates:
+        yield (
+            "r is a parameter of this model, not a measured growth rate: other plausible values of m and c move it "
+            f"from {significant(min(known_rates), 2)} to {significant(max(known_rates), 2)}, "
+            "and its interval does not allow for that."
+        )
+    deviance = run.value(EXACT, "deviance") or 0
+    degrees_of_freedom = run.value(EXACT, "degrees_of_freedom") or 1
+    if deviance > _POOR_DEVIANCE_RATIO * degrees_of_freedom:
+        yield (
+            f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {degrees_of_freedom:g} "
+            "degrees of freedom); its intervals are widened for that."
+        )
+    if _methods_disagree(growth):
+        yield "The two methods differ by more than the noise, since the Monte Carlo fit gives the tails less weight."
+    ratios = [group.predicted_cm / group.observed_cm for group in growth.details.by_age]
+    if ratios and max(ratios) > _LARGE_DRIFT_WITH_AGE * min(ratios):
+        yield (
+            "The growth model predicts a change of size with age that the data do not show, "
+            "so it does not carry over to other ages."
+        )
+    yield from growth.details.assumptions
+
+
+def method(growth: "Growth") -> str:
+    """Describe the model and the two fits, for the methods paragraph."""
+    model = growth.details.model
+    return (
+        f"For {growth.cohort.name}, tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
+        f"{model.v0_cm3:g} cm³, arose by the incidence model of Shuryak et al. (b = {model.incidence.b:g} per year, "
+        f"c = {model.incidence.c:g} per year², lag {model.lag_y:g} years) and were found at age {model.age_y:g} with "
+        f"probability 1 − exp(−V/V_C); m was {model.m:.3g}. r and V_C were fitted to diameters up to "
+        f"{LARGEST_CM:g} cm by the likelihood of the model's exact form, and by a simulation of "
+        f"{growth.options.tumours:,} tumours."
+    )
+
+
+def _methods_disagree(growth: "Growth") -> bool:
+    exact = growth.run.get(EXACT, "r")
+    simulated = growth.run.get(SIMULATED, "r")
+    if not exact or not simulated:
+        return False
+    difference = abs((exact.value or 0) - (simulated.value or 0))
+    return difference > 2 * (simulated.std_error or 0)

@@ -1,1 +1,0 @@
-"""Which fits a cohort gets, and their record."""

@@ -1,0 +1,252 @@
+"""The options of `cohort define`, each with the rules that it makes, in the order of the attrition.
+
+To add one, write one more `Criterion`. It becomes an option of the command, of Python and of the study file.
+"""
+
+import math
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Self
+
+import sqlalchemy as sa
+from pydantic import AfterValidator, NonNegativeFloat, model_validator
+
+from cohortdb.cancers import CANCERS
+from cohortdb.cohorts import conditions
+from cohortdb.cohorts.columns import case, tumour
+from cohortdb.cohorts.rule import Criterion, Rule, RuleKey
+from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
+from cohortdb.errors import UsageError
+from cohortdb.options import Option, Several, one_of
+from cohortdb.readers.decisions import Verdict
+from cohortdb.species import COMMON, UNKNOWN, species_name
+from cohortdb.spelling import spelt
+
+if TYPE_CHECKING:
+    from cohortdb.cohorts.definition import Definition
+
+_LARGEST_SIZE_CODE_MM = 988.5
+_USUAL_PLAUSIBLE_MM = 200
+_LARGEST_MISMATCH = 5
+"""A larger one was surely meant in percent."""
+
+
+class HasGtv(Criterion):
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        advice = "`cohortdb names` shows what the tumours might be called."
+        yield Rule(RuleKey.GTV, "Has a GTV", tumour.structure_id.is_not(None), tumour.roi_name, advice=advice)
+
+
+def _species_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(species_name, names))))
+
+
+class Species(Criterion):
+    species: Annotated[Several, AfterValidator(_species_names), Option("Repeat it to pool species.", "NAME")] = ()
+    sole_species: str | None = None
+    """The one species that the datasets held when none was named. Another that arrives is not pooled."""
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        names = self.species or (self.sole_species or UNKNOWN,)
+        masked_names = [name if name in COMMON else "…" for name in names]
+        species = sa.func.coalesce(tumour.species, UNKNOWN)
+        yield Rule(
+            "species",
+            f"Species {' or '.join(names)}",
+            species.in_(names),
+            species,
+            is_quiet=not self.species,
+            masked_label=f"Species {' or '.join(masked_names)}",
+            advice="If it is unknown, ingest the files again with --species.",
+        )
+
+
+class Cancer(Criterion):
+    cancer: Annotated[str | None, one_of(CANCERS), Option(f"One of {', '.join(CANCERS)}.", "NAME")] = None
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.cancer:
+            is_undecided = case.possible_cancer.in_([self.cancer, "any"])
+            condition = sa.case((case.cancer == self.cancer, sa.true()), (is_undecided, sa.null()), else_=sa.false())
+            advice = "If the export's query fixed the cancer, ingest it again with --cancer."
+            yield Rule("cancer", CANCERS[self.cancer].title, condition, advice=advice)
+
+
+class Sex(Criterion):
+    sex: Annotated[str | None, one_of(["female", "male"]), Option("Only this sex.", "female|male")] = None
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.sex:
+            yield Rule("sex", self.sex.capitalize(), case.sex == self.sex)
+
+
+class Age(Criterion):
+    age: Annotated[OptionalSpan, Option("Such as 70, or 68-72.", "YEARS")] = None
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.age:
+            condition = self.age.holds(case.age_low, sa.func.coalesce(case.age_high, OPEN_END))
+            advice = "A case is unknown if it has no age, or only a band that reaches beyond it."
+            yield Rule(RuleKey.AGE, f"Aged {self.age}", condition, advice=advice)
+
+
+class Years(Criterion):
+    years: Annotated[OptionalSpan, Option("Of the scan or the diagnosis, such as 2010-2015.", "RANGE")] = None
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.years:
+            condition = sa.func.year(tumour.study_date).between(self.years.first, self.years.last)
+            yield Rule("years", f"Imaged in {self.years}", condition, tumour.study_date)
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.years:
+            yield Rule("years", f"Diagnosed in {self.years}", self.years.holds(case.year_low, case.year_high))
+
+
+class Where(Criterion):
+    where: Annotated[Several, Option("A condition on any column but a size; repeatable.", "SQL")] = ()
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        for number, condition in enumerate(self.where, 1):
+            yield Rule(
+                f"where_{number}",
+                f"Where {conditions.readable(condition)}",
+                sa.literal_column(f"({condition})::BOOLEAN"),
+                sa.literal_column(conditions.values_shown(condition)),
+                masked_label=f"Where {conditions.readable(conditions.masked(condition))}",
+            )
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        return self.for_tumours(definition)
+
+
+class SingleGtv(Criterion):
+    single_gtv: Annotated[bool, Option("One GTV, and no union of several.")] = False
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.single_gtv:
+            condition = (tumour.n_gtvs == 1) & ~tumour.has_gtv_union
+            value = sa.func.concat(tumour.n_gtvs, sa.case((tumour.has_gtv_union, " and a union")))
+            yield Rule("single_gtv", "Single GTV", condition, value)
+
+
+class OnePiece(Criterion):
+    one_piece: Annotated[bool | None, Option("In one piece, by default.", opposite="any_pieces")] = None
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.one_piece is not False:
+            yield Rule("one_piece", "In one piece", tumour.n_pieces == 1, tumour.n_pieces)
+
+
+class NotExcluded(Criterion):
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        condition = tumour.review.is_distinct_from(Verdict.EXCLUDE.value)
+        yield Rule("review", "Not excluded in review", condition, tumour.review, is_quiet=True)
+
+
+class VolumeSource(StrEnum):
+    CONTOUR = "contour"
+    REFERENCE = "reference"
+
+
+class HasVolume(Criterion):
+    volume: Annotated[
+        VolumeSource | None,
+        one_of(VolumeSource),
+        Option("Whose volumes: ours or the planning system's.", "contour|reference"),
+    ] = None
+
+    @property
+    def is_by_reference(self) -> bool:
+        return self.volume is VolumeSource.REFERENCE
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        label = "Has a planning-system volume" if self.is_by_reference else "Has a volume"
+        yield Rule("measured", label, tumour.volume_cm3 > 0, tumour.volume_cm3, is_quiet=not self.is_by_reference)
+
+
+class HasUsableSize(Criterion):
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        is_within_recode_limit = sa.func.coalesce(case.size_high_mm <= case.size_limit_mm + 0.5, sa.true())
+        is_usable = (case.size_low_mm < _LARGEST_SIZE_CODE_MM) & is_within_recode_limit
+        # A size that cannot be used is unknown: the tumour has one, but the registry does not tell it.
+        yield Rule("sized", "Has a usable size", sa.case((is_usable, sa.true())))
+
+
+class Mismatch(Criterion):
+    max_mismatch: Annotated[NonNegativeFloat | None, Option("Ellipsoid mismatch at most this.", "SHARE")] = None
+
+    @model_validator(mode="after")
+    def _is_a_share(self) -> Self:
+        if self.max_mismatch and self.max_mismatch > _LARGEST_MISMATCH:
+            raise UsageError(f"{spelt('max_mismatch')} is a share: write 0.35 for 35%.")
+        return self
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.max_mismatch is not None:
+            label = f"Ellipsoid mismatch at most {100 * self.max_mismatch:g}%"
+            mismatch = tumour.ellipsoid_mismatch
+            yield Rule(RuleKey.MISMATCH, label, mismatch <= self.max_mismatch, mismatch)
+
+
+class SizeLimits(Criterion):
+    min_size: Annotated[NonNegativeFloat | None, Option("Largest diameter at least this.", "MM")] = None
+    max_size: Annotated[NonNegativeFloat | None, Option("Largest diameter at most this.", "MM")] = None
+
+    @model_validator(mode="after")
+    def _admit_something(self) -> Self:
+        _check_limits(self.min_size, self.max_size)
+        return self
+
+    def recorded_range_mm(self, plausible_mm: float | None) -> tuple[float, float]:
+        """Give the continuous range of the whole millimetres that a registry cohort admits."""
+        smallest_mm = math.ceil(self.min_size or 0)
+        largest_mm = self.max_size or plausible_mm
+        low_mm = smallest_mm - 0.5 if smallest_mm > 1 else 0.0
+        high_mm = math.floor(largest_mm) + 0.5 if largest_mm else math.inf
+        return low_mm, high_mm
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        diameter = tumour.max_diameter_mm
+        if self.min_size:
+            yield Rule(RuleKey.MIN_SIZE, f"Diameter at least {self.min_size:g} mm", diameter >= self.min_size, diameter)
+        if self.max_size:
+            yield Rule(RuleKey.MAX_SIZE, f"Diameter at most {self.max_size:g} mm", diameter <= self.max_size, diameter)
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        # Sizes are continuous, so a range that only touches a limit lies wholly on one side of it.
+        low_mm, high_mm = self.recorded_range_mm(definition.plausible_size_mm)
+        if low_mm:
+            condition = unless_straddling(case.size_low_mm >= low_mm, case.size_high_mm <= low_mm)
+            yield Rule(RuleKey.MIN_SIZE, f"Size at least {math.ceil(low_mm)} mm", condition)
+        if high_mm < math.inf:
+            # "Over 50 mm" lies within any limit that no plausible tumour exceeds.
+            plausible_mm = definition.plausible_size_mm or _USUAL_PLAUSIBLE_MM
+            top_mm = sa.func.coalesce(case.size_high_mm, sa.func.greatest(case.size_low_mm + 1, plausible_mm + 0.5))
+            label = f"Size at most {math.floor(high_mm)} mm"
+            if not self.max_size:
+                label += " (the largest plausible)"
+            yield Rule(RuleKey.MAX_SIZE, label, unless_straddling(top_mm <= high_mm, case.size_low_mm >= high_mm))
+
+
+class VolumeLimits(Criterion):
+    min_volume: Annotated[NonNegativeFloat | None, Option("Volume at least this.", "CM3")] = None
+    max_volume: Annotated[NonNegativeFloat | None, Option("Volume below this.", "CM3")] = None
+
+    @model_validator(mode="after")
+    def _admit_something(self) -> Self:
+        _check_limits(self.min_volume, self.max_volume)
+        return self
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        volume = tumour.volume_cm3
+        if self.min_volume:
+            label = f"Volume at least {self.min_volume:g} cm³"
+            yield Rule(RuleKey.MIN_VOLUME, label, volume >= self.min_volume, volume)
+        if self.max_volume:
+            yield Rule(RuleKey.MAX_VOLUME, f"Volume under {self.max_volume:g} cm³", volume < self.max_volume, volume)
+
+
+def _check_limits(low: float | None, high: float | None) -> None:
+    if high is not None and (high == 0 or (low or 0) > high):
+        raise UsageError(f"No tumour lies between a minimum of {low or 0:g} and a maximum of {high:g}.")

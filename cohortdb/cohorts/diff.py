@@ -1,0 +1,196 @@
+"""What changed in a cohort since it was frozen, and why."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from cohortdb.cohorts import catalogue
+from cohortdb.cohorts.criteria import HasVolume
+from cohortdb.cohorts.kinds.tumours import clinical_as_json
+from cohortdb.cohorts.rule import Rule
+from cohortdb.cohorts.selection import Selection
+from cohortdb.cohorts.why import Candidate, rules_that_apply
+from cohortdb.display import Block, Listing, Table, cell_text
+from cohortdb.flags import Flag
+from cohortdb.store import Connection
+from cohortdb.store.views.clinical import clinical_columns
+
+_SETS_SINCE = """
+    SELECT content_id FROM readings JOIN sightings USING (reading_id) JOIN imports USING (import_id)
+    GROUP BY content_id HAVING min(started_at) > ?
+"""
+
+
+class Change(StrEnum):
+    CAME = "came"
+    CHANGED = "changed"
+    LEFT = "left"
+
+
+class Cause(StrEnum):
+    NEW_PATIENT = "new patient"
+    IMPORT_UNDONE = "import undone"
+    NEW_CONTOUR = "new contour"
+    REVIEW = "review"
+    CHANGED_RULE = "changed rule"
+    NEW_DATA = "new data"
+
+
+class Difference(NamedTuple):
+    """One row of a diff."""
+
+    patient_id: str
+    pseudonym: str
+    change: str
+    cause: str
+    detail: str
+
+
+@dataclass(frozen=True, repr=False)
+class Diff(Listing):
+    """`table` has a row per patient who came, left, or stayed with other values."""
+
+    headline: str
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.headline
+        yield from super().blocks()
+
+
+def diff(connection: Connection, name: str, label: str) -> Diff:
+    """Compare a live cohort with its frozen copy."""
+    old = catalogue.find(connection, f"{name}@{label}")
+    new = catalogue.find(connection, name)
+    lines = [f"{old.name} had {old.stored.n_members:,} members, and {name} has {new.stored.n_members:,}."]
+    lines += [f"Rule dropped: {label}" for label in _labels(old) if label not in _labels(new)]
+    lines += [f"Rule added: {label}" for label in _labels(new) if label not in _labels(old)]
+    if not (old.kind.has_patients and new.kind.has_patients):
+        verdict = "The cases differ; a registry cannot say who they are."
+        if old.stored.members_hash == new.stored.members_hash:
+            verdict = "Nothing changed."
+        return Diff(Table(Difference._fields, []), verdict, "\n".join(lines))
+    assert old.frozen
+    if old.frozen.clinical_columns is None and clinical_columns(connection, old.definition.datasets):
+        lines.append("Version 0.1 froze it without its clinical values, so those are not compared.")
+    differences = sorted(_differences(connection, old, new), key=lambda row: (row.change, row.patient_id))
+    return Diff(Table(Difference._fields, differences), "Nobody came or left, and no value changed.", "\n".join(lines))
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A patient as one of the two cohorts sees them. The row is empty if they are not in its datasets."""
+
+    selection: Selection
+    row: Candidate
+
+    @property
+    def failed_rules(self) -> list[Rule]:
+        return [rule for rule in rules_that_apply(self.selection.rules, self.row) if not self.row.get(rule.column)]
+
+    @property
+    def is_member(self) -> bool:
+        return not self.failed_rules
+
+    @property
+    def is_chosen_in_review(self) -> bool:
+        return Flag.CHOSEN_IN_REVIEW in (self.row["flags"] or ())
+
+    @property
+    def is_excluded(self) -> bool:
+        return bool(self.row["review"] == "exclude")
+
+
+def _labels(selection: Selection) -> list[str]:
+    return [f"In {', '.join(selection.definition.datasets)}", *(rule.label for rule in selection.rules)]
+
+
+def _differences(connection: Connection, old: Selection, new: Selection) -> Iterator[Difference]:
+    before = {row["pseudonym"]: row for row in connection.records(old.candidates(connection))}
+    after = {row["pseudonym"]: row for row in connection.records(new.candidates(connection))}
+    # The sets that arrived since the freeze, and those that counted then and no longer do.
+    counting = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
+    changed_sets = set(connection.column(_SETS_SINCE, old.stored.frozen_at))
+    changed_sets |= {row["structure_set_id"] for row in before.values() if row["structure_set_id"]} - counting
+    changed_clinical = _changed_clinical_columns(connection, old)
+    for pseudonym, row in (before | after).items():
+        was = _Side(old, before.get(pseudonym, {}))
+        now = _Side(new, after.get(pseudonym, {}))
+        changed_columns = [name for name in new.kind.fitted_columns if was.row.get(name) != now.row.get(name)]
+        changed_columns += changed_clinical.get(pseudonym, [])
+        change = _change(was, now, changed_columns)
+        if change:
+            cause, detail = _explain(was, now, changed_sets, changed_columns)
+            yield Difference(row["patient_id"], pseudonym, change.value, str(cause), detail)
+
+
+def _change(was: _Side, now: _Side, changed_columns: list[str]) -> Change | None:
+    if was.is_member and now.is_member:
+        return Change.CHANGED if changed_columns else None
+    if was.is_member:
+        return Change.LEFT
+    if now.is_member:
+        return Change.CAME
+    return None
+
+
+def _explain(was: _Side, now: _Side, changed_sets: set[str], changed_columns: list[str]) -> tuple[str, str]:
+    """Give the cause of a change, and its detail."""
+    dataset = (was.row or now.row)["dataset"]
+    if dataset not in was.selection.definition.datasets or dataset not in now.selection.definition.datasets:
+        return Cause.CHANGED_RULE, f"dataset {dataset}"
+    if not was.row:
+        return Cause.NEW_PATIENT, ""
+    if not now.row:
+        return Cause.IMPORT_UNDONE, ""
+    causes = ", ".join(_causes(was, now, changed_sets)) or Cause.NEW_DATA
+    failures = [f"failed the rule '{rule.label}'" for rule in was.failed_rules]
+    failures += [f"fails the rule '{rule.label}'" for rule in now.failed_rules]
+    if failures:
+        return causes, "; ".join(failures)
+    if "volume_cm3" in changed_columns:  # the other sizes then go without saying
+        volumes = f"volume {cell_text(was.row['volume_cm3'])} to {cell_text(now.row['volume_cm3'])} cm³"
+        clinical = [name for name in changed_columns if name not in now.selection.kind.fitted_columns]
+        return causes, ", ".join([volumes, *clinical])
+    return causes, ", ".join(changed_columns)
+
+
+def _causes(was: _Side, now: _Side, changed_sets: set[str]) -> Iterator[Cause]:
+    has_other_gtvs = any(was.row[name] != now.row[name] for name in ("contour_hash", "n_gtvs", "has_gtv_union"))
+    has_changed_set = was.row["structure_set_id"] in changed_sets or now.row["structure_set_id"] in changed_sets
+    is_new_contour = has_other_gtvs and has_changed_set
+    if is_new_contour:
+        yield Cause.NEW_CONTOUR
+
+    has_new_decision = now.is_excluded or (now.is_chosen_in_review and not was.is_chosen_in_review)
+    has_lost_decision = was.is_excluded or (was.is_chosen_in_review and not now.is_chosen_in_review)
+    is_reviewed = has_new_decision or (has_lost_decision and not is_new_contour)  # an edit itself ends a decision
+    if is_reviewed:
+        yield Cause.REVIEW
+
+    shared_labels = set(_labels(was.selection)) & set(_labels(now.selection))
+    fails_other_rule = any(rule.label not in shared_labels for rule in was.failed_rules + now.failed_rules)
+    has_other_volumes = was.selection.definition[HasVolume] != now.selection.definition[HasVolume]
+    has_other_name_rule = has_other_gtvs and not is_new_contour and not is_reviewed  # nothing else explains it
+    if fails_other_rule or has_other_volumes or has_other_name_rule:
+        yield Cause.CHANGED_RULE
+
+
+def _changed_clinical_columns(connection: Connection, old: Selection) -> dict[str, list[str]]:
+    """Give, by pseudonym, the frozen clinical columns in which a patient now has another value."""
+    assert old.frozen
+    frozen_names = list(old.frozen.clinical_columns or ())
+    live_names = [column.name for column in clinical_columns(connection)]
+    query = f"""
+        SELECT pseudonym, frozen.clinical_values, live.clinical_values FROM snapshot_rows AS frozen
+        LEFT JOIN ({clinical_as_json(live_names)}) AS live
+            ON live.dataset = (row_values ->> 'dataset') AND live.patient_id = (row_values ->> 'patient_id')
+        WHERE cohort = ?
+    """
+    changed = {}
+    for pseudonym, frozen_json, live_json in connection.rows(query, old.name):
+        frozen = json.loads(frozen_json or "{}")
+        live = {name.lower(): value for name, value in json.loads(live_json or "{}").items()}
+        changed[pseudonym] = [name for name in frozen_names if frozen.get(name) != live.get(name.lower())]
+    return changed

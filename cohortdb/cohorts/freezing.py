@@ -1,0 +1,80 @@
+"""Freezing a cohort: its rules, its rows, its fits, and the other cohorts that those fits use."""
+
+import re
+
+from sqlalchemy import func, select, update
+
+from cohortdb.cohorts import catalogue
+from cohortdb.cohorts.definition import check_name
+from cohortdb.cohorts.selection import Selection
+from cohortdb.errors import CohortDBError, UsageError
+from cohortdb.store import Connection, now
+from cohortdb.store.models import FitParameter, FitRun, RunInput, StoredCohort
+
+
+def freeze(connection: Connection, name: str, label: str) -> str:
+    """Keep a cohort as it is now, with its newest fits. Gives the frozen cohort's name."""
+    live = catalogue.find(connection, check_name(name))
+    frozen_name = f"{name}@{label}"
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", label, re.ASCII):
+        raise UsageError(f"'{label}' cannot be a label: use letters, digits, dots, dashes and underscores.")
+    if frozen_name.casefold() in map(str.casefold, catalogue.names(connection)):
+        raise CohortDBError(f"{frozen_name} exists, and a frozen cohort never changes. Choose another label.")
+    _freeze_as(connection, live, frozen_name)
+    _copy_newest_runs(connection, name, frozen_name)
+    freeze_inputs(connection)
+    return frozen_name
+
+
+def input_for(connection: Connection, cohort: str, other: str) -> str:
+    """Give the name under which a cohort's fits find another cohort. A frozen one keeps the copy that it first used."""
+    kept_copy = catalogue.kept_copy_name(other, cohort)
+    if catalogue.is_frozen(cohort) and catalogue.exists(connection, kept_copy):
+        return kept_copy
+    return other
+
+
+def freeze_inputs(connection: Connection) -> None:
+    """Give each frozen cohort its own frozen copy of any live cohort that its fits use, as for m."""
+    uses = select(FitRun.run_id, FitRun.cohort, RunInput.cohort).join_from(FitRun, RunInput)
+    for run_id, cohort, other in connection.fetch(uses.where(FitRun.cohort.contains("@"))):
+        if catalogue.is_frozen(other) or not catalogue.exists(connection, other):
+            continue
+        kept_copy = catalogue.kept_copy_name(other, cohort)
+        if not catalogue.exists(connection, kept_copy):
+            _freeze_as(connection, catalogue.find(connection, other), kept_copy)
+        its_input = update(RunInput).where(RunInput.run_id == run_id, RunInput.cohort == other)
+        connection.run(its_input.values(cohort=kept_copy))
+
+
+def _freeze_as(connection: Connection, live: Selection, name: str) -> None:
+    frozen = live.kind.freeze(connection, live)
+    if catalogue.is_kept_copy(name):  # nobody could find its clinical values to erase them
+        frozen = frozen.model_copy(update={"clinical_columns": None})
+    stored = StoredCohort(
+        cohort=name,
+        definition=live.stored.definition,
+        members_hash="",
+        n_members=0,
+        frozen_at=now(),
+        frozen=frozen.model_dump_json(),
+    )
+    connection.add([stored])
+    live.store_snapshot(connection, name, frozen)
+    catalogue.refresh(connection, catalogue.find(connection, name), with_views=True)
+
+
+def _copy_newest_runs(connection: Connection, name: str, frozen_name: str) -> None:
+    newest = select(func.max(FitRun.run_id)).where(FitRun.cohort == name).group_by(FitRun.kind).correlate(None)
+    for run in connection.load(select(FitRun).where(FitRun.run_id.in_(newest)).order_by(FitRun.run_id)):
+        parameters = connection.load(select(FitParameter).where(FitParameter.run_id == run.run_id))
+        inputs = connection.load(select(RunInput).where(RunInput.run_id == run.run_id))
+        run.run_id = connection.next_id(FitRun.run_id)
+        run.cohort = frozen_name
+        for parameter in parameters:
+            parameter.run_id = run.run_id
+        for run_input in inputs:
+            run_input.run_id = run.run_id
+        connection.add([run])
+        connection.add(parameters)
+        connection.add(inputs)

@@ -1,0 +1,113 @@
+"""Cohorts of registry cases. Like cases are grouped, so that millions of them make few candidates."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from cohortdb.cohorts.columns import as_sql
+from cohortdb.cohorts.criteria import Where
+from cohortdb.cohorts.definition import Definition
+from cohortdb.cohorts.frozen import Frozen
+from cohortdb.cohorts.kinds.base import CohortKind
+from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey
+from cohortdb.cohorts.selection import Selection
+from cohortdb.file_kinds import FileKind
+from cohortdb.store import Connection, literal
+from cohortdb.store.views import View, read_sql
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cohortdb.cohorts.cohort import Cohort
+    from cohortdb.stats import Sample
+
+# Cases are grouped by these, and by each rule's outcome.
+_GROUPED_BY = {
+    "binning": "INTEGER",
+    "size_low_mm": "DOUBLE",
+    "size_high_mm": "DOUBLE",
+    "size_limit_mm": "DOUBLE",
+    "age_low": "SMALLINT",
+    "age_high": "SMALLINT",
+}
+_TOTALS = {"n_cases": "BIGINT", "first_year": "SMALLINT", "last_year": "SMALLINT"}
+# Tells apart the ways in which sizes were put into bins: by each table, in whole millimetres, and by coarse codes.
+_BINNING = "CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0 ELSE -1 END"
+
+
+class RegistryKind(CohortKind):
+    name = KindName.REGISTRY
+    file_kind = FileKind.REGISTRY
+    data_noun = "registry cases"
+    candidate_noun = "case"
+    member_noun = "registry case"
+
+    base_view = "registry_cases"
+    where_views = ("registry_cases",)
+    has_patients = False
+    keeps_live_snapshot = True
+    smallest_count_shown = 5
+
+    fitted_columns = ("size_low_mm", "size_high_mm", "size_limit_mm", "age_low", "age_high", "n_cases")
+    rules_that_fits_lift = (RuleKey.AGE, *SIZE_RULES)
+    weight = "n_cases"
+    order = "ALL"
+
+    def rules(self, definition: Definition) -> list[Rule]:
+        rules = [rule for criterion in definition.criteria for rule in criterion.for_registry(definition)]
+        if len(definition.datasets) > 1:
+            rules.insert(0, _counted_once(definition))
+        return rules
+
+    def can_change_with(self, definition: Definition, dataset: str) -> bool:
+        return dataset in definition.datasets or bool(definition[Where].where)  # a condition can read other datasets
+
+    def live_candidates(self, selection: Selection) -> str:
+        outcomes = [f"{as_sql(rule.condition)} AS {rule.column}" for rule in selection.rules]
+        # Sizes and ages are kept only where a fit can use them.
+        is_used = selection.passes(self.rules_that_fits_lift)
+        grouped_by = [f"CASE WHEN {is_used} THEN {name} END AS {name}" for name in _GROUPED_BY]
+        grouped_by += [rule.column for rule in selection.rules]
+        return f"""
+            SELECT {", ".join(grouped_by)},
+                sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year
+            FROM (
+                SELECT *, {", ".join(outcomes)}, {_BINNING} AS binning FROM registry_cases WHERE {selection.in_datasets}
+            ) GROUP BY ALL
+        """
+
+    def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
+        return _GROUPED_BY | _TOTALS
+
+    def snapshot_rows(self, selection: Selection, frozen: Frozen | None) -> str:
+        return f"SELECT to_json(candidate) AS row_values FROM ({self.live_candidates(selection)}) AS candidate"
+
+    def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
+        """Give the view of a live cohort. A frozen one keeps counts rather than cases, so it has none."""
+        if not selection.frozen:
+            passes = [selection.in_datasets, *(as_sql(rule.condition) for rule in selection.rules)]
+            yield self._members_view(selection, f"SELECT * FROM registry_cases WHERE {' AND '.join(passes)}")
+
+    def count(self, rows: "pd.DataFrame") -> int:
+        return int(rows["n_cases"].sum())
+
+    def diameters(self, cohort: "Cohort") -> "Sample":
+        from cohortdb.cohorts import samples  # imports SciPy
+
+        return samples.recorded_diameters(cohort, cohort.members)
+
+    def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
+        yield (
+            "Registry sizes were decoded by era and site. Codes that are not sizes were left out, and each size was "
+            "taken as the interval that its code stands for."
+        )
+
+
+def _counted_once(definition: Definition) -> Rule:
+    """Make the rule that counts once a file that is in several pooled datasets."""
+    datasets = ", ".join(map(literal, definition.datasets))
+    copies = read_sql(Path(__file__).with_name("pooled_copies.sql")).replace("$datasets", f"({datasets})")
+    condition = sa.literal_column(f"file_id NOT IN ({copies})", sa.Boolean)
+    return Rule("counted_once", "Not counted in another dataset", condition, is_quiet=True)

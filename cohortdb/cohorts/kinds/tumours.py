@@ -1,0 +1,229 @@
+"""Cohorts of measured tumours: one candidate for each patient."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from cohortdb.cohorts import conditions
+from cohortdb.cohorts.columns import as_sql, tumour
+from cohortdb.cohorts.criteria import HasVolume, Species, Where
+from cohortdb.cohorts.definition import Definition
+from cohortdb.cohorts.frozen import Frozen
+from cohortdb.cohorts.kinds.base import CohortKind
+from cohortdb.cohorts.rule import KindName, Rule, RuleKey
+from cohortdb.cohorts.selection import Selection
+from cohortdb.display import counted, listed
+from cohortdb.errors import UsageError
+from cohortdb.file_kinds import FileKind
+from cohortdb.flags import Flag
+from cohortdb.readers.decisions import Verdict
+from cohortdb.species import UNKNOWN
+from cohortdb.spelling import spelt
+from cohortdb.store import Connection, identifier, literal
+from cohortdb.store.views import View, fixed_views, part, read_sql
+from cohortdb.store.views.clinical import KEY_MEANINGS, clinical_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cohortdb.cohorts.cohort import Cohort
+    from cohortdb.stats import Sample
+
+_NAMES_SHOWN = 40
+_BY_REFERENCE = """REPLACE (
+    reference_volume_cm3 AS volume_cm3,
+    abs(ellipsoid_volume_cm3 - reference_volume_cm3) / reference_volume_cm3 AS ellipsoid_mismatch
+)"""
+
+
+class TumourKind(CohortKind):
+    name = KindName.CONTOURS
+    file_kind = FileKind.CONTOURS
+    data_noun = "contours"
+    candidate_noun = "patient"
+    member_noun = "contoured tumour"
+
+    base_view = "structure_metrics"
+    where_views = ("structure_metrics", "clinical")
+    has_patients = True
+    keeps_live_snapshot = False
+    smallest_count_shown = 1
+
+    fitted_columns = (
+        "contour_hash",
+        "volume_cm3",
+        "contour_volume_cm3",
+        "reference_volume_cm3",
+        "max_diameter_mm",
+        "max_in_plane_diameter_mm",
+        "ellipsoid_a_mm",
+        "ellipsoid_b_mm",
+        "ellipsoid_c_mm",
+    )
+    rules_that_fits_lift = (RuleKey.MISMATCH,)
+    weight = "1"
+    order = ", ".join([*fitted_columns, "pseudonym"])
+
+    def rules(self, definition: Definition) -> list[Rule]:
+        rules = [rule for criterion in definition.criteria for rule in criterion.for_tumours(definition)]
+        if len(definition.datasets) > 1:
+            rules.insert(1, _counted_once(rules))
+        return rules
+
+    def completed(self, connection: Connection, definition: Definition) -> Definition:
+        """Keep the cohort to the one species that its datasets hold, unless it names its species."""
+        if definition[Species].species:
+            return definition
+        held = _species_in(connection, definition)
+        if len(held) > 1:
+            raise UsageError(
+                f"The patients are of several species. Name one, or pool them with {spelt('species', held)}."
+            )
+        return definition.with_criterion(Species(sole_species=held[0] if held else UNKNOWN))
+
+    def adapted(self, connection: Connection, definition: Definition) -> Definition:
+        """Keep a cohort from being emptied when its whole dataset is given a species, or when that is undone."""
+        sole_species = definition[Species].sole_species
+        if sole_species:
+            held = _species_in(connection, definition)
+            if len(held) == 1 and UNKNOWN in (held[0], sole_species):
+                return definition.with_criterion(Species(sole_species=held[0]))
+        return definition
+
+    def can_change_with(self, definition: Definition, dataset: str) -> bool:
+        return True  # review decisions can be ingested into any dataset
+
+    def live_candidates(self, selection: Selection) -> str:
+        definition = selection.definition
+        outcomes = []
+        for rule in selection.rules:
+            outcomes.append(f"{as_sql(rule.condition)} AS {rule.column}")
+            outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
+        volumes = _BY_REFERENCE if definition[HasVolume].is_by_reference else ""
+        clinical = "LEFT JOIN clinical USING (dataset, patient_id)" if definition[Where].where else ""
+        return f"""
+            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym),
+                {", ".join(outcomes)}
+            FROM ({_patients(selection)}) AS pooled
+            LEFT JOIN (SELECT * {volumes} FROM structure_metrics WHERE is_chosen) AS structure_metrics
+                USING (dataset, patient_id, pseudonym)
+            {clinical}
+        """
+
+    def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
+        assert selection.frozen
+        types = _column_types(connection) | selection.frozen.columns  # a column that is new since then is NULL
+        return types | {rule.value_column: "VARCHAR" for rule in selection.rules}
+
+    def snapshot_rows(self, selection: Selection, frozen: Frozen | None) -> str:
+        assert frozen
+        return f"""
+            SELECT pseudonym, to_json(candidate) AS row_values, clinical_values
+            FROM ({self.live_candidates(selection)}) AS candidate
+            LEFT JOIN ({clinical_as_json(list(frozen.clinical_columns or ()))}) USING (dataset, patient_id)
+        """
+
+    def freeze(self, connection: Connection, selection: Selection) -> Frozen:
+        """Keep the clinical columns too. One that looks identifying is kept only if a rule uses it."""
+        used: set[str] = set()
+        for condition in selection.definition[Where].where:
+            used.update(name.lower() for name in conditions.column_names(condition))
+        clinical_types = {}
+        for column in clinical_columns(connection, selection.definition.datasets):
+            if not column.is_identifying or column.key in used:
+                clinical_types[column.name] = column.sql_type
+        rules = super().freeze(connection, selection).rules
+        return Frozen(rules=rules, columns=_column_types(connection), clinical_columns=clinical_types)
+
+    def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
+        columns = ", ".join(fixed_views()[self.base_view].columns)
+        members = f"SELECT {columns} FROM ({selection.candidates(connection)}) WHERE {selection.passes()}"
+        yield self._members_view(selection, members)
+        if selection.frozen and selection.frozen.clinical_columns:
+            yield _frozen_clinical_view(selection.name, selection.frozen.clinical_columns)
+
+    def count(self, rows: "pd.DataFrame") -> int:
+        return len(rows)
+
+    def diameters(self, cohort: "Cohort") -> "Sample":
+        from cohortdb.cohorts import samples  # imports SciPy
+
+        return samples.measured_diameters(cohort)
+
+    def remarks(self, cohort: "Cohort") -> Iterator[str]:
+        counts = cohort.members["roi_name"].value_counts().sort_index()
+        most_common_first = counts.sort_values(ascending=False, kind="stable")
+        names = [f"{name} ({n})" for name, n in most_common_first.items()]
+        yield f"Structure names admitted: {listed(names, _NAMES_SHOWN)}."
+
+    def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
+        yield (
+            "Tumours were measured on DICOM RT Structure Sets with cohortdb. Each patient gave one tumour: the largest "
+            "GTV of one structure set, chosen by CT first, then by the earliest study, by approval and by the latest "
+            "edit."
+        )
+        for cohort in cohorts:
+            n_chosen = sum(Flag.CHOSEN_IN_REVIEW in flags for flags in cohort.members["flags"])
+            if n_chosen:
+                yield f"In {cohort.name}, a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}."
+        yield (
+            "Volume was the enclosed area times the slice spacing, with full end slices and holes subtracted, and the "
+            "largest diameter was the greatest distance between two contour points. An ellipsoid was fitted to the "
+            "contour points by algebraic least squares, weighted by arc length; its mismatch is |V_ellipsoid − V| / V."
+        )
+        by_reference = [cohort.name for cohort in cohorts if cohort.definition[HasVolume].is_by_reference]
+        if by_reference:
+            yield f"In {' and '.join(by_reference)}, the planning system's volumes were used instead."
+        reviewed = [cohort.name for cohort in cohorts if cohort.candidates["review"].notna().any()]
+        if reviewed:
+            yield (
+                f"Review decisions were recorded for {' and '.join(reviewed)}; exclusions are counted in the attrition."
+            )
+
+
+def clinical_as_json(columns: Sequence[str]) -> str:
+    """Give SQL for each patient's values in these clinical columns, as one JSON object."""
+    values = f"to_json(struct_pack({', '.join(map(identifier, columns))}))" if columns else "NULL"
+    return f"SELECT dataset, patient_id, {values}::VARCHAR AS clinical_values FROM clinical"
+
+
+def _patients(selection: Selection) -> str:
+    datasets = selection.definition.datasets
+    if len(datasets) == 1:
+        return f"FROM {part('current_patients')} WHERE {selection.in_datasets}"
+    query = read_sql(Path(__file__).with_name("pooled_patients.sql"))
+    return query.replace("$datasets", f"({', '.join(map(literal, datasets))})")
+
+
+def _counted_once(rules: Sequence[Rule]) -> Rule:
+    """Make the rule that counts once a patient who is in several pooled datasets.
+
+    The record that counts is one that a review excluded, or else the one that passes most rules.
+    """
+    n_passed = sum((sa.case((rule.condition, 1), else_=0) for rule in rules), start=sa.literal(0))
+    is_excluded = sa.case((tumour.review == Verdict.EXCLUDE.value, 1), else_=0)
+    order = (is_excluded.desc(), n_passed.desc(), sa.literal_column("pooled.dataset", sa.String))
+    place = sa.func.row_number().over(partition_by=sa.literal_column("pooled.person"), order_by=order)
+    return Rule("counted_once", "Not counted in another dataset", place == 1, is_quiet=True)
+
+
+def _species_in(connection: Connection, definition: Definition) -> list[str]:
+    query = "SELECT DISTINCT coalesce(species, ?) FROM structure_metrics WHERE is_chosen AND dataset IN ? ORDER BY 1"
+    return connection.column(query, UNKNOWN, list(definition.datasets))
+
+
+def _column_types(connection: Connection) -> dict[str, str]:
+    return {name: sql_type for name, sql_type, *_ in connection.rows("DESCRIBE structure_metrics")}
+
+
+def _frozen_clinical_view(cohort: str, types: dict[str, str]) -> View:
+    query = f"""
+        SELECT row_values ->> 'dataset' AS dataset, row_values ->> 'patient_id' AS patient_id,
+            unnest(json_transform(clinical_values, {literal(json.dumps(types))}))
+        FROM snapshot_rows WHERE cohort = {literal(cohort)} AND clinical_values IS NOT NULL
+    """
+    meanings = KEY_MEANINGS | dict.fromkeys(types, "The clinical value when the cohort was frozen.")
+    return View(f"clinical_{cohort}", "One row per candidate in a clinical table.", query, meanings)

@@ -1,0 +1,106 @@
+"""What a cohort's rules are made of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import sqlalchemy as sa
+
+from cohortdb.cohorts.columns import Condition
+from cohortdb.options import Options
+
+if TYPE_CHECKING:
+    from cohortdb.cohorts.definition import Definition
+
+
+class KindName(StrEnum):
+    """What a cohort is made of. The values are stored."""
+
+    CONTOURS = "contours"
+    REGISTRY = "registry"
+
+
+class RuleKey(StrEnum):
+    """The keys of the rules that other code asks for. Any other rule just has a word of its own."""
+
+    GTV = "gtv"
+    AGE = "age"
+    MISMATCH = "mismatch"
+    MIN_SIZE = "min_size"
+    MAX_SIZE = "max_size"
+    MIN_VOLUME = "min_volume"
+    MAX_VOLUME = "max_volume"
+
+
+SIZE_RULES = (RuleKey.MIN_SIZE, RuleKey.MAX_SIZE, RuleKey.MIN_VOLUME, RuleKey.MAX_VOLUME)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """One line of the attrition. Its key is stored with frozen cohorts."""
+
+    key: str
+    label: str
+    condition: Condition
+    value: sa.ColumnElement[Any] = field(default_factory=sa.null)
+    """What the rule looks at, which `cohort why` shows."""
+    is_quiet: bool = False
+    """A quiet rule is shown only when it leaves someone out."""
+    masked_label: str | None = None
+    """The label in a report that must identify nobody, if that differs."""
+    advice: str = ""
+    """What to try if nobody is left after this rule."""
+
+    @property
+    def column(self) -> str:
+        """The candidates' column that holds this rule's outcome."""
+        return f"passes_{self.key}"
+
+    @property
+    def value_column(self) -> str:
+        return f"value_{self.key}"
+
+    def shown(self, *, identified: bool) -> str:
+        """Give the label for a report."""
+        if identified or self.masked_label is None:
+            return self.label
+        return self.masked_label
+
+
+class Criterion(Options):
+    """Options of `cohort define`, with the rules that they make. Defining a subclass registers it.
+
+    A criterion applies to the kinds of cohort whose method it has. Its fields are stored as JSON, so their names and
+    meanings must outlast releases.
+    """
+
+    registered: ClassVar[list[type["Criterion"]]] = []
+    """In the order of their definition, which is that of the attrition."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        Criterion.registered.append(cls)
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        """Give the rules for a cohort of measured tumours."""
+        yield from ()
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        """Give the rules for a cohort of registry cases."""
+        yield from ()
+
+    @classmethod
+    def kinds(cls) -> set[KindName]:
+        """Give the kinds of cohort that this criterion applies to."""
+        kinds = set()
+        if cls.for_tumours is not Criterion.for_tumours:
+            kinds.add(KindName.CONTOURS)
+        if cls.for_registry is not Criterion.for_registry:
+            kinds.add(KindName.REGISTRY)
+        return kinds
+
+    def given(self) -> list[str]:
+        """List the options that are not at their defaults."""
+        fields = type(self).model_fields
+        return [keyword for keyword in self.options() if getattr(self, keyword) != fields[keyword].default]

@@ -1,0 +1,101 @@
+"""The SQL behind a stored cohort. Its candidates are everyone in its datasets, each with the outcome of every rule."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import sqlalchemy as sa
+
+from cohortdb.cohorts.definition import Definition
+from cohortdb.cohorts.frozen import Frozen
+from cohortdb.cohorts.rule import Rule
+from cohortdb.store import Connection, literal
+from cohortdb.store.models import StoredCohort
+
+if TYPE_CHECKING:
+    from cohortdb.cohorts.kinds.base import CohortKind
+
+_OPTIONS_THAT_FITS_USE = ("min_size", "max_size", "min_volume", "max_volume", "cancer", "max_mismatch", "volume")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A hash of all that a cohort's fits use, and the number of its members."""
+
+    members_hash: str
+    n_members: int
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A stored cohort with its rules. A frozen one has the rules that it was frozen with."""
+
+    name: str
+    kind: "CohortKind"
+    definition: Definition
+    rules: Sequence[Rule]
+    frozen: Frozen | None
+    stored: StoredCohort
+
+    @classmethod
+    def of(cls, stored: StoredCohort, definition: Definition, kind: "CohortKind") -> Self:
+        rules = kind.rules(definition)
+        if stored.frozen is None:
+            return cls(stored.cohort, kind, definition, rules, None, stored)
+        frozen = Frozen.model_validate_json(stored.frozen)
+        masked_labels = {rule.key: rule.masked_label for rule in rules}
+        # Their outcomes are stored, so they need no condition.
+        frozen_rules = [
+            Rule(rule.key, rule.label, sa.null(), is_quiet=rule.is_quiet, masked_label=masked_labels.get(rule.key))
+            for rule in frozen.rules
+        ]
+        definition = replace(definition, plausible_size_mm=frozen.plausible_size_mm)
+        return cls(stored.cohort, kind, definition, frozen_rules, frozen, stored)
+
+    def candidates(self, connection: Connection) -> str:
+        """Give SQL for one row per patient, or per group of like registry cases."""
+        if not self.frozen and not self.kind.keeps_live_snapshot:
+            return self.kind.live_candidates(self)
+        types = self.kind.candidate_types(connection, self)
+        types |= {rule.column: "BOOLEAN" for rule in self.rules}
+        return (
+            f"SELECT unnest(json_transform(row_values, {literal(json.dumps(types))})) "
+            f"FROM snapshot_rows WHERE cohort = {literal(self.name)}"
+        )
+
+    def passes(self, ignored: Collection[str] = ()) -> str:
+        """Give SQL for whether a candidate passes all rules, but for those with these keys."""
+        return " AND ".join(f"{rule.column} IS TRUE" for rule in self.rules if rule.key not in ignored)
+
+    @property
+    def in_datasets(self) -> str:
+        """SQL for whether a row belongs to one of the cohort's datasets."""
+        return f"dataset IN ({', '.join(map(literal, self.definition.datasets))})"
+
+    def store_snapshot(self, connection: Connection, name: str, frozen: Frozen | None = None) -> None:
+        """Store the candidates as they are now, under the name of this cohort or of its frozen copy."""
+        connection.execute("DELETE FROM snapshot_rows WHERE cohort = ?", name)
+        connection.execute(
+            "INSERT INTO snapshot_rows BY NAME SELECT ? AS cohort, row_number() OVER () AS position, * "
+            f"FROM ({self.kind.snapshot_rows(self, frozen)})",
+            name,
+        )
+
+    def summary(self, connection: Connection) -> Summary:
+        """Hash the values of the members, and of those others whom the fits look at."""
+        is_member = self.passes()
+        # Spelt out, since DuckDB's own JSON for a row changes between releases, which would make all fits stale.
+        fields = [
+            f"""'"":' || coalesce(to_json({v})::VARCHAR, 'null')""" for v in (*self.kind.fitted_columns, is_member)
+        ]
+        rows = f"""
+            SELECT '{{' || concat_ws(',', {", ".join(fields)}) || '}}' AS item,
+                CASE WHEN {is_member} THEN {self.kind.weight} ELSE 0 END AS n
+            FROM ({self.candidates(connection)}) WHERE {self.passes(self.kind.rules_that_fits_lift)}
+        """
+        stored_options = json.loads(self.stored.definition)
+        options = json.dumps([stored_options[keyword] for keyword in _OPTIONS_THAT_FITS_USE])
+        query = f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ({rows})"
+        (row,) = connection.rows(query, options)
+        return Summary(*row)

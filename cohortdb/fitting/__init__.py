@@ -1,0 +1,1 @@
+"""What all analyses share: how a fit is named, recorded, stored, and found to be stale."""

@@ -1,0 +1,111 @@
+"""Counting the pieces of a tumour.
+
+A part is one connected area on one plane. A piece is a group of parts that overlap from one slice to the next.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from cohortdb.geometry.diameter import max_diameter
+from cohortdb.geometry.outline import Bools, Floats, Ints
+from cohortdb.geometry.sections import Geometries
+from cohortdb.geometry.stack import Stack
+
+SPECK_SHARE = 0.01
+"""A piece with less than this share of the volume is a speck. The largest piece is never one."""
+
+SPECK_REACH_MM = 1.0
+"""A speck counts as a piece only if it lengthens the largest diameter by more than this."""
+
+
+class PieceCount(NamedTuple):
+    """How many pieces count, and whether the tumour has a speck."""
+
+    n_pieces: int
+    has_speck: bool
+
+
+def count_pieces(stack: Stack, regions: Geometries) -> PieceCount:
+    """Count the pieces of a tumour, given its region on each plane."""
+    parts, plane_of_part = shapely.get_parts(regions, return_index=True)
+    areas_mm2 = shapely.area(parts)
+    has_area = areas_mm2 > 0
+    if not has_area.any():  # it is thinner than the micrometre to which outlines are stored
+        return PieceCount(n_pieces=1, has_speck=False)
+    parts = parts[has_area]
+    plane_of_part = plane_of_part[has_area]
+    areas_mm2 = areas_mm2[has_area]
+
+    links = _overlapping_parts(parts, plane_of_part, stack)
+    piece_of_part = _connected_groups(len(parts), links)
+
+    # A single plane may have no known thickness. Any number then gives the right shares.
+    thickness_mm = np.nan_to_num(stack.slabs.thickness_mm, nan=1)
+    volumes_mm3 = np.bincount(piece_of_part, areas_mm2 * thickness_mm[plane_of_part])
+    shares = volumes_mm3 / volumes_mm3.sum()
+    is_main = (shares >= SPECK_SHARE) | (shares == shares.max())
+    n_pieces = int(is_main.sum())
+
+    if not is_main.all():
+        # The ends of a diameter are corners of convex hulls, so the other points can be left out.
+        xy_mm, part_of_point = shapely.get_coordinates(shapely.convex_hull(parts), return_index=True)
+        heights_mm = stack.planes.heights_mm[plane_of_part[part_of_point]]
+        points_mm = np.column_stack([xy_mm, heights_mm])
+        n_pieces += _count_far_specks(points_mm, piece_of_part[part_of_point], is_main)
+
+    all_but_largest = np.sort(shares)[:-1]
+    return PieceCount(n_pieces, has_speck=bool((all_but_largest < SPECK_SHARE).any()))
+
+
+def _overlapping_parts(parts: Geometries, plane_of_part: Ints, stack: Stack) -> list[tuple[int, int]]:
+    """List the pairs of parts that overlap on adjoining slices. The parts must be sorted by plane."""
+    n_planes = len(stack.planes.heights_mm)
+    first_part = np.searchsorted(plane_of_part, np.arange(n_planes + 1))
+    links: list[tuple[int, int]] = []
+    for plane in np.flatnonzero(stack.slabs.joined):
+        lower_start, upper_start, upper_end = first_part[plane : plane + 3]
+        lower_parts = parts[lower_start:upper_start]
+        upper_parts = parts[upper_start:upper_end]
+        pairs = shapely.STRtree(upper_parts).query(lower_parts, predicate="intersects")
+        lower = pairs[0] + lower_start
+        upper = pairs[1] + upper_start
+        shares_area = ~shapely.touches(parts[lower], parts[upper])
+        links += zip(lower[shares_area].tolist(), upper[shares_area].tolist(), strict=True)
+    return links
+
+
+def _connected_groups(n_parts: int, links: list[tuple[int, int]]) -> Ints:
+    """Number the groups of linked parts from 0, and give each part's group.
+
+    This is union-find. SciPy's `connected_components` does the same, but importing it takes each worker about
+    0.2 s, and this takes some 15 µs for a usual tumour.
+    """
+    parent = list(range(n_parts))
+
+    def root_of(part: int) -> int:
+        while parent[part] != part:
+            parent[part] = parent[parent[part]]  # shorten the path for the next call
+            part = parent[part]
+        return part
+
+    for lower, upper in links:
+        parent[root_of(upper)] = root_of(lower)
+    roots = [root_of(part) for part in range(n_parts)]
+    _, group_of_part = np.unique(roots, return_inverse=True)
+    return group_of_part
+
+
+def _count_far_specks(points_mm: Floats, piece_of_point: Ints, is_main: Bools) -> int:
+    """Count the specks that lengthen the diameter of the main pieces by more than `SPECK_REACH_MM`."""
+    main_points_mm = points_mm[is_main[piece_of_point]]
+    limit_mm = max_diameter(main_points_mm) + SPECK_REACH_MM
+    if max_diameter(points_mm) <= limit_mm:
+        return 0
+    n_far = 0
+    for speck in np.flatnonzero(~is_main):
+        speck_points_mm = points_mm[piece_of_point == speck]
+        if max_diameter(np.vstack([main_points_mm, speck_points_mm])) > limit_mm:
+            n_far += 1
+    return n_far

@@ -1,0 +1,178 @@
+"""Every number that is measured on a structure. Each is declared here once.
+
+A declaration makes a column of `structure_metrics`, of every cohort and of the manual. One with a `heading` is also in
+the report's table of members. To add a measure of shape, write one more function under `@shape_metric`: it is then
+measured on new tumours, and on those already stored.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cohortdb.geometry import Shape
+
+ShapeMeasure = Callable[["Shape"], float | None]
+
+
+class Size(Enum):
+    """Whether a metric grows with the tumour, and which options then limit it.
+
+    A `where` on a size is refused: it would truncate the distribution without the fits knowing.
+    """
+
+    NO = ()
+    LIKE_DIAMETER = ("min_size", "max_size")
+    LIKE_VOLUME = ("min_volume", "max_volume")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A column of `structure_metrics`. Its name ends in its unit."""
+
+    name: str
+    meaning: str
+    size: Size
+    sql: str
+    """Its value, in the last step of structure_metrics.sql."""
+    heading: str | None = None
+    factor: float = 1
+    """What the report multiplies it by: 100 for a share that is shown in percent."""
+    decimals: int = 2
+    measure: ShapeMeasure | None = None
+    version: int = 1
+    """Raise this when `measure` changes. All stored tumours are then measured again."""
+
+
+METRICS: list[Metric] = []
+
+
+def _declare(metric: Metric) -> None:
+    METRICS.append(metric)
+
+
+def shape_metric(
+    name: str, meaning: str, size: Size, *, heading: str | None = None, version: int = 1
+) -> Callable[[ShapeMeasure], ShapeMeasure]:
+    """Declare a metric that is measured on the stored outline of each GTV."""
+
+    def declare(measure: ShapeMeasure) -> ShapeMeasure:
+        sql = _for_gtvs(f"(fits.metrics ->> '{name}')::DOUBLE")
+        _declare(Metric(name, f"{meaning} GTVs only.", size, sql, heading, measure=measure, version=version))
+        return measure
+
+    return declare
+
+
+def measure_all(shape: "Shape") -> dict[str, float | None]:
+    """Measure every shape metric on one tumour. A value that is not finite is unknown."""
+    values: dict[str, float | None] = {}
+    for metric in METRICS:
+        if metric.measure:
+            value = metric.measure(shape)
+            values[metric.name] = float(value) if value is not None and math.isfinite(value) else None
+    return values
+
+
+def signature() -> str:
+    """Name the shape metrics with their versions. Stored values that were made under another signature are old."""
+    return ", ".join(f"{metric.name} {metric.version}" for metric in METRICS if metric.measure)
+
+
+def _for_gtvs(sql: str) -> str:
+    return f"CASE WHEN is_gtv THEN {sql} END"
+
+
+_declare(Metric("n_slices", "The number of planes with a closed contour.", Size.LIKE_DIAMETER, "n_slices"))
+_declare(
+    Metric(
+        "slice_spacing_mm",
+        "The slice spacing used; the mean thickness where it changes within the structure.",
+        Size.NO,
+        "slice_spacing_mm",
+    )
+)
+_declare(
+    Metric(
+        "spacing_source",
+        "pixel_planes, own_planes or frame (all structures in the frame of reference).",
+        Size.NO,
+        "spacing_source",
+    )
+)
+_declare(
+    Metric("n_pieces", "Pieces connected in 3D, without harmless specks. GTVs only.", Size.NO, _for_gtvs("n_pieces"))
+)
+_declare(
+    Metric(
+        "volume_cm3",
+        "Area times slice spacing. In a cohort with --volume reference, the reference volume.",
+        Size.LIKE_VOLUME,
+        "volume_cm3",
+        heading="Volume (cm³)",
+    )
+)
+_declare(
+    Metric(
+        "contour_volume_cm3",
+        "Area times slice spacing, whichever volume a cohort uses.",
+        Size.LIKE_VOLUME,
+        "volume_cm3",
+    )
+)
+_declare(
+    Metric(
+        "max_diameter_mm",
+        "The largest distance between two contour points.",
+        Size.LIKE_DIAMETER,
+        "max_diameter_mm",
+        heading="Diameter (mm)",
+        decimals=1,
+    )
+)
+
+
+@shape_metric("max_in_plane_diameter_mm", "The largest distance within one slice.", Size.LIKE_DIAMETER)
+def _in_plane_diameter_mm(shape: "Shape") -> float:
+    return shape.max_in_plane_diameter_mm
+
+
+_declare(
+    Metric(
+        "ellipsoid_a_mm",
+        "The largest diameter of the fitted ellipsoid. GTVs only.",
+        Size.LIKE_DIAMETER,
+        _for_gtvs("diameters_mm[1]"),
+    )
+)
+_declare(Metric("ellipsoid_b_mm", "Its middle diameter.", Size.LIKE_DIAMETER, _for_gtvs("diameters_mm[2]")))
+_declare(Metric("ellipsoid_c_mm", "Its smallest diameter.", Size.LIKE_DIAMETER, _for_gtvs("diameters_mm[3]")))
+_declare(
+    Metric(
+        "ellipsoid_volume_cm3",
+        "The volume of the fitted ellipsoid.",
+        Size.LIKE_VOLUME,
+        "pi() / 6000 * ellipsoid_a_mm * ellipsoid_b_mm * ellipsoid_c_mm",
+    )
+)
+_declare(
+    Metric(
+        "ellipsoid_mismatch",
+        "The ellipsoid's difference from volume_cm3, as a share of it.",
+        Size.NO,
+        "abs(ellipsoid_volume_cm3 - volume_cm3) / volume_cm3",
+        heading="Mismatch (%)",
+        factor=100,
+        decimals=1,
+    )
+)
+_declare(
+    Metric(
+        "reference_volume_cm3",
+        "The planning system's own volume.",
+        Size.LIKE_VOLUME,
+        "coalesce(imported_cm3, stated_volume_cm3)",
+    )
+)

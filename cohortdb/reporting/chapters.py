@@ -1,0 +1,101 @@
+"""The chapters of a report: an overview if there are several cohorts, one for each cohort, and the methods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from cohortdb import analyses
+from cohortdb.cancers import CANCERS
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.criteria import Cancer
+from cohortdb.display import counted, plural
+from cohortdb.figures.parts import Chapter, Section
+from cohortdb.fitting.analysis import Caution, Page
+from cohortdb.flags import Flag
+from cohortdb.reporting import members, methods
+from cohortdb.reporting.gallery import Gallery
+from cohortdb.reporting.subjects import Subject
+
+_SERIOUS_CONCERN = 2
+
+
+def chapters(subjects: Sequence[Subject], gallery: Gallery) -> list[Chapter]:
+    """Put the whole report together."""
+    is_alone = len(subjects) == 1
+    pages = [
+        Page(subject.cohort, subject.results, subject.disclosure, is_alone, gallery.drawings) for subject in subjects
+    ]
+    made = [] if is_alone else [_overview(subjects, pages)]
+    made += [_chapter(subject, page, gallery) for subject, page in zip(subjects, pages, strict=True)]
+    made.append(Chapter("Methods and provenance", [methods.section(subjects)]))
+    return made
+
+
+def _overview(subjects: Sequence[Subject], pages: Sequence[Page]) -> Chapter:
+    sections: list[Section] = []
+    for analysis in analyses.load_all().values():
+        with_result = [page for page in pages if analysis in map(type, page.results)]
+        if with_result:
+            sections += analysis.overview(with_result)
+    names_of_caution = defaultdict(list)
+    for subject in subjects:
+        for caution in _cautions(subject):
+            names_of_caution[caution.general].append(subject.cohort.name)
+    if names_of_caution:
+        sections.insert(1, Section("Needs attention", "attention", context={"cautions": names_of_caution}))
+    return Chapter("Overview", sections)
+
+
+def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
+    sections = [_summary(subject)]
+    for result in subject.results:
+        sections += result.sections(page)
+    cards = gallery.cards.get(subject.cohort.name)
+    if cards:
+        sections.append(members.review_section(subject.cohort, cards))
+        sections.append(members.table_section(subject.cohort, identified=subject.disclosure.identified))
+    return Chapter(subject.cohort.name, sections, _subtitle(subject))
+
+
+def _subtitle(subject: Subject) -> str:
+    cohort = subject.cohort
+    noun = plural(cohort.n_members, cohort.kind.member_noun)
+    text = f"{subject.disclosure.members_text.capitalize()} {noun} from {', '.join(cohort.definition.datasets)}"
+    cancer = cohort.definition[Cancer].cancer
+    if cancer:
+        text += f": {CANCERS[cancer].title}"
+    return text
+
+
+def _summary(subject: Subject) -> Section:
+    context = {
+        "headlines": [headline for result in subject.results for headline in result.headlines()],
+        "stages": subject.disclosure.attrition(),
+        "disclosure": subject.disclosure,
+        "findings": [finding for result in subject.results for finding in result.findings],
+        "cautions": list(_cautions(subject)),
+    }
+    return Section("Summary", "summary", context=context)
+
+
+def _cautions(subject: Subject) -> Iterator[Caution]:
+    """Give the cautions about the cohort as a whole. An analysis that was asked for shows its own in its section."""
+    for result in subject.results:
+        if result.is_always_run:
+            yield from result.cautions
+    for name in subject.stale_analyses:
+        yield Caution(f"The {name} fit is stale, and could not be repeated. `cohortdb {name}` says why.")
+    if subject.cohort.kind.has_patients:
+        yield from _unreviewed_flags(subject.cohort)
+
+
+def _unreviewed_flags(cohort: Cohort) -> Iterator[Caution]:
+    n_flagged = 0
+    counts: Counter[str] = Counter()
+    for flags in cohort.members.loc[cohort.members["review"].isna(), "flags"]:
+        serious = [flag for flag in flags if Flag(flag).concern >= _SERIOUS_CONCERN]
+        if serious:
+            n_flagged += 1
+            counts.update(serious)
+    if n_flagged:
+        kinds = ", ".join(f"{flag.replace('_', ' ')} ({n})" for flag, n in counts.most_common())
+        yield Caution(f"{counted(n_flagged, 'flagged member')} not yet reviewed: {kinds}.")

@@ -1,0 +1,48 @@
+"""The templates' environment, and how text and table cells become HTML."""
+
+import re
+
+import jinja2
+from markupsafe import Markup, escape
+
+from cohortdb.display import cell_text
+from cohortdb.resources import data_dir
+from cohortdb.stats.estimate import Estimate, significant
+
+_SUBSCRIPT = re.compile(r"\b([kλVσ])_(V|C|m|ellipsoid)\b")
+_EXPONENT = re.compile(r"\^(?:\(([\w−]+)\)|([mα]\b|[\d.]+))")
+
+
+def environment() -> jinja2.Environment:
+    """Make the environment of the templates in `reports`. It escapes all text."""
+    loader = jinja2.FileSystemLoader(data_dir("reports"))
+    made = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    made.globals["asset"] = _asset
+    made.filters |= {"cell": _cell, "symbols": _symbols, "significant": significant}
+    return made
+
+
+def _asset(name: str) -> Markup:
+    if name == "plotly":
+        from plotly.offline import get_plotlyjs
+
+        return Markup(get_plotlyjs())
+    return Markup((data_dir("reports") / name).read_text("utf-8"))
+
+
+def _symbols(text: str) -> Markup:
+    """Escape a text, and set the subscripts and exponents of its formulas."""
+    with_subscripts = _SUBSCRIPT.sub(r"\1<sub>\2</sub>", str(escape(text)))
+    return Markup(_EXPONENT.sub(r"<sup>\1\2</sup>", with_subscripts))
+
+
+def _cell(value: object) -> Markup:
+    """Write a table's cell. An estimate's uncertainty is set lighter than its value."""
+    if isinstance(value, Estimate) and value.value is not None and value.interval_text:
+        number = significant(value.value)
+        uncertainty = str(value).removeprefix(number).strip()
+        return Markup('{} <span class="spread">{}</span>').format(number, uncertainty)
+    if isinstance(value, int):
+        return escape(f"{value:,}")
+    return _symbols(cell_text(value))

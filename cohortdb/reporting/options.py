@@ -1,0 +1,23 @@
+"""The options of `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from cohortdb.errors import UsageError
+from cohortdb.options import Option, Options
+
+
+def _check_ending(path: Path) -> Path:
+    if path.suffix.casefold() not in (".html", ".htm", ""):
+        raise UsageError(f"A report is an HTML file: call it {path.stem}.html. A browser can print it to PDF.")
+    return path
+
+
+class ReportOptions(Options):
+    output: Annotated[Path, AfterValidator(_check_ending), Option("Where to write it.", "FILE", short="-o")] = Path(
+        "report.html"
+    )
+    identified: Annotated[bool, Option("Show IDs, names of structures, dates and paths.")] = False
+    title: Annotated[str | None, Option("The report's heading.", "TEXT")] = None

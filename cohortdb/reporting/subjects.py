@@ -1,0 +1,41 @@
+"""Loading the cohorts of a report, each with its current results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cohortdb import analyses
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.figures.disclosure import Disclosure
+from cohortdb.fitting.analysis import AnyAnalysis
+from cohortdb.fitting.run import latest_run
+from cohortdb.fitting.storing import is_current
+from cohortdb.store import Connection
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A cohort with its results, and what may be shown of it."""
+
+    cohort: Cohort
+    results: Sequence[AnyAnalysis]
+    stale_analyses: Sequence[str]
+    """Those whose last run is stale, and so is left out."""
+    disclosure: Disclosure
+
+
+def load_subjects(connection: Connection, names: Sequence[str], *, identified: bool) -> list[Subject]:
+    """Load these cohorts, with the newest run of each analysis."""
+    cohorts = [Cohort.load(connection, name) for name in names]
+    subjects = []
+    for cohort in cohorts:
+        results = []
+        stale_analyses = []
+        for name, analysis in analyses.load_all().items():
+            run = latest_run(connection, cohort.name, analysis.kind)
+            if run and is_current(analysis, run):
+                results.append(analysis(cohort, run))
+            elif run:
+                stale_analyses.append(name)
+        disclosure = Disclosure.among(cohort, cohorts, identified=identified)
+        subjects.append(Subject(cohort, results, stale_analyses, disclosure))
+    return subjects

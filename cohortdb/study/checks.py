@@ -1,0 +1,69 @@
+"""Checking the datasets, cohorts and columns that a study file refers to, before anything is written."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from cohortdb.cohorts import conditions
+from cohortdb.cohorts.criteria import Where
+from cohortdb.errors import CohortDBError, NotFoundError
+from cohortdb.ingest.options import ReadAs
+from cohortdb.store.views import fixed_views
+from cohortdb.study.plan import Plan
+from cohortdb.study.sections import at
+
+
+@dataclass(frozen=True)
+class Existing:
+    """What the database has before the study runs."""
+
+    datasets: Collection[str] = ()
+    cohorts: Collection[str] = ()
+    clinical_columns: Collection[str] = ()
+
+
+def check_references(plan: Plan, existing: Existing) -> None:
+    """Refuse a name that neither the database nor the file itself provides."""
+    _check_datasets(plan, {*existing.datasets, *plan.datasets})
+    _check_cohorts(plan, {*existing.cohorts, *plan.cohorts})
+    _check_conditions(plan, existing.clinical_columns)
+
+
+def _check_datasets(plan: Plan, known: Collection[str]) -> None:
+    for dataset in plan.name_rules:
+        with at(plan.path, f"names.{dataset}"):
+            _require("dataset", dataset, known)
+    for name, definition in plan.cohorts.items():
+        with at(plan.path, f"cohort.{name}.dataset"):
+            if not definition.datasets and len(known) > 1:
+                raise CohortDBError(f"Say which dataset: {', '.join(sorted(known))}.")
+            for dataset in definition.datasets:
+                _require("dataset", dataset, known)
+
+
+def _check_cohorts(plan: Plan, known: Collection[str]) -> None:
+    for planned in plan.analyses:
+        place = f"{planned.analysis}.{planned.cohort}"
+        with at(plan.path, place):
+            _require("cohort", planned.cohort, known)
+        for keyword, other in planned.options.named_cohorts().items():
+            with at(plan.path, f"{place}.{keyword}"):
+                _require("cohort", other, known)
+    for report in plan.reports:
+        with at(plan.path, "report.cohorts"):
+            for cohort in report.cohorts:
+                _require("cohort", cohort, known)
+
+
+def _check_conditions(plan: Plan, clinical_columns: Collection[str]) -> None:
+    columns: list[str] | None = [*clinical_columns, *(name for view in fixed_views().values() for name in view.columns)]
+    if any(source.options.read_as is ReadAs.CLINICAL for source in plan.sources):
+        columns = None  # a table's columns are known only once it is read
+    for name, definition in plan.cohorts.items():
+        with at(plan.path, f"cohort.{name}.where"):
+            for condition in definition[Where].where:
+                conditions.checked(condition, columns)
+
+
+def _require(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise NotFoundError(what, name, known)
