@@ -60,7 +60,7 @@ class Options(BaseModel):
             problem = mistake["msg"].removeprefix("Value error, ").rstrip(".")
             if mistake["type"] == "missing":
                 problem = "This key is required"
-            raise OptionError(str(mistake["loc"][0]), f"{problem}.") from None
+            raise OptionError(str(mistake["loc"][0]), problem if problem.endswith("?") else f"{problem}.") from None
 
     def named_cohorts(self) -> dict[str, str]:
         """Give the other cohorts that these options name, by keyword."""
@@ -121,6 +121,8 @@ def _holds_tuple(annotation: object) -> bool:
 def _as_several(value: Any) -> Any:
     if isinstance(value, str):
         return (value,)
+    if isinstance(value, Mapping):  # for options of the form KEY=VALUE
+        return tuple(f"{key}={item}" for key, item in value.items())
     return value
 
 

@@ -187,12 +187,10 @@ def _has_id_of_folder_only(item: Item, root: Path, stored_id: str | None) -> boo
 def _options_of_table(ledger: Ledger, item: Item, where: Whereabouts) -> IngestOptions:
     """Give the options that this table, or the one that it may correct, was read with."""
     for reading in _earlier_readings(ledger, item, where):
+        options = IngestOptions.model_validate_json(reading.declared or "{}")
         if reading.kind is FileKind.CLINICAL:
-            columns = tuple(reading.declared.split("\n")) if reading.declared else None
-            return IngestOptions(read_as=ReadAs.CLINICAL, keep_columns=columns)
-        if reading.kind is FileKind.REGISTRY:
-            return IngestOptions(cancer=reading.declared)
-        break
+            return options.with_values(read_as=ReadAs.CLINICAL)
+        return options
     return IngestOptions()
 
 

@@ -10,6 +10,7 @@ from cohortdb.cancers import CANCERS
 from cohortdb.errors import UsageError
 from cohortdb.file_kinds import Overlap
 from cohortdb.options import Option, Options, Several, one_of
+from cohortdb.readers.column_roles import ColumnRole, NamedColumns, parse_named_columns
 from cohortdb.spelling import flag, spelt
 
 DEFAULT_DATASET = "default"
@@ -40,6 +41,20 @@ def _without_blanks(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
     return names and tuple(name for name in names if name)
 
 
+def _check_columns(texts: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    texts = _without_blanks(texts)
+    parse_named_columns(texts or ())
+    return texts
+
+
+def _check_encoding(name: str | None) -> str | None:
+    try:
+        b"0000".decode(name or "ascii", errors="ignore")
+    except LookupError:
+        raise ValueError(f"There is no encoding '{name}'. Usual ones are utf-8, cp1252, cp1250 and shift_jis") from None
+    return name
+
+
 class IngestOptions(Options):
     """How to read the files under a path. None stands for an option that was left out."""
 
@@ -61,6 +76,14 @@ class IngestOptions(Options):
         AfterValidator(_without_blanks),
         Option("Import a clinical column that looks identifying.", "NAME"),
     ] = None
+    columns: Annotated[
+        Several | None,
+        AfterValidator(_check_columns),
+        Option(f"Name a table's column; repeatable. Roles: {', '.join(ColumnRole)}.", "ROLE=NAME"),
+    ] = None
+    encoding: Annotated[
+        str | None, AfterValidator(_check_encoding), Option("A text table's encoding, such as cp1252.", "NAME")
+    ] = None
     jobs: Annotated[PositiveInt | None, Option("Processes to measure with; all cores by default.", "N")] = None
     scheduler: Annotated[str | None, Option("Measure on this Dask cluster.", "ADDRESS")] = None
 
@@ -78,6 +101,10 @@ class IngestOptions(Options):
         if self.append:
             return Overlap.APPEND
         return None
+
+    @property
+    def named_columns(self) -> NamedColumns:
+        return parse_named_columns(self.columns or ())
 
     def remembered(self) -> dict[str, Any]:
         """Give the options that were not left out, without those that hold for one ingest only."""

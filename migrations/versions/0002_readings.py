@@ -158,7 +158,12 @@ def fill_readings() -> None:
     op.execute("""
         INSERT INTO readings BY NAME
         SELECT file_id AS reading_id, dataset, content_id, kind, 1 AS reader_version, reason AS summary,
-            import_id AS arrival, replace(declared, ', ', chr(10)) AS declared,
+            import_id AS arrival,
+            CASE
+                WHEN declared IS NULL THEN NULL
+                WHEN kind = 'clinical' THEN json_object('keep_columns', string_split(declared, ', '))
+                ELSE json_object('cancer', declared)
+            END AS declared,
             CASE WHEN is_dvh THEN 'dvh' ELSE kind END AS reader,
             -- A clinical or volumes table was replaced by the next of its kind at the same path.
             CASE WHEN kind IN ('clinical', 'volumes') AND NOT is_dvh

@@ -1,5 +1,7 @@
 """Recognising a file that is not DICOM, and storing what it holds. A new format is one more `TableReader`."""
 
+from collections.abc import Collection
+
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.clinical import ClinicalReader
 from cohortdb.ingest.tables.decisions import DecisionsReader
@@ -15,13 +17,13 @@ TABLE_READERS: list[type[TableReader]] = [ClinicalReader, DecisionsReader, DvhRe
 UNRECOGNISED = "not DICOM, a registry export, review decisions, or a table of patient, structure and volume"
 
 
-def recognise(source: Source, options: IngestOptions) -> TableReader | None:
+def recognise(source: Source, options: IngestOptions, patient_ids: Collection[str]) -> TableReader | None:
     """Give the first reader that can read the file, ready to store it."""
     sheets = read_sheets(source)
     if not sheets:
         return None
     for reader_type in TABLE_READERS:
-        reader = reader_type.recognise(sheets, options)
+        reader = reader_type.recognise(sheets, options, patient_ids)
         if reader:
             return reader
     return None

@@ -1,6 +1,6 @@
 """Storing a clinical table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 from sqlalchemy import delete, func, select, update
@@ -29,17 +29,14 @@ class ClinicalReader(TableReader):
     name = "clinical"
     version = 1
     kind = FileKind.CLINICAL
+    options_used = ("keep_columns", "columns", "encoding")
 
     def __init__(self, table: ClinicalTable) -> None:
         self._table = table
         self._patient_ids: list[str] = []
 
     @classmethod
-    def declared(cls, options: IngestOptions) -> str | None:
-        return "\n".join(options.keep_columns or ()) or None
-
-    @classmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if options.read_as is not ReadAs.CLINICAL:
             return None
         table = read_clinical(sheets, options.keep_columns or ())

@@ -1,6 +1,6 @@
 """Storing the review decisions that a report saved."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 from cohortdb.display import counted, listed
@@ -27,7 +27,7 @@ class DecisionsReader(TableReader):
         self._tumour_of: dict[str, str | None] = {}
 
     @classmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if is_decisions(sheets[0].head):
             return cls(read_decisions(read_text(sheets[0].source)))
         return None

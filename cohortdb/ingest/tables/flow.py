@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import duckdb
 from sqlalchemy import delete, select, update
@@ -26,6 +27,7 @@ from cohortdb.readers.source import Source
 from cohortdb.store import Connection
 from cohortdb.store.models import Reading, Sighting
 from cohortdb.store.orphans import delete_orphans
+from cohortdb.store.views import part
 
 _QUICK_TO_READ_BYTES = 100_000
 
@@ -67,9 +69,10 @@ class TableIngest:
 
     def read(self, item: Item) -> None:
         """Read and store one file, or set it aside."""
+        patient_ids = self._patient_ids
         self._pause_unless_small(item)
         try:
-            reader = tables.recognise(item.source, item.options)
+            reader = tables.recognise(item.source, item.options, patient_ids)
             if reader:
                 self._store(replace(item, digest=item.found.digest()), reader)
             else:
@@ -80,6 +83,11 @@ class TableIngest:
             self.job.set_aside.append((item.source, SetAside(FileKind.FAILED, str(error).rstrip("."))))
         except Exception as error:
             self.job.set_aside.append((item.source, failure(error)))
+
+    @cached_property
+    def _patient_ids(self) -> set[str]:
+        query = f"SELECT patient_id FROM {part('current_patients')} WHERE dataset = ?"
+        return set(self.writer.connection().column(query, self.job.dataset))
 
     def rank_before_later_sources(self) -> None:
         """Let the tables of a study's later sources count over this one's, also if the sources were reordered."""

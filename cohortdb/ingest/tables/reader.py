@@ -1,7 +1,8 @@
 """What every format of table provides."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -65,16 +66,22 @@ class TableReader(ABC):
     version: ClassVar[int]
     """Raise this when the reader gives another result. Files are then read again at their next ingest."""
     kind: ClassVar[FileKind]
+    options_used: ClassVar[tuple[str, ...]] = ("encoding",)
+    """The keywords of the options that change what is read. A file is read again when one of them differs."""
 
     @classmethod
     def declared(cls, options: IngestOptions) -> str | None:
-        """Give the options that change what is read, as text. A file is read again when they differ."""
-        return None
+        """Give those of `options_used` that were given, as JSON."""
+        given = {keyword: getattr(options, keyword) for keyword in cls.options_used if getattr(options, keyword)}
+        return json.dumps(given, sort_keys=True) if given else None
 
     @classmethod
     @abstractmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
-        """Give a reader for the file, or None if it is not of this format. A small table is read here."""
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
+        """Give a reader for the file, or None if it is not of this format. A small table is read here.
+
+        `patient_ids` are those of the dataset so far.
+        """
 
     def stage(self, staging: Staging) -> None:  # noqa: B027
         """Write rows that would take too long for one transaction."""

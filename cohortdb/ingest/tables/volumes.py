@@ -1,7 +1,7 @@
 """Storing a planning system's own volumes, from a table or from a DVH export."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import ClassVar, Self
 
 from cohortdb.display import counted, listed
@@ -95,9 +95,10 @@ class VolumesReader(_StatedVolumes):
     name = "volumes"
     version = 1
     source = "table"
+    options_used = ("columns", "encoding")
 
     @classmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         table = volumes.find_volumes(sheets)
         if table:
             return cls(volumes.read_table(table))
@@ -119,7 +120,7 @@ class DvhReader(_StatedVolumes):
     source = "dvh"
 
     @classmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if volumes.is_dvh(sheets):
             return cls(volumes.read_dvh(sheets[0]))
         return None

@@ -11,6 +11,7 @@ from cohortdb.store.models.contours import (
     Structure,
     StructureSet,
 )
+from cohortdb.store.models.registry import RegistryRecord, ReplacedCases
 from cohortdb.store.models.sources import Forgotten, Import, Reading, RememberedPath, SettingRow, Sighting
 from cohortdb.store.models.studies import (
     AnalysisVersion,
@@ -21,7 +22,7 @@ from cohortdb.store.models.studies import (
     StoredCohort,
     WrittenReport,
 )
-from cohortdb.store.models.tables import ClinicalColumn, ClinicalValue, ReferenceVolume, RegistryRecord, ReplacedCases
+from cohortdb.store.models.tables import ClinicalColumn, ClinicalValue, ReferenceVolume
 
 __all__ = [
     "AnalysisVersion",

@@ -42,7 +42,7 @@ class Reading(Base):
     reader: Mapped[str]
     reader_version: Mapped[int]
     declared: Mapped[str | None] = mapped_column(default=None)
-    """The option that a table was read with: a registry's cancer, or the clinical columns to keep."""
+    """JSON: the options that a table was read with, such as a registry's cancer."""
     overlap: Mapped[Overlap | None] = mapped_column(default=None)
     summary: Mapped[str | None] = mapped_column(default=None)
     arrival: Mapped[int | None] = mapped_column(default=None)

@@ -1,7 +1,7 @@
 """Decoding registry cases in SQL, a part at a time."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -27,6 +27,7 @@ class RegistryReader(TableReader):
     name = "registry"
     version = 1
     kind = FileKind.REGISTRY
+    options_used = ("cancer", "keep_columns", "columns", "encoding")
 
     def __init__(self, layout: seer.Layout, options: IngestOptions) -> None:
         self._layout = layout
@@ -35,11 +36,7 @@ class RegistryReader(TableReader):
         self._filled = {output for variable in layout.variables().values() for output in variable.outputs}
 
     @classmethod
-    def declared(cls, options: IngestOptions) -> str | None:
-        return options.cancer
-
-    @classmethod
-    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions) -> Self | None:
+    def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         layout = seer.find_layout(sheets)
         if layout:
             return cls(layout, options)
