@@ -52,7 +52,16 @@ class Flag(StrEnum):
         "Contours on one plane overlap in part. The overlap counts as a hole, which may not be meant.",
     )
     POINTS = ("points", 0, "Points enclose nothing, and were ignored.")
-    REFERENCE_DIFFERS = ("reference_differs", 3, "The volume differs from the planning system's by more than 20%.")
+    REFERENCE_DIFFERS = (
+        "reference_differs",
+        3,
+        "The volume differs from the planning system's by more than 20% and its rounding.",
+    )
+    REFERENCE_ROUNDED = (
+        "reference_rounded",
+        0,
+        "The planning system's volume has so few digits that it can be over 10% off.",
+    )
     REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
     SAME_GTV_IN_OTHER_PATIENT = (
         "same_gtv_in_other_patient",

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from cohortdb.errors import InputError, UsageError
 from cohortdb.readers import values
-from cohortdb.readers.clinical import typed_column
 from cohortdb.readers.sheets import read_sheets
 from cohortdb.readers.source import Source
 from cohortdb.readers.tables import TextTable, find_table
+from cohortdb.readers.typed_columns import Conventions, typed_column
 from cohortdb.store.query import unique_names
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _ARROW_TYPES = {"BIGINT": pa.int64(), "DOUBLE": pa.float64(), "DATE": pa.date32(
 
 
 def read_user_table(name: str, table: object, id_names: Collection[str]) -> pa.Table:
-    """Reads a DataFrame, or the path of a text table, a workbook or a Parquet file.
+    """Read a DataFrame, or the path of a text table, a workbook or a Parquet file.
 
     Patient IDs become text. They are in the column that is named like one, and in `id_names` (in lower case).
     """
@@ -58,7 +58,7 @@ def _read_file(path: Path, id_names: Collection[str]) -> pa.Table:
 
 
 def _find_table(source: Source) -> TextTable:
-    """Finds the header, trying the surest sign first, so that a title above it is not taken for it."""
+    """Find the header, trying the surest sign first, so that a title above it is not taken for it."""
     sheets = read_sheets(source)
     for is_header in (_names_patients_and_more, _names_several_columns, _names_patients, any):
         if table := find_table(sheets, is_header):
@@ -80,12 +80,12 @@ def _names_patients_and_more(cells: list[str]) -> bool:
 
 
 def _from_text(table: TextTable, id_names: Collection[str]) -> pa.Table:
-    """Gives each column the type that all of its cells allow, as an ingest of a clinical table does."""
+    """Give each column the type that all of its cells allow, as an ingest of a clinical table does."""
     rows = [cells for _, cells in table.rows()]
     id_positions = _id_positions(table.header, id_names)
     if rows and _is_row_of_units(rows[0], id_positions):
         del rows[0]
-    decimal_mark = values.decimal_mark([cell for row in rows for cell in row], table.delimiter)
+    conventions = Conventions.of({cell for row in rows for cell in row}, table.delimiter)
 
     names = []
     columns = []
@@ -97,7 +97,7 @@ def _from_text(table: TextTable, id_names: Collection[str]) -> pa.Table:
         if position in id_positions:
             columns.append(_id_column(texts))
         else:
-            typed = typed_column(name, texts, decimal_mark)
+            typed = typed_column(name, texts, conventions)
             columns.append(pa.array(typed.values, pa.string()).cast(_ARROW_TYPES[typed.sql_type]))
     return pa.table(columns, names=_usable_names(names))
 
@@ -108,7 +108,7 @@ def _is_row_of_units(cells: list[str], id_positions: Collection[int]) -> bool:
 
 
 def _from_frame(frame: "pd.DataFrame") -> pa.Table:
-    """Converts a DataFrame by all of its values. DuckDB would guess a column's type from a sample."""
+    """Convert a DataFrame by all of its values. DuckDB would guess a column's type from a sample."""
     named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     if named_levels:
         frame = frame.reset_index(named_levels)
@@ -127,7 +127,7 @@ def _from_series(series: "pd.Series") -> pa.Array:
 
 
 def _with_text_ids(table: pa.Table, id_names: Collection[str]) -> pa.Table:
-    """Turns numeric IDs into text. Otherwise a join would try to turn every patient's ID into a number."""
+    """Turn numeric IDs into text. Otherwise a join would try to turn every patient's ID into a number."""
     columns = table.columns
     for position in _id_positions(table.column_names, id_names):
         columns[position] = _id_column(columns[position].to_pylist())
@@ -153,5 +153,5 @@ def _id_column(cells: Sequence[object]) -> pa.Array:
 
 
 def _usable_names(names: Sequence[str]) -> list[str]:
-    """Names the columns that have no name, and tells repeated names apart."""
+    """Name the columns that have no name, and tell repeated names apart."""
     return unique_names([name or f"column_{number}" for number, name in enumerate(names, 1)])

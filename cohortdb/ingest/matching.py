@@ -37,7 +37,8 @@ def _patients_of(table: str) -> str:
 
 
 _OUTLINES_OF_WAITING_ROWS = f"""
-    SELECT reading_id, line, found.pseudonym, list(DISTINCT metrics.contour_hash) AS hashes
+    SELECT reading_id, stated.patient_id, stated.roi_name, found.pseudonym,
+        list(DISTINCT metrics.contour_hash) AS hashes
     FROM reference_volumes AS stated
     JOIN ({_patients_of("reference_volumes")}) AS found USING (reading_id, patient_id)
     JOIN structure_metrics AS metrics
@@ -47,7 +48,8 @@ _OUTLINES_OF_WAITING_ROWS = f"""
 _BIND_VOLUMES = f"""
     UPDATE reference_volumes AS stated SET pseudonym = found.pseudonym, contour_hash = hashes[1]
     FROM ({_OUTLINES_OF_WAITING_ROWS}) AS found
-    WHERE found.reading_id = stated.reading_id AND found.line = stated.line AND len(hashes) = 1
+    WHERE found.reading_id = stated.reading_id AND found.patient_id = stated.patient_id
+        AND found.roi_name = stated.roi_name AND len(hashes) = 1
 """
 _MATCH_CLINICAL_ROWS = f"""
     UPDATE clinical_values AS cell SET pseudonym = found.pseudonym
@@ -59,10 +61,10 @@ _MATCH_CLINICAL_ROWS = f"""
         AND found.pseudonym IS DISTINCT FROM cell.pseudonym
 """
 _UNMATCHED_VOLUMES = f"""
-    SELECT printf('line %d (%s, %s)', line, patient_id, roi_name),
+    SELECT printf('line %d (%s, %s)', line, stated.patient_id, stated.roi_name),
         CASE WHEN contour_hash IS NOT NULL THEN 'edited' WHEN hashes IS NULL THEN 'none' ELSE 'several' END
-    FROM reference_volumes ANTI JOIN structure_metrics USING (pseudonym, contour_hash)
-    LEFT JOIN (SELECT reading_id, line, hashes FROM ({_OUTLINES_OF_WAITING_ROWS})) USING (reading_id, line)
+    FROM reference_volumes AS stated ANTI JOIN structure_metrics USING (pseudonym, contour_hash)
+    LEFT JOIN (SELECT * EXCLUDE (pseudonym) FROM ({_OUTLINES_OF_WAITING_ROWS})) USING (reading_id, patient_id, roi_name)
     WHERE reading_id = ? ORDER BY line
 """
 

@@ -13,13 +13,13 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import outline_readers
 from cohortdb.ingest.contents import DIGEST_LENGTH, digest_of
 from cohortdb.ingest.outline_readers import OutlineReader
-from cohortdb.readers import dicom
+from cohortdb.readers import dicom, workbooks
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
 from cohortdb.readers.source import Source
 from cohortdb.store import files
 
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
-_EXPORT_ENDINGS = (".dcm", ".csv", ".xlsx", ".zip", ".gz")
+_EXPORT_ENDINGS = (".dcm", ".csv", ".xlsx", ".xls", ".ods", ".zip", ".gz")
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Survey:
         except Exception as error:
             yield Found(source, set_aside=failure(error))
             return
-        if members is None or any(member.name.startswith("xl/workbook.") for member in members):
+        if members is None or workbooks.is_workbook([member.name for member in members]):
             yield self._judge(source, head, was_named=was_named)
             return
         yield Found(source, set_aside=SetAside(FileKind.OTHER, "a zip, whose files are listed on their own"))

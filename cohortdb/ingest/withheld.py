@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from cohortdb.ingest.contents import content_id
 from cohortdb.ingest.options import DEFAULT_DATASET
+from cohortdb.readers.values import without_leading_zeros
 from cohortdb.store import Connection
 from cohortdb.store.models import Forgotten, Import, Patient
 
@@ -56,7 +57,7 @@ class Withheld:
         new = {self._digest(self._dataset, _Trace.PATH, path) for path in paths}
         for dataset in (self._dataset, _ANY_DATASET):
             new.add(self._digest(dataset, _Trace.ID, patient_id.casefold()))
-            new.add(self._digest(dataset, _Trace.NUMBER, _without_leading_zeros(patient_id)))
+            new.add(self._digest(dataset, _Trace.NUMBER, without_leading_zeros(patient_id)))
             new |= {self._digest(dataset, _Trace.CONTENT, content_id(digest, dataset)) for digest in digests}
         connection.add([Forgotten(digest=digest) for digest in sorted(new - self._digests)])
         self._digests |= new
@@ -77,7 +78,7 @@ class Withheld:
             return True
         if patient_id in self._present:
             return False
-        return any(self._has(dataset, _Trace.NUMBER, _without_leading_zeros(patient_id)) for dataset in self._datasets)
+        return any(self._has(dataset, _Trace.NUMBER, without_leading_zeros(patient_id)) for dataset in self._datasets)
 
     def has_content(self, digest: str) -> bool:
         return any(self._has(dataset, _Trace.CONTENT, content_id(digest, dataset)) for dataset in self._datasets)
@@ -148,9 +149,3 @@ def _runs_of_words(text: str) -> Iterator[str]:
     for position, first in enumerate(words):
         for last in words[position : position + 5]:
             yield text[first.start() : last.end()]
-
-
-def _without_leading_zeros(patient_id: str) -> str:
-    if patient_id.isdigit():
-        return patient_id.lstrip("0")
-    return patient_id

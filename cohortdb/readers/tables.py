@@ -12,7 +12,7 @@ from cohortdb.errors import InputError
 from cohortdb.readers import limits, workbooks
 from cohortdb.readers.chunks import Chunk, ChunkParser, split_into_lines, split_line
 from cohortdb.readers.sheets import RawChunk, Sheet
-from cohortdb.readers.values import clean
+from cohortdb.readers.values import clean, is_number
 
 TITLE_LINES = 50
 """The header is looked for in this many lines."""
@@ -102,7 +102,7 @@ def find_table(sheets: Sequence[Sheet], is_header: HeaderTest) -> TextTable | No
     """Find the table under the first line that passes as its header. Only one sheet may hold such a table."""
     tables = []
     for sheet in sheets:
-        table = _find_in_sheet(sheet, is_header)
+        table = find_in_sheet(sheet, is_header)
         if table:
             tables.append(table)
     if len(tables) > 1:
@@ -111,16 +111,51 @@ def find_table(sheets: Sequence[Sheet], is_header: HeaderTest) -> TextTable | No
     return tables[0] if tables else None
 
 
-def _find_in_sheet(sheet: Sheet, is_header: HeaderTest) -> TextTable | None:
+def find_in_sheet(sheet: Sheet, is_header: HeaderTest, *, must_span_rows: bool = False) -> TextTable | None:
+    """Find the table under the first line that passes as its header.
+
+    `must_span_rows` is for a test that a title would pass too: the line must then have a name for most columns.
+    """
     first_lines = split_into_lines(sheet.head)[:TITLE_LINES]
-    for line_number, line in enumerate(first_lines, 1):
+    for index, line in enumerate(first_lines):
         cells_by_delimiter = {delimiter: split_line(line, delimiter) for delimiter in _possible_delimiters(sheet, line)}
         # The delimiter that gives the most cells is the likeliest.
         for delimiter in sorted(cells_by_delimiter, key=lambda delimiter: -len(cells_by_delimiter[delimiter])):
             cells = cells_by_delimiter[delimiter]
-            if is_header(cells):
-                return TextTable(sheet, delimiter, header=cells, n_skipped=line_number)
+            if not is_header(cells):
+                continue
+            lines_below = [split_line(below, delimiter) for below in first_lines[index + 1 :]]
+            if must_span_rows and not _names_most_columns(cells, lines_below):
+                continue
+            if lines_below and _continues(cells, lines_below[0]):
+                return TextTable(sheet, delimiter, _joined(cells, lines_below[0]), n_skipped=index + 2)
+            return TextTable(sheet, delimiter, header=cells, n_skipped=index + 1)
     return None
+
+
+def _names_most_columns(cells: list[str], lines_below: Sequence[list[str]]) -> bool:
+    names = [cell for cell in cells if cell]
+    widths = [sum(map(bool, line)) for line in lines_below]
+    is_as_wide = all(len(line) == len(cells) for line in lines_below[:1] if any(line))
+    return is_as_wide and 2 * len(names) > max(widths, default=0) > 1 and not all(map(is_number, names))
+
+
+def _continues(header: list[str], line: list[str]) -> bool:
+    """Tell whether a line is a header's second row. A cell that is merged over both rows then stands in both."""
+    if len(line) != len(header) or any(map(is_number, line)):
+        return False
+    return any(upper and upper == lower for upper, lower in zip(header, line, strict=True))
+
+
+def _joined(upper_row: list[str], lower_row: list[str]) -> list[str]:
+    """Name each column by the lower of its two header cells. A name that repeats gets its group's name before it."""
+    names = []
+    group = ""
+    for upper, lower in zip(upper_row, lower_row, strict=True):
+        group = upper or group
+        is_repeated = bool(lower) and lower_row.count(lower) > 1
+        names.append(f"{group} {lower}" if is_repeated else lower or upper)
+    return names
 
 
 def _possible_delimiters(sheet: Sheet, line: str) -> Sequence[str]:

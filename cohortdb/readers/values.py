@@ -3,8 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from datetime import date, datetime
 from enum import StrEnum
 
 from cohortdb.errors import InputError
@@ -37,6 +35,7 @@ _FULL_WIDTH_CODES = range(ord("！"), ord("～") + 1)
 _ASCII_CODES = range(ord("!"), ord("~") + 1)
 _PLAIN_CHARACTERS = {
     ord("\0"): None,
+    ord("\N{MINUS SIGN}"): "-",
     ord("\N{NO-BREAK SPACE}"): " ",
     ord("\N{NARROW NO-BREAK SPACE}"): " ",
     **dict(zip(_FULL_WIDTH_CODES, _ASCII_CODES, strict=True)),
@@ -46,12 +45,12 @@ _NUMBER_WITH_POINT = re.compile(
     r"[+-]?"
     r"(([1-9]\d{0,2}([, '’]\d{3})+|\d+)(\.\d*)?"  # 1,234.5 or 1234.5
     r"|\.\d+)"  # .5
-    r"([eE][+-]?\d{1,2})?"
+    r"([eE][+-]?[0-2]?\d?\d)?"
 )
 _NUMBER_WITH_COMMA = re.compile(
     r"[+-]?"
     r"([1-9]\d{0,2}([. '’]\d{3})+|\d+)(,\d+)?"  # 1.234,5 or 1234,5
-    r"([eE][+-]?\d{1,2})?"
+    r"([eE][+-]?[0-2]?\d?\d)?"
 )
 _NUMBER_PATTERNS = {DecimalMark.POINT: _NUMBER_WITH_POINT, DecimalMark.COMMA: _NUMBER_WITH_COMMA}
 _USUAL_MARK_BY_DELIMITER = {",": DecimalMark.POINT, ";": DecimalMark.COMMA}
@@ -62,24 +61,12 @@ _UNSIGNED_NUMBER = re.compile(
     r"|[\d.,]+[eE]\+0\d"  # 1.2E+01
 )
 
-_MIDNIGHT = re.compile(r"[ T]00:00(:00)?$")
-_DATE_FORMATS = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%b %d, %Y",
-)
-
 
 def clean(text: str) -> str:
     """Strip a cell's padding, compose its accents, and make its spaces and digits plain ones."""
-    text = unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS).strip()
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFC", text).translate(_PLAIN_CHARACTERS)
+    text = text.strip()
     if len(text) > 1 and text[0] == text[-1] == '"':  # the parser keeps quotes that follow a space
         return text[1:-1].strip()
     return text
@@ -89,6 +76,13 @@ def key(name: str) -> str:
     """Reduce a column name to its letters and digits, which is all that survives R, Excel and pandas."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\W_]", "", folded)
+
+
+def words_of(name: str) -> str:
+    """Reduce a name to its words, in lower case and without accents: "DateOfBirth" becomes "date of birth"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    letters = [letter for letter in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(letter)]
+    return re.sub(r"[\W_]+", " ", "".join(letters)).casefold().strip()
 
 
 def position_of(header: Sequence[str], keys: Sequence[str]) -> int | None:
@@ -108,6 +102,13 @@ def is_missing(text: str) -> bool:
 def patient_id(text: str) -> str:
     """Read an ID. A spreadsheet may have written 12 as 12.0."""
     return re.sub(r"^(\d+)[.,]0$", r"\1", text)
+
+
+def without_leading_zeros(patient_id: str) -> str:
+    """Give an ID as a spreadsheet saves it, which drops the leading zeros of a number."""
+    if patient_id.isdigit():
+        return patient_id.lstrip("0")
+    return patient_id
 
 
 def is_number(text: str) -> bool:
@@ -183,27 +184,3 @@ def _numbers_with(mark: DecimalMark, texts: Sequence[str]) -> list[float | None]
             ungrouped = thousands_separator.sub("", text)
             column.append(float(ungrouped.replace(",", ".")))
     return column
-
-
-def dates(texts: Sequence[str], column: str) -> list[date | None] | None:
-    """Read a column as dates, or give None if no single format fits all of it."""
-    readings = []
-    for date_format in _DATE_FORMATS:
-        with suppress(ValueError):
-            readings.append([_date(text, date_format) for text in texts])
-    if not readings:
-        return None
-    if any(reading != readings[0] for reading in readings):
-        raise InputError(
-            f"the dates in the column '{column}' could be day first or month first. Save them as YYYY-MM-DD"
-        )
-    return readings[0]
-
-
-def _date(text: str, date_format: str) -> date | None:
-    if is_missing(text):
-        return None
-    day = _MIDNIGHT.sub("", text)
-    if not day:
-        return None
-    return datetime.strptime(day, date_format).date()

@@ -1,165 +1,91 @@
-"""Reading a planning system's own volumes, from a table or from an Eclipse DVH export."""
+"""Reading a table of patient, structure and the planning system's volume."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from typing import NamedTuple
 
 from cohortdb.errors import InputError
 from cohortdb.readers import values
-from cohortdb.readers.sheets import Sheet, read_text
-from cohortdb.readers.tables import Row, TextTable, find_table
+from cohortdb.readers.column_roles import ColumnRole, NamedColumns
+from cohortdb.readers.patient_tables import PatientFinder, PatientTable
+from cohortdb.readers.sheets import Sheet
+from cohortdb.readers.stated_volumes import Entry, StatedVolume, stated_volumes
 
 # Column names and units are spelt as by `values.key`.
-_STRUCTURE_COLUMNS = ("structureid", "structure", "roiname", "structurename", "roi", "contour", "contourname")
+_STRUCTURE_COLUMNS = (
+    *("structureid", "structure", "roiname", "structurename", "roi", "contour", "contourname"),
+    *("struktur", "estructura", "struttura"),
+)
 _VOLUME_COLUMN = re.compile(
     r"(?:structure|roi|reference|eclipse|tps)?vol(?:umen|ume)?(?:in)?(?P<unit>|cm3?|ccm?|ml|mm3?|l)"
 )
 _CM3_PER_UNIT = {"": 1, "cm3": 1, "cm": 1, "cc": 1, "ccm": 1, "ml": 1, "mm3": 1e-3, "mm": 1e-3, "l": 1e3}
-
-_DVH_LINE = re.compile(
-    r"^[ \t]*(?P<heading>Patient ID|Structure|Volume \[[^\]\n]*\])[ \t]*:(?P<value>.*)$", re.MULTILINE
-)
+_CM3_PER_UNIT_OF_ROLE = {ColumnRole.VOLUME_CM3: 1, ColumnRole.VOLUME_MM3: 1e-3}
 
 
-class _DvhHeading(StrEnum):
-    """What a line of a DVH export states. The heading of a volume goes on with its unit."""
+def find_volumes(sheets: Sequence[Sheet], finder: PatientFinder, named: NamedColumns) -> list[PatientTable]:
+    """Find the tables that have columns for the patient, the structure and its volume."""
 
-    PATIENT = "Patient ID"
-    STRUCTURE = "Structure"
-    VOLUME = "Volume"
+    def has_columns(header: list[str]) -> bool:
+        return _structure_position(header, named) is not None and bool(_volume_positions(header, named))
 
-
-@dataclass(frozen=True)
-class StatedVolume:
-    """The volume that a planning system gives for one structure."""
-
-    line: int
-    patient_id: str
-    roi_name: str
-    volume_cm3: float | None
-    """None if it is missing or zero."""
+    return finder.tables(sheets, has_columns)
 
 
-class _Entry(NamedTuple):
-    """A stated volume as it is written in the file."""
-
-    line: int
-    patient: str
-    structure: str
-    volume: str
-
-
-@dataclass(frozen=True)
-class _Positions:
-    """Where the three columns are in a table."""
-
-    patient: int
-    structure: int
-    volume: int
-
-
-def find_volumes(sheets: Sequence[Sheet]) -> TextTable | None:
-    """Find a table with columns for the patient, the structure and its volume."""
-    return find_table(sheets, lambda header: _find_columns(header) is not None)
-
-
-def read_table(table: TextTable) -> list[StatedVolume]:
-    """Read a table that `find_volumes` gave. The unit is in the header or in a row below it, and is otherwise cm³."""
-    positions = _find_columns(table.header)
-    assert positions is not None
-    entries = [_entry(row, positions) for row in table.rows()]
-
-    column_name = table.header[positions.volume]
-    unit = _VOLUME_COLUMN.sub(r"\g<unit>", values.key(column_name))
-    if entries and _is_row_of_units(entries[0]):
-        row_of_units = entries.pop(0)
-        unit = values.key(row_of_units.volume) or unit
-    if unit not in _CM3_PER_UNIT:
-        raise InputError(f"its volumes are in '{unit}'. Give them in cm³, cc, ml or mm³")
-    return _stated_volumes(entries, column_name, table.delimiter, _CM3_PER_UNIT[unit])
-
-
-def _find_columns(header: Sequence[str]) -> _Positions | None:
-    patient = values.position_of(header, values.PATIENT_COLUMNS)
-    structure = values.position_of(header, _STRUCTURE_COLUMNS)
-    volumes = [position for position, name in enumerate(header) if _VOLUME_COLUMN.fullmatch(values.key(name))]
-    if patient is None or structure is None or not volumes:
-        return None
-    if len(volumes) > 1:
-        raise InputError("it has more than one column of volumes. Keep only the planning system's")
-    return _Positions(patient, structure, volumes[0])
-
-
-def _entry(row: Row, positions: _Positions) -> _Entry:
-    return _Entry(row.line, row.cells[positions.patient], row.cells[positions.structure], row.cells[positions.volume])
-
-
-def _is_row_of_units(entry: _Entry) -> bool:
-    return not entry.patient and not entry.structure and not values.is_number(entry.volume)
-
-
-def is_dvh(sheets: Sequence[Sheet]) -> bool:
-    """Tell whether a file is a DVH export: a text with lines for a patient, a structure and a volume."""
-    for sheet in sheets:
-        if sheet.name:
-            continue
-        headings = {_dvh_heading(match) for match in _DVH_LINE.finditer(sheet.head)}
-        if headings == set(_DvhHeading):
-            return True
-    return False
-
-
-def read_dvh(sheet: Sheet) -> list[StatedVolume]:
-    """Read the volumes of a DVH export. Each belongs to the last patient and structure that are named above it."""
-    entries = []
-    patient = ""
-    structure = ""
-    for line_number, line in enumerate(read_text(sheet.source).splitlines(), 1):
-        match = _DVH_LINE.match(line)
-        if not match:
-            continue
-        heading = _dvh_heading(match)
-        text = values.clean(match["value"])
-        if heading is _DvhHeading.PATIENT:
-            patient = text
-        elif heading is _DvhHeading.STRUCTURE:
-            structure = text
-        elif "%" not in match["heading"]:
-            entries.append(_Entry(line_number, patient, structure, text))
-    return _stated_volumes(entries, _DvhHeading.VOLUME, delimiter="\t", cm3_per_unit=1)
-
-
-def _dvh_heading(match: re.Match[str]) -> _DvhHeading:
-    without_unit, _, _ = match["heading"].partition(" [")
-    return _DvhHeading(without_unit)
-
-
-def _stated_volumes(entries: list[_Entry], column_name: str, delimiter: str, cm3_per_unit: float) -> list[StatedVolume]:
-    """Check the entries, and convert their volumes to cm³."""
-    if not entries:
-        raise InputError("it has no rows")
-    for entry in entries:
-        _check_entry(entry)
-    texts = [entry.volume for entry in entries]
-    volumes = values.numbers(texts, column_name, values.decimal_mark(texts, delimiter))
-    if volumes is None:
-        raise InputError(f"the column '{column_name}' mixes decimal points with decimal commas")
-
+def read_volumes(tables: Sequence[PatientTable], named: NamedColumns) -> list[StatedVolume]:
+    """Read the tables that `find_volumes` gave."""
     stated = []
-    for entry, volume in zip(entries, volumes, strict=True):
-        volume_cm3 = volume * cm3_per_unit if volume else None
-        stated.append(StatedVolume(entry.line, values.patient_id(entry.patient), entry.structure, volume_cm3))
+    for table in tables:
+        structure = _structure_position(table.header, named)
+        assert structure is not None
+        volume = _volume_position(table, named)
+        entries = [
+            Entry(row.line, table.patient_id(row), row.cells[structure], row.cells[volume]) for row in table.rows
+        ]
+        cm3_per_unit = _cm3_per_unit(table, volume, named)
+        mark = values.decimal_mark([entry.volume for entry in entries], table.table.delimiter)
+        stated += stated_volumes(entries, table.header[volume], mark, cm3_per_unit)
+    if not stated:
+        raise InputError("it has no rows")
     return stated
 
 
-def _check_entry(entry: _Entry) -> None:
-    if not entry.patient:
-        raise InputError(f"line {entry.line} names no patient")
-    if not entry.structure:
-        raise InputError(f"line {entry.line} names no structure")
-    if values.is_missing(entry.volume):
-        return
-    if not values.is_number(entry.volume) or entry.volume.startswith("-"):
-        raise InputError(f"the volume on line {entry.line} is not a number of zero or more")
+def _structure_position(header: Sequence[str], named: NamedColumns) -> int | None:
+    if ColumnRole.STRUCTURE in named:
+        return values.position_of(header, [values.key(named[ColumnRole.STRUCTURE])])
+    return values.position_of(header, _STRUCTURE_COLUMNS)
+
+
+def _volume_positions(header: Sequence[str], named: NamedColumns) -> list[int]:
+    asked = [values.key(named[role]) for role in _CM3_PER_UNIT_OF_ROLE if role in named]
+    if asked:
+        return [position for position, name in enumerate(header) if values.key(name) in asked]
+    return [position for position, name in enumerate(header) if _VOLUME_COLUMN.fullmatch(values.key(name))]
+
+
+def _volume_position(table: PatientTable, named: NamedColumns) -> int:
+    """Find the one column of volumes that are not in percent."""
+    positions = _volume_positions(table.header, named)
+    absolute = [position for position in positions if "%" not in table.header[position] + _unit_below(table, position)]
+    if not absolute:
+        raise InputError("its volumes are in percent. Give them in cm³, cc, ml or mm³")
+    if len(absolute) > 1:
+        raise InputError(
+            "it has more than one column of volumes. Name the planning system's with --column volume_cm3=NAME"
+        )
+    return absolute[0]
+
+
+def _unit_below(table: PatientTable, position: int) -> str:
+    return table.units.cells[position] if table.units else ""
+
+
+def _cm3_per_unit(table: PatientTable, position: int, named: NamedColumns) -> float:
+    """Take the unit from the user, else from a row below the header, else from the header. Without any, it is cm³."""
+    for role, factor in _CM3_PER_UNIT_OF_ROLE.items():
+        if role in named:
+            return factor
+    in_header = _VOLUME_COLUMN.sub(r"\g<unit>", values.key(table.header[position]))
+    unit = values.key(_unit_below(table, position)) or in_header
+    if unit not in _CM3_PER_UNIT:
+        raise InputError(f"its volumes are in '{unit}'. Give them in cm³, cc, ml or mm³")
+    return _CM3_PER_UNIT[unit]

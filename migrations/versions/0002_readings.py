@@ -81,7 +81,7 @@ def downgrade() -> None:
     added = {
         "sightings": ["reading_id", "declined_by"],
         "structure_sets": ["issuer_digest"],
-        "reference_volumes": ["precedence"],
+        "reference_volumes": ["precedence", "rounding_cm3"],
         "clinical_values": ["precedence"],
         "fit_runs": ["version"],
         "ellipsoid_fits": ["metrics"],
@@ -245,12 +245,13 @@ def move_tables() -> None:
     op.rename_table("reference_volumes", "old_reference_volumes")
     op.create_table(
         "reference_volumes",
-        sa.Column("reading_id", sa.Integer(), primary_key=True),
-        sa.Column("line", sa.Integer(), primary_key=True),
+        sa.Column("reading_id", sa.Integer(), nullable=False),
+        sa.Column("line", sa.Integer(), nullable=False),
         sa.Column("dataset", sa.String(), nullable=False),
         sa.Column("patient_id", sa.String(), nullable=False),
         sa.Column("roi_name", sa.String(), nullable=False),
         sa.Column("volume_cm3", sa.Double(), nullable=False),
+        sa.Column("rounding_cm3", sa.Double()),
         sa.Column("source", sa.String(), nullable=False),
         sa.Column("pseudonym", sa.String()),
         sa.Column("contour_hash", sa.String()),

@@ -1,6 +1,6 @@
 """Recognising a file that is not DICOM, and storing what it holds. A new format is one more `TableReader`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.clinical import ClinicalReader
@@ -8,8 +8,7 @@ from cohortdb.ingest.tables.decisions import DecisionsReader
 from cohortdb.ingest.tables.reader import TableReader
 from cohortdb.ingest.tables.registry import RegistryReader
 from cohortdb.ingest.tables.volumes import DvhReader, VolumesReader
-from cohortdb.readers.sheets import read_sheets
-from cohortdb.readers.source import Source
+from cohortdb.readers.sheets import Sheet
 
 TABLE_READERS: list[type[TableReader]] = [ClinicalReader, DecisionsReader, DvhReader, VolumesReader, RegistryReader]
 """In the order in which they are asked."""
@@ -17,9 +16,8 @@ TABLE_READERS: list[type[TableReader]] = [ClinicalReader, DecisionsReader, DvhRe
 UNRECOGNISED = "not DICOM, a registry export, review decisions, or a table of patient, structure and volume"
 
 
-def recognise(source: Source, options: IngestOptions, patient_ids: Collection[str]) -> TableReader | None:
+def recognise(sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> TableReader | None:
     """Give the first reader that can read the file, ready to store it."""
-    sheets = read_sheets(source)
     if not sheets:
         return None
     for reader_type in TABLE_READERS:

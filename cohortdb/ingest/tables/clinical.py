@@ -1,8 +1,10 @@
 """Storing a clinical table."""
 
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Self
 
+import pyarrow as pa
 from sqlalchemy import delete, func, select, update
 
 from cohortdb.display import counted, listed
@@ -12,13 +14,21 @@ from cohortdb.ingest import matching
 from cohortdb.ingest.options import IngestOptions, ReadAs
 from cohortdb.ingest.tables.cells import CLINICAL_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
-from cohortdb.readers.clinical import ClinicalTable, is_identifying, read_clinical
+from cohortdb.readers.clinical import ClinicalTable, read_clinical
+from cohortdb.readers.column_roles import ColumnRole
+from cohortdb.readers.patient_tables import PatientFinder
 from cohortdb.readers.sheets import Sheet
+from cohortdb.readers.typed_columns import Column, SqlType
 from cohortdb.store import Connection
 from cohortdb.store.connection import Setting
 from cohortdb.store.models import ClinicalColumn, ClinicalValue, Patient, Reading
 from cohortdb.store.views import part
 
+_CELL = pa.schema(dict.fromkeys(("patient_id", "name", "value"), pa.string()))
+_INSERT_CELLS = (
+    "INSERT INTO clinical_values BY NAME SELECT *, $1 AS reading_id, $2 AS dataset, $1 AS precedence FROM cells"
+)
+_EXAMPLES_SHOWN = 3
 _INCOMPLETE = 0
 """The version of a reading that has lost columns. If it counts again after an undo, its file is read again."""
 
@@ -27,7 +37,7 @@ class ClinicalReader(TableReader):
     """One row per patient, read only under --as clinical."""
 
     name = "clinical"
-    version = 1
+    version = 2
     kind = FileKind.CLINICAL
     options_used = ("keep_columns", "columns", "encoding")
 
@@ -39,7 +49,8 @@ class ClinicalReader(TableReader):
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if options.read_as is not ReadAs.CLINICAL:
             return None
-        table = read_clinical(sheets, options.keep_columns or ())
+        finder = PatientFinder(patient_ids, options.named_columns.get(ColumnRole.PATIENT))
+        table = read_clinical(sheets, finder, options.keep_columns or ())
         if not table.columns:
             raise InputError(
                 f"its only columns, {listed(table.left_out)}, look identifying. --keep-column NAME imports one"
@@ -48,11 +59,8 @@ class ClinicalReader(TableReader):
 
     def insert(self, target: Target) -> None:
         reading = target.reading
-        kept_rows = {}
-        for row, patient_id in enumerate(self._table.patient_ids):
-            if not target.withheld.has_row_of(patient_id):
-                kept_rows[row] = patient_id
-        self._patient_ids = list(kept_rows.values())
+        is_kept = [not target.withheld.has_row_of(patient_id) for patient_id in self._table.patient_ids]
+        self._patient_ids = list(compress(self._table.patient_ids, is_kept))
         columns = []
         cells = []
         for position, column in enumerate(self._table.columns):
@@ -63,20 +71,16 @@ class ClinicalReader(TableReader):
                     position=position,
                     name=column.name,
                     sql_type=column.sql_type if has_values else None,
-                    is_identifying=is_identifying(column.name),
+                    is_identifying=column.name in self._table.kept_on_request,
                 )
             )
-            for row, patient_id in kept_rows.items():
-                value = column.values[row]
-                if value and column.sql_type == "VARCHAR":
-                    value = target.withheld.blank(value)
-                cells.append({"patient_id": patient_id, "name": column.name, "value": value})
+            kept_values = list(compress(column.values, is_kept))
+            if column.sql_type is SqlType.VARCHAR:
+                kept_values = [value and target.withheld.blank(value) for value in kept_values]
+            cells.append(pa.table([self._patient_ids, [column.name] * len(kept_values), kept_values], schema=_CELL))
         target.connection.add(columns)
-        target.connection.run_on_rows(
-            f"INSERT INTO clinical_values BY NAME SELECT new_rows.*, reading_id, dataset, reading_id AS precedence "
-            f"FROM new_rows, readings WHERE reading_id = {reading.reading_id:d}",
-            cells,
-        )
+        with target.connection.staged("cells", pa.concat_tables(cells)):
+            target.connection.execute(_INSERT_CELLS, reading.reading_id, reading.dataset)
 
     def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
         return is_overwritten or CLINICAL_CELLS.resemble(target, old)
@@ -98,7 +102,14 @@ class ClinicalReader(TableReader):
             f"SELECT patient_id FROM {part('current_patients')} WHERE dataset = ?", target.reading.dataset
         )
         lists = {
+            "Patient IDs": [self._table.id_column],
             "Columns": [f"{column.name} ({column.sql_type})" for column in self._table.columns],
+            "Words that became NULL": [_words_text(column) for column in self._table.columns if column.words],
+            "Kept as text, since some cells are not numbers or dates": [
+                f"{column.name} ({listed(column.obstacles, _EXAMPLES_SHOWN)})"
+                for column in self._table.columns
+                if column.obstacles
+            ],
             "Matched in spite of lost leading zeros": [
                 f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
             ],
@@ -113,6 +124,10 @@ class ClinicalReader(TableReader):
             f"{len(own_id_of):,} of them with contours"
         )
         return Loaded(summary, details + CLINICAL_CELLS.disagreements(target, others))
+
+
+def _words_text(column: Column) -> str:
+    return f"{sum(column.words.values()):,} in {column.name} ({listed(list(column.words), _EXAMPLES_SHOWN)})"
 
 
 def _erase_dropped_columns(connection: Connection, reading_id: int) -> list[str]:

@@ -9,7 +9,7 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers.decisions import Decision, is_decisions, read_decisions
-from cohortdb.readers.sheets import Sheet, read_text
+from cohortdb.readers.sheets import Sheet
 from cohortdb.store.models import Review
 
 _TUMOUR_OF_PATIENT = "SELECT pseudonym, max(contour_hash) FILTER (is_chosen) FROM structure_metrics GROUP BY 1"
@@ -29,7 +29,7 @@ class DecisionsReader(TableReader):
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if is_decisions(sheets[0].head):
-            return cls(read_decisions(read_text(sheets[0].source)))
+            return cls(read_decisions(sheets[0].text()))
         return None
 
     def insert(self, target: Target) -> None:

@@ -23,6 +23,8 @@ from cohortdb.ingest.survey import SetAside, failure
 from cohortdb.ingest.tables.cells import CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, Staging, TableReader, Target
 from cohortdb.ingest.whereabouts import Whereabouts
+from cohortdb.readers.decoding import UTF8
+from cohortdb.readers.sheets import read_sheets
 from cohortdb.readers.source import Source
 from cohortdb.store import Connection
 from cohortdb.store.models import Reading, Sighting
@@ -72,9 +74,11 @@ class TableIngest:
         patient_ids = self._patient_ids
         self._pause_unless_small(item)
         try:
-            reader = tables.recognise(item.source, item.options, patient_ids)
+            sheets = read_sheets(item.source, item.options.encoding)
+            reader = tables.recognise(sheets, item.options, patient_ids)
             if reader:
                 self._store(replace(item, digest=item.found.digest()), reader)
+                self._say_encoding(item, sheets[0].decoder.encoding)
             else:
                 self.job.set_aside.append((item.source, _unrecognised(item)))
         except (duckdb.Error, StoreError):
@@ -134,6 +138,11 @@ class TableIngest:
             self.job.tally.files[note_known_content(ledger, _storable(ledger, item), reading, self.where)] += 1
             self._say_if_replaced(ledger, item, reading)
         return reading is not None
+
+    def _say_encoding(self, item: Item, encoding: str | None) -> None:
+        if encoding not in (None, UTF8):
+            advice = "" if item.options.encoding else " If its accents look wrong, name the right one with --encoding."
+            self.job.tally.messages.append(f"{os.path.basename(item.source.path)} was read as {encoding}.{advice}")
 
     def _say_if_replaced(self, ledger: Ledger, item: Item, reading: Reading) -> None:
         if reading.replaced_by is not None and item.was_named:

@@ -13,8 +13,11 @@ from cohortdb.ingest.options import IngestOptions, ReadAs
 from cohortdb.ingest.tables.cells import VOLUME_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
 from cohortdb.readers import volumes
+from cohortdb.readers.column_roles import ColumnRole
+from cohortdb.readers.dvh import read_dvh
+from cohortdb.readers.patient_tables import PatientFinder
 from cohortdb.readers.sheets import Sheet
-from cohortdb.readers.volumes import StatedVolume
+from cohortdb.readers.stated_volumes import StatedVolume
 from cohortdb.store.models import Reading, ReferenceVolume
 
 _HEADINGS = {
@@ -93,18 +96,20 @@ class VolumesReader(_StatedVolumes):
     """A table of patient, structure and volume."""
 
     name = "volumes"
-    version = 1
+    version = 2
     source = "table"
     options_used = ("columns", "encoding")
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
-        table = volumes.find_volumes(sheets)
-        if table:
-            return cls(volumes.read_table(table))
+        named = options.named_columns
+        tables = volumes.find_volumes(sheets, PatientFinder(patient_ids, named.get(ColumnRole.PATIENT)), named)
+        if tables:
+            return cls(volumes.read_volumes(tables, named))
         if options.read_as is ReadAs.VOLUMES:
             raise InputError(
-                "no header names a patient, a structure and a volume. Try: Patient ID, Structure, Volume [cm3]"
+                "no header names a patient, a structure and a volume. Try: Patient ID, Structure, Volume [cm3]. "
+                "Or name them with --column patient=NAME, structure=NAME and volume_cm3=NAME"
             )
         return None
 
@@ -113,14 +118,13 @@ class VolumesReader(_StatedVolumes):
 
 
 class DvhReader(_StatedVolumes):
-    """An Eclipse DVH export. One file is often overwritten patient after patient, so it corrects none."""
+    """A DVH export. One file is often overwritten patient after patient, so it corrects none."""
 
     name = "dvh"
-    version = 1
+    version = 2
     source = "dvh"
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
-        if volumes.is_dvh(sheets):
-            return cls(volumes.read_dvh(sheets[0]))
-        return None
+        rows = read_dvh(sheets)
+        return cls(rows) if rows else None

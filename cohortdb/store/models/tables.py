@@ -10,12 +10,15 @@ class ReferenceVolume(Base):
     """A planning system's volume. It is bound to the contour that it first matched, and lapses with an edit."""
 
     __tablename__ = "reference_volumes"
-    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"), primary_key=True)
-    line: Mapped[int] = mapped_column(primary_key=True)
+    __mapper_args__ = {"primary_key": ["reading_id", "patient_id", "roi_name"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    line: Mapped[int]
     dataset: Mapped[str]
     patient_id: Mapped[str]
     roi_name: Mapped[str]
     volume_cm3: Mapped[float]
+    rounding_cm3: Mapped[float | None]
+    """Half a step of its last decimal. NULL in a row that version 0.1 read."""
     source: Mapped[str]
     pseudonym: Mapped[str | None]
     contour_hash: Mapped[str | None]

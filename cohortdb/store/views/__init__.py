@@ -17,6 +17,8 @@ from cohortdb.store.connection import Connection, identifier, literal
 
 _FOLDER = Path(__file__).parent
 _NAMES = ("source_files", "structure_metrics", "registry_cases", "fit_results")
+_WIDEST_WITH_COMMENTS = 100
+"""Each comment copies the whole view, which takes too much memory for a radiomics table."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ class View:
         """Create or replace the view, with its comments."""
         name = identifier(self.name)
         comments = [f"COMMENT ON VIEW {name} IS {literal(self.meaning)}"]
-        for column, meaning in self.columns.items():
-            comments.append(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(meaning)}")
+        if len(self.columns) <= _WIDEST_WITH_COMMENTS:
+            for column, meaning in self.columns.items():
+                comments.append(f"COMMENT ON COLUMN {name}.{identifier(column)} IS {literal(meaning)}")
         connection.execute(f"CREATE OR REPLACE VIEW {name} AS {self.query}")
         connection.execute(";".join(comments))
 

@@ -33,7 +33,7 @@ WITH current_sets AS (
     SELECT pseudonym, contour_hash, roi_name AS picked_name FROM reviews WHERE decision = 'choose'
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym ORDER BY decided_at DESC, review_id DESC)
 ), reference AS (
-    SELECT pseudonym, contour_hash, volume_cm3 AS imported_cm3, source AS imported_source
+    SELECT pseudonym, contour_hash, volume_cm3 AS imported_cm3, source AS imported_source, rounding_cm3
     FROM reference_volumes WHERE contour_hash IS NOT NULL AND reading_id IN (SELECT reading_id FROM {current_readings})
     QUALIFY 1 = row_number() OVER (
         PARTITION BY pseudonym, contour_hash ORDER BY source = 'table' DESC, precedence DESC, reading_id DESC, line
@@ -107,7 +107,9 @@ SELECT
         CASE WHEN chosen.role = 'node' THEN 'nodal_name' END,
         CASE WHEN is_chosen AND is_tied THEN 'tied_sets' END,
         CASE WHEN is_tumour AND is_shared THEN 'same_gtv_in_other_patient' END,
-        CASE WHEN abs(reference_volume_cm3 - volume_cm3) > 0.2 * reference_volume_cm3 THEN 'reference_differs' END,
+        CASE WHEN abs(reference_volume_cm3 - volume_cm3) > 0.2 * reference_volume_cm3 + coalesce(rounding_cm3, 0)
+            THEN 'reference_differs' END,
+        CASE WHEN rounding_cm3 > 0.1 * reference_volume_cm3 THEN 'reference_rounded' END,
         CASE WHEN is_picked THEN 'chosen_in_review' END,
         CASE WHEN has_tied_revision AND is_chosen THEN 'tied_revisions' END,
         CASE WHEN is_chosen AND (
