@@ -23,7 +23,7 @@ def names() -> list[str]:
 
 
 def help_text(name: str) -> str:
-    """Give an analysis's docstring, without importing it and so SciPy."""
+    """Give an analysis's docstring, without importing it, since that would load SciPy."""
     spec = importlib.util.find_spec(f"{__name__}.{name}")
     assert spec
     assert spec.origin
@@ -35,11 +35,12 @@ def load(name: str) -> type["AnyAnalysis"]:
     from cohortdb.fitting.analysis import Analysis
 
     module = importlib.import_module(f"{__name__}.{name}")
-    (analysis,) = (own for own in Analysis.__subclasses__() if own.__module__ == module.__name__)
+    (analysis,) = (subclass for subclass in Analysis.__subclasses__() if subclass.__module__ == module.__name__)
     return analysis
 
 
 def load_all() -> dict[str, type["AnyAnalysis"]]:
-    """Give every analysis by its name, first those that are always run."""
-    analyses = {name: load(name) for name in names()}
-    return dict(sorted(analyses.items(), key=lambda named: not named[1].is_always_run))
+    """Give every analysis by its name. Those that are always run come first."""
+    always_run = [name for name in names() if load(name).is_always_run]
+    on_request = [name for name in names() if name not in always_run]
+    return {name: load(name) for name in always_run + on_request}

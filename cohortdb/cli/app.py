@@ -46,7 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with speaking_to(FrontEnd.COMMAND_LINE):
-            make_app(words[:2])(arguments, prog_name="cohortdb")
+            app = make_app(wanted=words[:2])  # a command's name has one or two words
+            app(arguments, prog_name="cohortdb")
     except CohortDBError as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
@@ -84,7 +85,8 @@ def _group(summary: str, commands: Mapping[str, Command], wanted: Collection[str
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name, command in commands.items():
-        group.command(name)(command.for_typer(with_options=wanted is None or name in wanted))
+        is_wanted = wanted is None or name in wanted
+        group.command(name)(command.for_typer(with_options=is_wanted))
     return group
 
 

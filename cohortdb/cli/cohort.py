@@ -14,6 +14,7 @@ Label = Annotated[str, Argument(metavar="LABEL", help="Such as submitted, or 202
 
 
 def define_options() -> type["Options"]:
+    """Import the options of `cohort define`."""
     from cohortdb.cohorts.definition import CohortOptions
 
     return CohortOptions

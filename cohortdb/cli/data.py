@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def ingest_options() -> type["Options"]:
+    """Import the options of `ingest`."""
     from cohortdb.ingest.options import IngestOptions
 
     return IngestOptions
@@ -59,6 +60,7 @@ def status(db: Db = None) -> None:
 
 
 def name_options() -> type["Options"]:
+    """Import the options of `names`."""
     from cohortdb.curation.names import NameOptions
 
     return NameOptions

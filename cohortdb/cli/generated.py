@@ -27,12 +27,13 @@ class Command:
         """Give the function with the signature that Typer is to read. Loading a model is slow, so it is optional."""
         if self.load_model is None:
             return self.function
-        *own, database, _ = inspect.signature(self.function).parameters.values()
+        # The function ends in `db, **options`. The model's options replace `**options`, and --db stays last.
+        *written, database, _options = inspect.signature(self.function).parameters.values()
         generated = []
         if with_options:
             model = self.load_model()
             generated = [_parameter(model, keyword) for keyword in model.options()]
-        parameters = [*own, *generated, database]
+        parameters = [*written, *generated, database]
 
         def command(**values: object) -> None:
             self.function(**values)

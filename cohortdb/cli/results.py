@@ -59,6 +59,7 @@ def analysis_command(name: str) -> Command:
 
 
 def report_options() -> type["Options"]:
+    """Import the options of `report`."""
     from cohortdb.reporting.options import ReportOptions
 
     return ReportOptions

@@ -14,11 +14,11 @@ Reason = Annotated[
         "checked or other. Your own words are kept as a note.",
     ),
 ]
-Remark = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
+ReviewNote = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
 
 
 def accept(
-    patient: Patient, reason: Reason = None, note: Remark = None, dataset: Dataset = None, db: Db = None
+    patient: Patient, reason: Reason = None, note: ReviewNote = None, dataset: Dataset = None, db: Db = None
 ) -> None:
     """Mark a patient's tumour as checked. This overrides no rule.
 
@@ -28,7 +28,7 @@ def accept(
 
 
 def exclude(
-    patient: Patient, reason: Reason = None, note: Remark = None, dataset: Dataset = None, db: Db = None
+    patient: Patient, reason: Reason = None, note: ReviewNote = None, dataset: Dataset = None, db: Db = None
 ) -> None:
     """Leave a patient's tumour out of every cohort, until its contour changes.
 
@@ -41,7 +41,7 @@ def choose(
     patient: Patient,
     structure: Annotated[str, Argument(metavar="STRUCTURE", help="Its name, or its structure_id.")],
     reason: Reason = None,
-    note: Remark = None,
+    note: ReviewNote = None,
     dataset: Dataset = None,
     db: Db = None,
 ) -> None:

@@ -24,7 +24,7 @@ Cohort = Annotated[str, typer.Argument(metavar="COHORT", help="A cohort, or NAME
 
 
 class _Pace(NamedTuple):
-    """How long to wait before showing progress. A task that ends sooner than `first_s` is never shown."""
+    """How long to wait before progress is first shown, and between updates. A quick task is never shown."""
 
     first_s: float
     between_s: float
@@ -40,16 +40,19 @@ class Bars:
     def __init__(self) -> None:
         self._bar: Progress | None = None
         self._task = ""
-        self._next_time = 0.0
+        self._next_update_s = 0.0
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
+        """Show that `done` of a task's `total` is done. The total is None if it is unknown."""
         pace = _IN_TERMINAL if sys.stderr.isatty() else _IN_LOG
-        if task != self._task or done == total:
+        is_new_task = task != self._task
+        is_finished = done == total
+        if is_new_task or is_finished:
             self.close()
             self._task = task
-            self._next_time = time.monotonic() + pace.first_s
-        elif time.monotonic() > self._next_time:
-            self._next_time = time.monotonic() + pace.between_s
+            self._next_update_s = time.monotonic() + pace.first_s
+        elif time.monotonic() > self._next_update_s:
+            self._next_update_s = time.monotonic() + pace.between_s
             if pace is _IN_TERMINAL:
                 self._draw(printable(task), done, total)
             else:
@@ -57,6 +60,7 @@ class Bars:
                 print(f"{printable(task)}: {amount}", file=sys.stderr)
 
     def close(self) -> None:
+        """Take the bar off the screen, so that text can be printed."""
         if self._bar:
             self._bar.stop()
         self._bar = None
@@ -83,14 +87,14 @@ bars = Bars()
 
 
 def open_db(path: Path | None) -> "CohortDB":
-    """Give the database of --db, with progress bars."""
+    """Open the database that --db names, with progress bars."""
     from cohortdb.api import CohortDB
 
     return CohortDB(path, progress=bars)
 
 
 def note(text: str) -> None:
-    """Print a remark on standard error, apart from the result."""
+    """Print a remark on standard error, so that it stays out of a result that is sent to a file."""
     bars.close()
     sys.stdout.flush()
     print(printable(text), file=sys.stderr)
@@ -99,12 +103,14 @@ def note(text: str) -> None:
 def show(result: Result) -> None:
     """Print a result, and exit with 1 if part of its work failed."""
     bars.close()
-    gap = ""
+    is_first = True
     for block in result.blocks():
         if isinstance(block, Note):
             note(block)
-        else:
-            print(gap + printable(str(block)))
-            gap = "\n"
+            continue
+        if not is_first:
+            print()
+        print(printable(str(block)))
+        is_first = False
     if not result.ok:
         raise typer.Exit(1)

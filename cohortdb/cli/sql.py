@@ -49,7 +49,7 @@ def sql(
 
 
 def _named_file(option: str) -> _NamedFile:
-    """Read NAME=FILE, or a bare FILE, which is named as the file is without its ending."""
+    """Read NAME=FILE or FILE. Without a name, `doses.csv` becomes the table `doses`."""
     if "=" in option and not os.path.isfile(option):  # a path can hold an = too
         name, _, file = option.partition("=")
         if not file:

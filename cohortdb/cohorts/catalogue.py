@@ -25,29 +25,34 @@ def names(connection: Connection) -> list[str]:
 
 
 def is_frozen(name: str) -> bool:
+    """Tell whether a name is that of a frozen cohort: NAME@LABEL."""
     return "@" in name
 
 
-def kept_copy_name(name: str, frozen_user: str) -> str:
-    """Name the copy of a cohort that is kept for the fits of a frozen one."""
-    return f"{name}@{frozen_user}"
+def kept_copy_name(name: str, frozen_name: str) -> str:
+    """Name the hidden copy of a cohort that is kept for the fits of a frozen one, such as `lung@nsclc@v1`."""
+    return f"{name}@{frozen_name}"
 
 
 def is_kept_copy(name: str) -> bool:
+    """Tell whether a name was made by `kept_copy_name`."""
     return name.count("@") > 1  # no user can make such a name
 
 
 def exists(connection: Connection, name: str) -> bool:
+    """Tell whether a cohort of this name is stored."""
     return bool(connection.scalars(select(StoredCohort.cohort).where(StoredCohort.cohort == name)))
 
 
 def find(connection: Connection, name: str) -> Selection:
     """Give a stored cohort with its rules."""
-    for stored in connection.load(select(StoredCohort).where(StoredCohort.cohort == name)):
-        definition = Definition.from_json(stored.definition)
-        assert definition.kind
-        return Selection.of(stored, definition, KINDS[definition.kind])
-    raise NotFoundError("cohort", name, names(connection), "`cohortdb cohort define NAME` makes one.")
+    matches = connection.load(select(StoredCohort).where(StoredCohort.cohort == name))
+    if not matches:
+        raise NotFoundError("cohort", name, names(connection), "`cohortdb cohort define NAME` makes one.")
+    stored = matches[0]
+    definition = Definition.from_json(stored.definition)
+    assert definition.kind
+    return Selection.of(stored, definition, KINDS[definition.kind])
 
 
 def define(connection: Connection, name: str, asked: Definition) -> bool:
@@ -72,7 +77,8 @@ def drop(connection: Connection, name: str) -> None:
     connection.run(delete(StoredCohort).where(StoredCohort.cohort == name))
     connection.execute(f"DROP VIEW IF EXISTS {identifier('cohort_' + name)}")
     if is_frozen(name):
-        connection.run(delete(StoredCohort).where(func.ends_with(StoredCohort.cohort, kept_copy_name("", name))))
+        ending_of_kept_copies = kept_copy_name("", name)
+        connection.run(delete(StoredCohort).where(func.ends_with(StoredCohort.cohort, ending_of_kept_copies)))
         connection.execute(f"DROP VIEW IF EXISTS {identifier('clinical_' + name)}")
         connection.set(Setting.HOLDS_ERASED_BYTES, "yes")  # it may have held the last copy of a clinical column
     delete_orphans(connection)
@@ -96,7 +102,10 @@ def refresh(connection: Connection, selection: Selection, *, with_views: bool) -
 
 
 def refresh_all(connection: Connection, dataset: str | None) -> None:
-    """Refresh the live cohorts that a write to one dataset can have changed. Without one: all, and their views too."""
+    """Refresh the live cohorts that a write to one dataset can have changed.
+
+    If the dataset is None, refresh every cohort, with its views.
+    """
     for name in connection.scalars(select(StoredCohort.cohort)):
         if dataset is not None and is_frozen(name):
             continue
@@ -123,16 +132,19 @@ def _update(connection: Connection, name: str, **values: object) -> None:
 
 
 def _resolve(connection: Connection, asked: Definition) -> Definition:
-    """Check a definition against the data, and fill in what they leave no doubt about."""
+    """Check a definition against the data, and fill in its datasets and kind where only one choice is possible."""
     datasets = lookup.datasets(connection, asked.datasets)
     kind = _kind(connection, asked, datasets)
-    columns = [column for view in kind.where_views for column in connection.column(f"DESCRIBE {view}")]
+    columns = []
+    for view in kind.where_views:
+        columns += connection.column(f"DESCRIBE {view}")
     where = tuple(conditions.checked(condition, columns) for condition in asked[Where].where)
     definition = replace(asked, datasets=datasets, kind=kind.name).with_criterion(Where(where=where))
     return kind.completed(connection, definition)
 
 
 def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) -> CohortKind:
+    """Choose the kind of cohort that the options ask for, or else the only kind that the datasets hold."""
     file_kinds = connection.scalars(select(Reading.kind).where(Reading.dataset.in_(datasets)).distinct())
     held = [kind for kind in KINDS.values() if kind.file_kind in file_kinds]
     wanted = [KINDS[name] for name in asked.kinds_asked()] or held

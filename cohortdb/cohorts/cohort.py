@@ -19,6 +19,8 @@ from cohortdb.store import Connection
 if TYPE_CHECKING:
     from cohortdb.stats import Sample
 
+_RULE_COLUMN_PREFIXES = ("passes_", "value_")
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cohort(Result):
@@ -31,9 +33,11 @@ class Cohort(Result):
     candidates: pd.DataFrame
     """Everyone in its datasets, with a column for each rule's outcome."""
     members_hash: str
+    """A hash of all that its fits use. They are stale when it changes."""
 
     @classmethod
     def load(cls, connection: Connection, name: str) -> Self:
+        """Read a stored cohort, with all its candidates."""
         selection = catalogue.find(connection, name)
         candidates = connection.frame(f"FROM ({selection.candidates(connection)}) ORDER BY {selection.kind.order}")
         return cls(
@@ -47,20 +51,22 @@ class Cohort(Result):
 
     @property
     def cohort_name(self) -> str:
-        """Lets the cohort itself stand wherever its name is asked for."""
+        """The name again. Functions that take a cohort's name look for this, so they also take the cohort itself."""
         return self.name
 
     @cached_property
     def members(self) -> pd.DataFrame:
         """The candidates who pass every rule."""
-        return self.without()
+        return self.without()  # with no rule dropped
 
     @property
     def n_candidates(self) -> int:
+        """The number of patients or cases in its datasets."""
         return self.kind.count(self.candidates)
 
     @property
     def n_members(self) -> int:
+        """The number of patients or cases that pass every rule."""
         return self.kind.count(self.members)
 
     def diameters(self) -> "Sample":
@@ -73,7 +79,7 @@ class Cohort(Result):
         for rule in self.rules:
             if rule.key not in rule_keys:
                 is_member &= self._passes(rule)
-        columns = [name for name in self.candidates if not str(name).startswith(("passes_", "value_"))]
+        columns = [name for name in self.candidates if not str(name).startswith(_RULE_COLUMN_PREFIXES)]
         return self.candidates.loc[is_member, columns]
 
     def without_size_limits(self) -> Self:
@@ -86,7 +92,7 @@ class Cohort(Result):
     def stopped_by(self) -> list[Rule | None]:
         """For each candidate, the first rule that they do not pass. None for a member."""
         first_failed: list[Rule | None] = [None] * len(self.candidates)
-        for rule in reversed(self.rules):
+        for rule in reversed(self.rules):  # so that an earlier rule overwrites a later one
             for position, passes in enumerate(self._passes(rule)):
                 if not passes:
                     first_failed[position] = rule
@@ -96,15 +102,15 @@ class Cohort(Result):
     def attrition(self) -> Attrition:
         """How many candidates each rule leaves out. Each is counted under the first rule that they do not pass."""
         steps = []
-        is_left = pd.Series(True, index=self.candidates.index)
+        remains = pd.Series(True, index=self.candidates.index)
         for rule in self.rules:
             passes = self._passes(rule)
             is_unknown = self.candidates[rule.column].isna()
-            n_failed = self._count(is_left & ~passes & ~is_unknown)
-            n_unknown = self._count(is_left & is_unknown)
-            is_left &= passes
+            n_failed = self._count(remains & ~passes & ~is_unknown)
+            n_unknown = self._count(remains & is_unknown)
+            remains &= passes
             if n_failed or n_unknown or not rule.is_quiet:
-                steps.append(Step(rule, n_failed, n_unknown, self._count(is_left)))
+                steps.append(Step(rule, n_failed, n_unknown, self._count(remains)))
         return Attrition(f"In {', '.join(self.definition.datasets)}", self.n_candidates, steps)
 
     def blocks(self) -> Iterator[Block]:
@@ -117,6 +123,7 @@ class Cohort(Result):
             yield Note(self._why_empty())
 
     def _passes(self, rule: Rule) -> "pd.Series[bool]":
+        """Tell which candidates pass a rule. An unknown outcome does not pass."""
         return self.candidates[rule.column].fillna(False).astype(bool)
 
     def _count(self, is_chosen: "pd.Series[bool]") -> int:

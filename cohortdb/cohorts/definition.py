@@ -28,8 +28,9 @@ class _Scope(Options):
     def group_of(cls, keyword: str) -> str | None:
         for criterion in Criterion.registered:
             if keyword in criterion.options() and len(criterion.kinds()) == 1:
-                (kind,) = criterion.kinds()
-                return f"Rules for {kind} cohorts"
+                if KindName.CONTOURS in criterion.kinds():
+                    return "Rules for contours"
+                return "Rules for registry cases"
         return None
 
 

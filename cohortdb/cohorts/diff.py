@@ -24,12 +24,16 @@ _SETS_SINCE = """
 
 
 class Change(StrEnum):
+    """What happened to a patient's membership. CHANGED is a member who stayed, with other values."""
+
     CAME = "came"
     CHANGED = "changed"
     LEFT = "left"
 
 
 class Cause(StrEnum):
+    """Why it happened."""
+
     NEW_PATIENT = "new patient"
     IMPORT_UNDONE = "import undone"
     NEW_CONTOUR = "new contour"
@@ -64,8 +68,8 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
     old = catalogue.find(connection, f"{name}@{label}")
     new = catalogue.find(connection, name)
     lines = [f"{old.name} had {old.stored.n_members:,} members, and {name} has {new.stored.n_members:,}."]
-    lines += [f"Rule dropped: {label}" for label in _labels(old) if label not in _labels(new)]
-    lines += [f"Rule added: {label}" for label in _labels(new) if label not in _labels(old)]
+    lines += [f"Rule dropped: {rule}" for rule in _labels(old) if rule not in _labels(new)]
+    lines += [f"Rule added: {rule}" for rule in _labels(new) if rule not in _labels(old)]
     if not (old.kind.has_patients and new.kind.has_patients):
         verdict = "The cases differ; a registry cannot say who they are."
         if old.stored.members_hash == new.stored.members_hash:
@@ -109,10 +113,10 @@ def _labels(selection: Selection) -> list[str]:
 def _differences(connection: Connection, old: Selection, new: Selection) -> Iterator[Difference]:
     before = {row["pseudonym"]: row for row in connection.records(old.candidates(connection))}
     after = {row["pseudonym"]: row for row in connection.records(new.candidates(connection))}
-    # The sets that arrived since the freeze, and those that counted then and no longer do.
-    counting = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
-    changed_sets = set(connection.column(_SETS_SINCE, old.stored.frozen_at))
-    changed_sets |= {row["structure_set_id"] for row in before.values() if row["structure_set_id"]} - counting
+    sets_then = {row["structure_set_id"] for row in before.values() if row["structure_set_id"]}
+    sets_now = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
+    arrived_sets = set(connection.column(_SETS_SINCE, old.stored.frozen_at))
+    changed_sets = arrived_sets | (sets_then - sets_now)
     changed_clinical = _changed_clinical_columns(connection, old)
     for pseudonym, row in (before | after).items():
         was = _Side(old, before.get(pseudonym, {}))
@@ -165,7 +169,7 @@ def _causes(was: _Side, now: _Side, changed_sets: set[str]) -> Iterator[Cause]:
 
     has_new_decision = now.is_excluded or (now.is_chosen_in_review and not was.is_chosen_in_review)
     has_lost_decision = was.is_excluded or (was.is_chosen_in_review and not now.is_chosen_in_review)
-    is_reviewed = has_new_decision or (has_lost_decision and not is_new_contour)  # an edit itself ends a decision
+    is_reviewed = has_new_decision or (has_lost_decision and not is_new_contour)  # a new contour ends a decision too
     if is_reviewed:
         yield Cause.REVIEW
 

@@ -1,4 +1,8 @@
-"""Freezing a cohort: its rules, its rows, its fits, and the other cohorts that those fits use."""
+"""Freezing a cohort: its rules, its rows, its fits, and the other cohorts that those fits use.
+
+A fit can use another cohort, its "input", as `analyze nsclc --m-from lung` does. Freezing nsclc as `nsclc@v1` then
+also freezes lung, as the hidden "kept copy" `lung@nsclc@v1`. So later changes to lung cannot change the frozen fits.
+"""
 
 import re
 
@@ -27,7 +31,7 @@ def freeze(connection: Connection, name: str, label: str) -> str:
 
 
 def input_for(connection: Connection, cohort: str, other: str) -> str:
-    """Give the name under which a cohort's fits find another cohort. A frozen one keeps the copy that it first used."""
+    """Name the cohort to load when a fit of `cohort` asks for `other`: its kept copy if there is one, else `other`."""
     kept_copy = catalogue.kept_copy_name(other, cohort)
     if catalogue.is_frozen(cohort) and catalogue.exists(connection, kept_copy):
         return kept_copy
@@ -35,26 +39,28 @@ def input_for(connection: Connection, cohort: str, other: str) -> str:
 
 
 def freeze_inputs(connection: Connection) -> None:
-    """Give each frozen cohort its own frozen copy of any live cohort that its fits use, as for m."""
-    uses = select(FitRun.run_id, FitRun.cohort, RunInput.cohort).join_from(FitRun, RunInput)
-    for run_id, cohort, other in connection.fetch(uses.where(FitRun.cohort.contains("@"))):
+    """Make a kept copy of each live cohort that a frozen cohort's fits use, and point those fits to it."""
+    inputs = select(FitRun.run_id, FitRun.cohort, RunInput.cohort).join_from(FitRun, RunInput)
+    is_frozen = FitRun.cohort.contains("@")
+    for run_id, cohort, other in connection.fetch(inputs.where(is_frozen)):
         if catalogue.is_frozen(other) or not catalogue.exists(connection, other):
             continue
         kept_copy = catalogue.kept_copy_name(other, cohort)
         if not catalogue.exists(connection, kept_copy):
             _freeze_as(connection, catalogue.find(connection, other), kept_copy)
-        its_input = update(RunInput).where(RunInput.run_id == run_id, RunInput.cohort == other)
-        connection.run(its_input.values(cohort=kept_copy))
+        run_input = update(RunInput).where(RunInput.run_id == run_id, RunInput.cohort == other)
+        connection.run(run_input.values(cohort=kept_copy))
 
 
 def _freeze_as(connection: Connection, live: Selection, name: str) -> None:
+    """Store a frozen copy of a live cohort's rules and rows under this name."""
     frozen = live.kind.freeze(connection, live)
-    if catalogue.is_kept_copy(name):  # nobody could find its clinical values to erase them
+    if catalogue.is_kept_copy(name):  # it is hidden, so a user could not drop it to erase its clinical values
         frozen = frozen.model_copy(update={"clinical_columns": None})
     stored = StoredCohort(
         cohort=name,
         definition=live.stored.definition,
-        members_hash="",
+        members_hash="",  # `refresh` fills in this and the count
         n_members=0,
         frozen_at=now(),
         frozen=frozen.model_dump_json(),
@@ -65,10 +71,13 @@ def _freeze_as(connection: Connection, live: Selection, name: str) -> None:
 
 
 def _copy_newest_runs(connection: Connection, name: str, frozen_name: str) -> None:
-    newest = select(func.max(FitRun.run_id)).where(FitRun.cohort == name).group_by(FitRun.kind).correlate(None)
-    for run in connection.load(select(FitRun).where(FitRun.run_id.in_(newest)).order_by(FitRun.run_id)):
+    """Copy the newest run of each analysis to the frozen cohort, with its estimates and inputs."""
+    newest_ids = select(func.max(FitRun.run_id)).where(FitRun.cohort == name).group_by(FitRun.kind)
+    newest_ids = newest_ids.correlate(None)  # as a subquery, it must read the table itself, not the outer query's row
+    for run in connection.load(select(FitRun).where(FitRun.run_id.in_(newest_ids)).order_by(FitRun.run_id)):
         parameters = connection.load(select(FitParameter).where(FitParameter.run_id == run.run_id))
         inputs = connection.load(select(RunInput).where(RunInput.run_id == run.run_id))
+        # Changing a loaded record leaves the stored one as it is, so adding it again makes a copy.
         run.run_id = connection.next_id(FitRun.run_id)
         run.cohort = frozen_name
         for parameter in parameters:

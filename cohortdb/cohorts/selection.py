@@ -40,6 +40,7 @@ class Selection:
 
     @classmethod
     def of(cls, stored: StoredCohort, definition: Definition, kind: "CohortKind") -> Self:
+        """Make the selection of a stored cohort, with today's rules or its frozen ones."""
         rules = kind.rules(definition)
         if stored.frozen is None:
             return cls(stored.cohort, kind, definition, rules, None, stored)
@@ -65,7 +66,7 @@ class Selection:
         )
 
     def passes(self, ignored: Collection[str] = ()) -> str:
-        """Give SQL for whether a candidate passes all rules, but for those with these keys."""
+        """Give SQL for whether a candidate passes every rule whose key is not ignored."""
         return " AND ".join(f"{rule.column} IS TRUE" for rule in self.rules if rule.key not in ignored)
 
     @property
@@ -83,12 +84,11 @@ class Selection:
         )
 
     def summary(self, connection: Connection) -> Summary:
-        """Hash the values of the members, and of those others whom the fits look at."""
+        """Count the members, and hash all values that fits use. Some fits drop a rule, so non-members count too."""
         is_member = self.passes()
         # Spelt out, since DuckDB's own JSON for a row changes between releases, which would make all fits stale.
-        fields = [
-            f"""'"":' || coalesce(to_json({v})::VARCHAR, 'null')""" for v in (*self.kind.fitted_columns, is_member)
-        ]
+        hashed_values = (*self.kind.fitted_columns, is_member)
+        fields = [f"""'"":' || coalesce(to_json({value})::VARCHAR, 'null')""" for value in hashed_values]
         rows = f"""
             SELECT '{{' || concat_ws(',', {", ".join(fields)}) || '}}' AS item,
                 CASE WHEN {is_member} THEN {self.kind.weight} ELSE 0 END AS n

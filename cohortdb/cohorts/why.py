@@ -61,7 +61,8 @@ def why(connection: Connection, name: str, patient_name: str, dataset: str | Non
     gtvs = connection.table(_GTVS, patient.pseudonym)
     if selection.frozen:  # today's structures say nothing about the choice that was frozen
         gtvs = Table(gtvs.columns, [])
-    return Why(Table(["rule", "outcome", "value"], outcomes), "", is_member, "\n".join(lines), gtvs)
+    table = Table(["rule", "outcome", "value"], outcomes)
+    return Why(table, "", is_member=is_member, headline="\n".join(lines), gtvs=gtvs)
 
 
 def rules_that_apply(rules: Sequence[Rule], candidate: Candidate) -> Sequence[Rule]:

@@ -1,4 +1,4 @@
-"""What a report may show: no registry count from 1 to 4, whether printed or left to subtraction."""
+"""What a report may show: no registry count from 1 to 4 may be printed, or follow from a subtraction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,9 +38,9 @@ class Disclosure:
     cohort: Cohort
     identified: bool
     shares_dataset: bool
-    """If so, the dataset's total is withheld, since the cases that are in none of the cohorts could be few."""
+    """Whether another cohort uses its dataset. The total is then withheld, since few cases may be in neither."""
     rounds: bool
-    """Cohorts that can share cases could be subtracted from each other, so their counts are rounded."""
+    """Whether counts are rounded. They are if cohorts can share cases, since one could be subtracted from another."""
 
     @classmethod
     def among(cls, cohort: Cohort, everyone: Sequence[Cohort], *, identified: bool) -> Self:
@@ -53,10 +53,12 @@ class Disclosure:
 
     @property
     def smallest_count(self) -> int:
+        """The smallest count above zero that may be shown."""
         return self.cohort.kind.smallest_count_shown
 
     @property
     def hides_small_counts(self) -> bool:
+        """Whether any count is too small to be shown."""
         return self.smallest_count > 1
 
     def count(self, n: float) -> int | None:
@@ -101,7 +103,8 @@ class Disclosure:
         if self._is_small(n_open):
             counts[-1] += n_open
             n_open = 0
-        n_below = np.r_[0, np.cumsum(counts)].round()
+        n_below = np.append(0, np.cumsum(counts)).round()
+        # From the largest sizes down, keep an edge only if both its bin and all below it hold enough cases.
         kept_edges = [len(counts)]
         for edge in range(len(counts) - 1, 0, -1):
             n_in_bin = n_below[kept_edges[0]] - n_below[edge]
@@ -132,6 +135,7 @@ class Disclosure:
         return merged
 
     def _stage(self, before: _Steps, steps: _Steps) -> Stage:
+        """Make one line. Its unknowns are withheld if they, or the failures beside them, are too few."""
         label = "; ".join(steps.labels)
         shown_before = self.count(before.n_left)
         shown_left = self.count(steps.n_left)

@@ -22,6 +22,14 @@ _AXIS = {
 }
 _MANY_POINTS = 300
 _SHARE_IN_VIEW = 0.995
+# Margins around the data, as factors.
+_X_MARGIN = 1.05
+_Y_MARGIN = 1.1
+_LOG_MARGIN = 1.25
+_HIGHEST_PEAK_OVER_BARS = 1.4  # a density of volumes can be infinite at zero
+# Room around the data, as shares of their range.
+_ROOM_BELOW = 0.1
+_ROOM_FOR_LEGEND = 0.45
 
 
 def numbers(values: ArrayLike) -> list[float]:
@@ -50,8 +58,8 @@ def density_layout(histogram: Histogram, title: str, unit: str, *, crops_tail: b
     `crops_tail` leaves out a long, thin tail, which would squeeze all else into a corner.
     """
     bars_top = float((histogram.density + 2 * histogram.std_errors).max())
-    y_end = 1.1 * np.clip(peak, bars_top, 1.4 * bars_top)  # a density of volumes can be infinite at zero
-    x_end = 1.05 * histogram.edges[-1]
+    y_end = _Y_MARGIN * np.clip(peak, bars_top, _HIGHEST_PEAK_OVER_BARS * bars_top)
+    x_end = _X_MARGIN * histogram.edges[-1]
     if crops_tail:
         share_below = np.cumsum(histogram.counts) / histogram.counts.sum()
         x_end = float(histogram.edges[1:][np.searchsorted(share_below, _SHARE_IN_VIEW)])
@@ -66,10 +74,11 @@ def density_layout(histogram: Histogram, title: str, unit: str, *, crops_tail: b
 
 def log_axis(values: ArrayLike) -> Json:
     """Make a logarithmic axis for these values, with ticks at round numbers."""
-    low = math.log10(np.min(values) / 1.25)
-    high = math.log10(np.max(values) * 1.25)
-    powers = range(math.floor(low), int(high) + 2)
-    ticks = numbers([step * 10.0**power for power in powers for step in _ticks_per_decade(high - low)])
+    low = math.log10(np.min(values) / _LOG_MARGIN)
+    high = math.log10(np.max(values) * _LOG_MARGIN)
+    ticks = []
+    for power in range(math.floor(low), int(high) + 2):
+        ticks += numbers([step * 10.0**power for step in _ticks_per_decade(high - low)])
     return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
 
 
@@ -86,7 +95,7 @@ def _ticks_per_decade(n_decades: float) -> tuple[float, ...]:
 def roomy_axis(values: ArrayLike) -> Json:
     """Make an axis with space above the values for a legend."""
     span = np.ptp(values)
-    return {"range": numbers([np.min(values) - 0.1 * span, np.max(values) + 0.45 * span])}
+    return {"range": numbers([np.min(values) - _ROOM_BELOW * span, np.max(values) + _ROOM_FOR_LEGEND * span])}
 
 
 def curve(line: Line, x: ArrayLike, y: ArrayLike, **more: Any) -> Json:

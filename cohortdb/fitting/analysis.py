@@ -1,4 +1,4 @@
-"""What every analysis provides. An instance is also its result, which Python users get back."""
+"""The base class of every analysis. The class does the fitting, and an instance is the result that users get back."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -50,7 +50,7 @@ class Request(Generic[OptionsT]):
     inputs: Mapping[str, Cohort]
     """The other cohorts that the options name, by the option's keyword."""
     lost_inputs: Mapping[str, str] = field(default_factory=dict)
-    """The names of those that an earlier run had, and that can no longer be used."""
+    """The names of other cohorts that an earlier run used and that can no longer be used, by the option's keyword."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,12 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
 
     @cached_property
     def options(self) -> OptionsT:
+        """The options that the run was made with."""
         return cast("OptionsT", self.options_model.model_validate(self.run.stored_options))
 
     @cached_property
     def details(self) -> DetailsT:
+        """What `fit` returned."""
         return cast("DetailsT", self.details_model.model_validate(self.run.stored_details))
 
     @property

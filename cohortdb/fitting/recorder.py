@@ -69,6 +69,7 @@ class Recorder:
 
 
 def plot_name(key: Key) -> str:
+    """Give the name under which the plot of a key's quantity and source is stored."""
     return f"{key.quantity}/{key.source}"
 
 

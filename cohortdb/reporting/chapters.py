@@ -8,7 +8,7 @@ from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
 from cohortdb.display import counted, plural
-from cohortdb.figures.parts import Chapter, Section
+from cohortdb.figures.parts import Chapter, Headline, Section
 from cohortdb.fitting.analysis import Caution, Page
 from cohortdb.flags import Flag
 from cohortdb.reporting import members, methods
@@ -24,10 +24,13 @@ def chapters(subjects: Sequence[Subject], gallery: Gallery) -> list[Chapter]:
     pages = [
         Page(subject.cohort, subject.results, subject.disclosure, is_alone, gallery.drawings) for subject in subjects
     ]
-    made = [] if is_alone else [_overview(subjects, pages)]
-    made += [_chapter(subject, page, gallery) for subject, page in zip(subjects, pages, strict=True)]
-    made.append(Chapter("Methods and provenance", [methods.section(subjects)]))
-    return made
+    all_chapters = []
+    if not is_alone:
+        all_chapters.append(_overview(subjects, pages))
+    for subject, page in zip(subjects, pages, strict=True):
+        all_chapters.append(_chapter(subject, page, gallery))
+    all_chapters.append(Chapter("Methods and provenance", [methods.section(subjects)]))
+    return all_chapters
 
 
 def _overview(subjects: Sequence[Subject], pages: Sequence[Page]) -> Chapter:
@@ -67,11 +70,16 @@ def _subtitle(subject: Subject) -> str:
 
 
 def _summary(subject: Subject) -> Section:
+    headlines: list[Headline] = []
+    findings = []
+    for result in subject.results:
+        headlines += result.headlines()
+        findings += result.findings
     context = {
-        "headlines": [headline for result in subject.results for headline in result.headlines()],
+        "headlines": headlines,
         "stages": subject.disclosure.attrition(),
         "disclosure": subject.disclosure,
-        "findings": [finding for result in subject.results for finding in result.findings],
+        "findings": findings,
         "cautions": list(_cautions(subject)),
     }
     return Section("Summary", "summary", context=context)

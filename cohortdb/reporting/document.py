@@ -49,11 +49,11 @@ def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, "p
 
 
 def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOptions) -> str:
-    made = chapters(subjects, gallery)
+    all_chapters = chapters(subjects, gallery)
     written_at = now()
     usual_title = f"Cohort {subjects[0].cohort.name}" if len(subjects) == 1 else "Tumour sizes"
     data_for_scripts = {
-        "figures": {figure.name: {"data": figure.data, "layout": figure.layout} for figure in _figures(made)},
+        "figures": {figure.name: {"data": figure.data, "layout": figure.layout} for figure in _figures(all_chapters)},
         "cards": gallery.cards,
         "drawings": gallery.drawings,
         "flags": {flag: {"concern": flag.concern, "meaning": flag.meaning} for flag in Flag},
@@ -63,7 +63,7 @@ def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOption
     template = markup.environment().get_template("report.html")
     return template.render(
         title=options.title or usual_title,
-        chapters=made,
+        chapters=all_chapters,
         identified=options.identified,
         version=__version__,
         written=written_at,
@@ -81,5 +81,9 @@ def _fingerprint(subjects: Sequence[Subject], options: ReportOptions) -> str:
     return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def _figures(made: Sequence[Chapter]) -> list[Figure]:
-    return [figure for chapter in made for section in chapter.sections for figure in section.figures]
+def _figures(all_chapters: Sequence[Chapter]) -> list[Figure]:
+    figures: list[Figure] = []
+    for chapter in all_chapters:
+        for section in chapter.sections:
+            figures += section.figures
+    return figures

@@ -67,7 +67,7 @@ def _outline(stack: geometry.Stack, points_mm: NDArray[np.float64], n_points: in
 
 
 def _evenly_spread(outline: geometry.Outline, kept_counts: NDArray[np.int_]) -> NDArray[np.int_]:
-    """Give the positions of so many evenly spread points of each contour."""
+    """Give the indices of the points to keep: `kept_counts[i]` of contour i, evenly spread along it."""
     first_kept = np.cumsum(kept_counts) - kept_counts
     number_in_contour = np.arange(kept_counts.sum()) - np.repeat(first_kept, kept_counts)
     stride = np.repeat(outline.counts / kept_counts, kept_counts)

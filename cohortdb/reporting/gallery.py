@@ -26,6 +26,7 @@ class Tumour:
 
     @property
     def study_date(self) -> str | None:
+        """The date of the study, as YYYY-MM-DD."""
         day = self.values["study_date"]
         return str(day.date()) if day else None
 
@@ -39,19 +40,25 @@ class Gallery:
 
     @classmethod
     def load(cls, connection: Connection, cohorts: Sequence[Cohort], *, identified: bool) -> Self:
+        """Make the cards and the drawings of every cohort that has patients."""
         tumours = {cohort.name: tumours_of(cohort) for cohort in cohorts if cohort.kind.has_patients}
-        hashes = {tumour.values["contour_hash"] for of_cohort in tumours.values() for tumour in of_cohort}
+        hashes: set[str] = set()
+        for cohort_tumours in tumours.values():
+            hashes.update(tumour.values["contour_hash"] for tumour in cohort_tumours)
         drawings = load_drawings(connection, sorted(hashes - {None}))
         cards = {}
-        for name, of_cohort in tumours.items():
-            unsorted = [_card(tumour, drawings, identified=identified) for tumour in of_cohort]
+        for name, cohort_tumours in tumours.items():
+            unsorted = [_card(tumour, drawings, identified=identified) for tumour in cohort_tumours]
             cards[name] = sorted(unsorted, key=_most_suspicious_first)
         return cls(cards, drawings)
 
     @property
     def pseudonyms(self) -> list[str]:
         """Everyone who has a card."""
-        return sorted({card["pseudonym"] for cards in self.cards.values() for card in cards})
+        pseudonyms: set[str] = set()
+        for cards in self.cards.values():
+            pseudonyms.update(card["pseudonym"] for card in cards)
+        return sorted(pseudonyms)
 
 
 def tumours_of(cohort: Cohort) -> list[Tumour]:

@@ -16,11 +16,11 @@ _EXPONENT = re.compile(r"\^(?:\(([\w−]+)\)|([mα]\b|[\d.]+))")
 def environment() -> jinja2.Environment:
     """Make the environment of the templates in `reports`. It escapes all text."""
     loader = jinja2.FileSystemLoader(data_dir("reports"))
-    made = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    made.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    made.globals["asset"] = _asset
-    made.filters |= {"cell": _cell, "symbols": _symbols, "significant": significant}
-    return made
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.globals["asset"] = _asset
+    templates.filters |= {"cell": _cell, "symbols": _symbols, "significant": significant}
+    return templates
 
 
 def _asset(name: str) -> Markup:

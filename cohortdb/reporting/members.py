@@ -42,7 +42,8 @@ def _row(tumour: Tumour, metrics: Sequence[Metric], *, identified: bool) -> list
     for metric in metrics:
         value = values[metric.name]
         row.append(None if value is None else round(metric.factor * value, metric.decimals))
-    row.append(tumour.stopped_by and tumour.stopped_by.shown(identified=identified))
+    rule = tumour.stopped_by
+    row.append(rule.shown(identified=identified) if rule else None)
     row.append(", ".join(values["flags"]).replace("_", " "))
     row.append(values["review"])
     return row

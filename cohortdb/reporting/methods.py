@@ -1,11 +1,12 @@
 """The methods text, from what was really run, and the record that is needed to run it again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cohortdb import analyses
 from cohortdb.cohorts.kinds import KINDS
 from cohortdb.display import Table
 from cohortdb.figures.parts import Section
+from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.fitting.run import Run
 from cohortdb.reporting.subjects import Subject
 
@@ -14,18 +15,24 @@ _HASH_DIGITS_SHOWN = 12
 
 def section(subjects: Sequence[Subject]) -> Section:
     """Make the report's last section."""
-    runs = [result.run for subject in subjects for result in subject.results]
-    versions = dict.fromkeys(f"{name} {number}" for run in runs for name, number in run.versions.items())
+    versions = []
+    for result in _results(subjects):
+        versions += [f"{name} {number}" for name, number in result.run.versions.items()]
     context = {
         "paragraphs": _paragraphs(subjects),
         "tables": [_definitions(subjects), _runs(subjects)],
-        "versions": ", ".join(versions),
+        "versions": ", ".join(dict.fromkeys(versions)),
     }
     return Section("Methods", "methods", context=context)
 
 
+def _results(subjects: Sequence[Subject]) -> Iterator[AnyAnalysis]:
+    for subject in subjects:
+        yield from subject.results
+
+
 def _paragraphs(subjects: Sequence[Subject]) -> list[str]:
-    """Give one paragraph on how the sizes were got, and one for each analysis."""
+    """Give one paragraph on how the sizes were measured, and one for each analysis."""
     measuring: list[str] = []
     for kind in KINDS.values():
         cohorts = [subject.cohort for subject in subjects if subject.cohort.kind is kind]
@@ -33,7 +40,7 @@ def _paragraphs(subjects: Sequence[Subject]) -> list[str]:
             measuring += kind.methods(cohorts)
     paragraphs = [" ".join(measuring)]
     for analysis in analyses.load_all().values():
-        results = [result for subject in subjects for result in subject.results if type(result) is analysis]
+        results = [result for result in _results(subjects) if type(result) is analysis]
         if results:
             paragraphs.append(" ".join(analysis.methods(results)))
     return [paragraph for paragraph in paragraphs if paragraph]

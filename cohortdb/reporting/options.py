@@ -16,6 +16,8 @@ def _check_ending(path: Path) -> Path:
 
 
 class ReportOptions(Options):
+    """Where a report goes, and what it shows."""
+
     output: Annotated[Path, AfterValidator(_check_ending), Option("Where to write it.", "FILE", short="-o")] = Path(
         "report.html"
     )

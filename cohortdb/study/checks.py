@@ -55,13 +55,21 @@ def _check_cohorts(plan: Plan, known: Collection[str]) -> None:
 
 
 def _check_conditions(plan: Plan, clinical_columns: Collection[str]) -> None:
-    columns: list[str] | None = [*clinical_columns, *(name for view in fixed_views().values() for name in view.columns)]
-    if any(source.options.read_as is ReadAs.CLINICAL for source in plan.sources):
-        columns = None  # a table's columns are known only once it is read
+    columns = _known_columns(plan, clinical_columns)
     for name, definition in plan.cohorts.items():
         with at(plan.path, f"cohort.{name}.where"):
             for condition in definition[Where].where:
                 conditions.checked(condition, columns)
+
+
+def _known_columns(plan: Plan, clinical_columns: Collection[str]) -> list[str] | None:
+    """List the columns that a condition may use. None if the study reads a clinical table, which can add any."""
+    if any(source.options.read_as is ReadAs.CLINICAL for source in plan.sources):
+        return None
+    columns = list(clinical_columns)
+    for view in fixed_views().values():
+        columns += view.columns
+    return columns
 
 
 def _require(what: str, name: str, known: Collection[str]) -> None:

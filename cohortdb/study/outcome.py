@@ -11,6 +11,8 @@ from cohortdb.ingest.result import IngestResult
 
 
 class Outcome(StrEnum):
+    """What came of a step."""
+
     DONE = "done"
     UNCHANGED = "unchanged"
     FAILED = "failed"

@@ -18,6 +18,8 @@ from cohortdb.study.sections import ReportSection, SourceSection, StudyFile, at
 
 @dataclass(frozen=True)
 class PlannedAnalysis:
+    """One analysis to run on one cohort."""
+
     analysis: str
     cohort: str
     options: Options

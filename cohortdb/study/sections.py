@@ -28,10 +28,14 @@ class Heading(Options):
 
 
 class SourceSection(IngestOptions):
+    """One `[[source]]` table."""
+
     path: Annotated[Several, Option("Files, folders and zips.")]
 
 
 class ReportSection(ReportOptions):
+    """One `[[report]]` table."""
+
     cohorts: Annotated[Several, Option("By default, all that the file defines.")] = ()
 
 
@@ -44,6 +48,7 @@ class StudyFile:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read the file, and refuse it if it is not TOML."""
         try:
             text = re.sub(r"\r\n?", "\n", read_text(Source.at(path)))
             return cls(path, tomllib.loads(text))

@@ -3,6 +3,9 @@
 Example: cohortdb analyze nsclc --m-from paper
 """
 
+# "The paper" and its equation numbers are those of Radonic et al., arXiv:2303.10791.
+# Its Eq. 6 is the volume law, V = (π/6) d^m, with d in cm and V in cm³.
+
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -52,6 +55,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
 
     @property
     def source(self) -> Source:
+        """Where the cohort's own sizes come from: contours or a registry."""
         return source_of(self.cohort)
 
     def estimate(
@@ -65,8 +69,8 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         variant: str | None = None,
     ) -> stats.Estimate:
         """Give one estimate, by default from the headline fit: `estimate("diameter", "k")`."""
-        usual = self._headline_fit(quantity, source)
-        key = usual.replace(model=model or usual.model, method=method or usual.method, variant=variant)
+        headline = self._headline_fit(quantity, source)
+        key = headline.replace(model=model or headline.model, method=method or headline.method, variant=variant)
         return self.require(key, parameter)
 
     def volumes(self, model: str = "weibull") -> stats.Distribution:
@@ -140,6 +144,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         return super().next_step()
 
     def _headline_fit(self, quantity: str, source: str | None) -> Key:
+        """Name the fit of a quantity that is quoted by default."""
         if quantity == Quantity.MINOR_AXES:
             return Key(quantity, source or Source.ELLIPSOID, POWER_LAW, Method.LOG)
         source = source or self.source

@@ -23,21 +23,24 @@ class Comparison(StrEnum):
 
 
 class Law(BaseModel, frozen=True):
-    """The exponent and the scatter of Eq. 6."""
+    """The exponent and the scatter of the volume law."""
 
     m: float
     sigma: float
 
 
 class SizeDetails(BaseModel):
+    """What a size analysis stores beside its estimates."""
+
     laws: dict[Diameter, Law]
     """The volume laws that the options gave."""
     lost_m_from: str | None = None
     """The cohort that gave m to an earlier run, and no longer can."""
     agreement: dict[Comparison, stats.Agreement] = {}
     share_below_mu: float = 0
-    """The fitted share of a registry's diameters that are under 1 cm."""
+    """The fitted share of a registry's diameters that are under μ = 1 cm, the volume law's unit of length."""
 
     @property
     def given_law(self) -> Law | None:
+        """The volume law for the largest diameter that --m or --m-from gave."""
         return self.laws.get(Diameter.LARGEST)

@@ -32,7 +32,8 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
     better = findings.better_model(run, key)
     if better:
         shown.add(better.family.name)
-    peak = max((max(densities) for name, densities in plot.curves.items() if name in shown), default=0)
+    peaks = [max(densities) for name, densities in plot.curves.items() if name in shown]
+    peak = max(peaks, default=0)
 
     is_registry = key.source == Source.REGISTRY
     if is_registry:
@@ -91,6 +92,6 @@ def _curves(plot: FitPlotData, shown: set[str]) -> Iterator[Json]:
 
 def _quantiles_of_bins(histogram: stats.Histogram, shares: list[float]) -> list[float]:
     """Read quantiles off the histogram that may be shown, so that they tell no more than it does."""
-    share_below = np.r_[0, np.cumsum(histogram.density * np.diff(histogram.edges))]
+    share_below = np.append(0, np.cumsum(histogram.density * np.diff(histogram.edges)))
     within_bins = [share for share in shares if share < share_below[-1]]
     return list(np.interp(within_bins, share_below, histogram.edges))

@@ -30,11 +30,11 @@ class BetterModel:
     aic_lead: float
 
 
-def better_model(run: Run, weibull: Key) -> BetterModel | None:
+def better_model(run: Run, weibull_key: Key) -> BetterModel | None:
     """Find the distribution with the lowest AIC, if it clearly beats this Weibull fit."""
     aics = {}
     for family in stats.families_for_diameters():
-        fit = run.fitted.get(weibull.replace(model=family.name))
+        fit = run.fitted.get(weibull_key.replace(model=family.name))
         if fit and fit.aic is not None:
             aics[family] = fit.aic
     if stats.Weibull not in aics:
@@ -44,17 +44,18 @@ def better_model(run: Run, weibull: Key) -> BetterModel | None:
     return BetterModel(best, lead) if lead > _CLEAR_AIC_LEAD else None
 
 
-def doubts_about(run: Run, weibull: Key) -> list[Caution]:
-    """Say if a Weibull fit describes its sizes poorly. This stands wherever that fit is shown."""
-    better = better_model(run, weibull)
+def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
+    """Say if a Weibull fit describes its sizes poorly. The caution is repeated wherever that fit is shown."""
+    better = better_model(run, weibull_key)
     if better:
-        claim = f"The {better.family.label} law describes these {weibull.quantity}s better than the Weibull does"
+        claim = f"The {better.family.label} law describes these {weibull_key.quantity}s better than the Weibull does"
         advice = "so read k and λ as a summary, not as the true law."
-        return [Caution(f"{claim} (its AIC is lower by {better.aic_lead:,.0f}), {advice}", f"{claim}, {advice}")]
-    p_value = run.value(weibull, "p_value")
+        text = f"{claim} (its AIC is lower by {better.aic_lead:,.0f}), {advice}"
+        return [Caution(text, general=f"{claim}, {advice}")]
+    p_value = run.value(weibull_key, "p_value")
     if p_value is not None and p_value < _SIGNIFICANCE:
         text = (
-            f"These {weibull.quantity}s depart from the Weibull law (goodness of fit p < {_SIGNIFICANCE}), "
+            f"These {weibull_key.quantity}s depart from the Weibull law (goodness of fit p < {_SIGNIFICANCE}), "
             "although no other model does clearly better."
         )
         return [Caution(text)]

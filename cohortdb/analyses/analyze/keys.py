@@ -36,10 +36,12 @@ class MismatchLimit:
 
     @property
     def variant(self) -> str:
+        """The limit's name in `fit_results`."""
         return "unfiltered" if self.share is None else f"mismatch_{self.share:g}"
 
     @property
     def label(self) -> str:
+        """The limit as tables and figures show it."""
         return "none" if self.share is None else f"{self.share:.0%}"
 
 
@@ -62,5 +64,5 @@ def derived_volume(source: str) -> Key:
 
 
 def volume_law(source: str) -> Key:
-    """Name the fit of Eq. 6 in log space."""
+    """Name the fit of the volume law in log space."""
     return Key(Quantity.VOLUME_LAW, source, POWER_LAW, Method.LOG)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb import stats
 from cohortdb.cohorts.criteria import VolumeLimits
-from cohortdb.fitting.keys import Method, Quantity
+from cohortdb.fitting.keys import Key, Method, Quantity
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -16,14 +16,18 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
     fitted = [sizes for sizes in results if sizes.run.fitted]
     if not fitted:
         return
-    keys = {key for sizes in fitted for key in sizes.run.fitted}
-    *others, last = (family.label for family in stats.families_for_diameters())
+    keys: set[Key] = set()
+    parameters: set[str] = set()
+    for sizes in fitted:
+        keys.update(sizes.run.fitted)
+        parameters.update(row.parameter for row in sizes.run.parameters)
+    labels = [family.label for family in stats.families_for_diameters()]
     yield (
-        f"{', '.join(others)} and {last} laws were fitted by maximum likelihood, truncated at any size limits, and "
-        "compared by AIC. Intervals are 95%, from the inverse Hessian in log parameters. The least-squares histogram "
-        "fit of Radonic et al. (arXiv:2303.10791) is given beside them."
+        f"{', '.join(labels[:-1])} and {labels[-1]} laws were fitted by maximum likelihood, truncated at any size "
+        "limits, and compared by AIC. Intervals are 95%, from the inverse Hessian in log parameters. "
+        "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them."
     )
-    if any(row.parameter == "p_value" for sizes in fitted for row in sizes.run.parameters):
+    if "p_value" in parameters:
         yield (
             "Goodness of fit is the Anderson-Darling test, "
             "with its null distribution computed for estimated parameters."

@@ -18,6 +18,8 @@ VolumeLaws = Mapping[Diameter, stats.VolumeLaw]
 
 
 class SizeOptions(Options):
+    """Where the volume law comes from, and the seed."""
+
     m: Annotated[float | None, between(0.5, 4), Option("The exponent of V = (π/6) d^m.", "M")] = None
     m_from: Annotated[
         CohortName | None,

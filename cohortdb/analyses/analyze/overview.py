@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.analyze import findings, keys
@@ -87,7 +88,7 @@ def _at_a_glance(shown: Shown) -> Table:
 
 
 def _contour_table(results: Sequence["Sizes"]) -> Table:
-    columns = [(sizes, source) for sizes in results for source in TUMOUR_SOURCES]
+    columns = list(product(results, TUMOUR_SOURCES))
     rows = []
     for label, (key_of, parameter) in _TABLE_3_ROWS.items():
         rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])
@@ -110,7 +111,9 @@ def _registry_fits_table(shown: Shown) -> Table:
     papers_fit = _REGISTRY.replace(method=Method.HISTOGRAM)
     rows = []
     for sizes, _ in shown:
-        estimates = [sizes.run.get(key, parameter) for key in (_REGISTRY, papers_fit) for parameter in ("k", "lambda")]
+        estimates = []
+        for key in (_REGISTRY, papers_fit):
+            estimates += [sizes.run.get(key, "k"), sizes.run.get(key, "lambda")]
         rows.append([sizes.cohort.name, *estimates, _better_model_text(sizes)])
     columns = ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"]
     return Table(columns, rows, "Weibull fits (the paper's Table 2)")

@@ -64,6 +64,7 @@ class Pairs:
 
     @property
     def n(self) -> int:
+        """The number of tumours."""
         return len(self.diameters_cm)
 
     def sample(self, quantity: str) -> Sample:
@@ -75,15 +76,21 @@ class Pairs:
     def joint_model(
         self, family: type[stats.Family], quantity: str, *, free_prefactor: bool = True
     ) -> stats.JointModel | None:
-        """Give the model to fit to one size if the cohort has a limit on the other. None if it has no such limit."""
-        own = self.sample(quantity)
+        """Give the joint model for fitting one size. None if the other size has no limit, so that none is needed."""
+        fitted = self.sample(quantity)
         other = self.sample(Quantity.VOLUME if quantity == Quantity.DIAMETER else Quantity.DIAMETER)
         if other.cut.is_open:
             return None
-        return stats.JointModel(family, own.low, other.low, other.cut, own.cut, free_prefactor)
+        # These sizes are exact, so `low` holds the sizes themselves.
+        return stats.JointModel(
+            family, x=fitted.low, y=other.low, y_cut=other.cut, x_cut=fitted.cut, free_prefactor=free_prefactor
+        )
 
     def volume_law(self, *, free_prefactor: bool = False, profile: bool = True) -> stats.VolumeLaw:
-        """Fit Eq. 6 in log space, allowing for any limit on the volume."""
+        """Fit the volume law in log space, allowing for any limit on the volume.
+
+        With such a limit, `profile` gives m a profile-likelihood interval, which is slower.
+        """
         model = self.joint_model(stats.Weibull, Quantity.DIAMETER, free_prefactor=free_prefactor)
         if model is None:
             return stats.fit_volume_law(self.diameters_cm, self.volumes_cm3, free_prefactor=free_prefactor)

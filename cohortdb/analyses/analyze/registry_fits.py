@@ -16,7 +16,7 @@ from cohortdb.stats import Estimate
 _DIAMETER = keys.diameter(Source.REGISTRY)
 _VOLUME = keys.derived_volume(Source.REGISTRY)
 _NEGLIGIBLE_OPEN_SHARE = 0.002
-"""The largest sizes make up most of a mean volume. So it takes very few that are known only as "at least"."""
+"""The largest sizes dominate a mean volume. So there is no plug-in mean if this share is known only as "at least"."""
 
 
 def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
@@ -51,7 +51,7 @@ def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
 
 
 def _add_plug_in_mean(recorder: Recorder, sample: stats.Sample, law: stats.VolumeLaw) -> None:
-    """Average Eq. 6 over the recorded sizes. That needs no distribution, so it checks the Weibull's mean."""
+    """Average the volume law over the recorded sizes. That needs no distribution, so it checks the Weibull's mean."""
     mean_cm3 = sample.mean(law.volume_cm3(sample.middles)) * np.exp(law.sigma**2 / 2)
     key = _VOLUME.replace(model=POWER_LAW, variant=Variant.PLUG_IN)
     recorder.add(key, {"mean": Estimate(float(mean_cm3))}, sample.n)

@@ -1,4 +1,4 @@
-"""The fits that measured tumours and registry cases both get: the paper's histogram fit, and the derived volumes."""
+"""The fits of measured tumours and registry cases alike: the paper's histogram fit, and the derived volumes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,21 +16,22 @@ from cohortdb.stats import SPHERE, Estimate
 
 def fit_histogram(recorder: Recorder, plot: FitPlot, key: Key) -> None:
     """Fit a Weibull to the histogram as the paper does, weighted and unweighted. Both ignore any truncation."""
-    with recorder.attempt(key.replace(method=Method.HISTOGRAM)) as weighted:
+    with recorder.attempt(key.replace(method=Method.HISTOGRAM)) as weighted_key:
         estimates = stats.fit_histogram(stats.Weibull, plot.histogram)
-        recorder.add(weighted, estimates, plot.sample.n)
+        recorder.add(weighted_key, estimates, plot.sample.n)
         plot.densities[Curve.PAPERS_FIT] = weibull_of(estimates).pdf
-    with recorder.attempt(key.replace(method=Method.HISTOGRAM, variant=Variant.UNWEIGHTED)) as unweighted:
-        recorder.add(unweighted, stats.fit_histogram(stats.Weibull, plot.histogram, weighted=False), plot.sample.n)
+    with recorder.attempt(key.replace(method=Method.HISTOGRAM, variant=Variant.UNWEIGHTED)) as unweighted_key:
+        estimates = stats.fit_histogram(stats.Weibull, plot.histogram, weighted=False)
+        recorder.add(unweighted_key, estimates, plot.sample.n)
 
 
 def derive_volumes(recorder: Recorder, source: str, diameters: stats.Fit, law: stats.VolumeLaw) -> None:
-    """Derive the volumes from fitted diameters: with the scatter about Eq. 6, without it, and with m = k."""
+    """Derive the volumes from fitted diameters: with the scatter about the volume law, without it, and with m = k."""
     key = keys.derived_volume(source)
     recorder.add(key, stats.derive_volumes(diameters, law), diameters.n)
 
-    error_of_m = {name: estimate for name, estimate in law.estimates.items() if name == "m"}
-    without_scatter = replace(law, sigma=0.0, estimates=error_of_m)
+    only_m = {name: estimate for name, estimate in law.estimates.items() if name == "m"}
+    without_scatter = replace(law, sigma=0.0, estimates=only_m)
     recorder.add(key.replace(variant=Variant.NO_SCATTER), stats.derive_volumes(diameters, without_scatter), diameters.n)
 
     # The journal version of the paper takes m = k, which makes the volumes exponential.

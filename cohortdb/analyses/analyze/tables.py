@@ -12,7 +12,7 @@ from cohortdb.fitting.recorder import Fitted
 from cohortdb.fitting.run import Run
 from cohortdb.stats.estimate import significant
 
-_ANY_SOURCE = ""
+_ANY_SOURCE = ""  # `_by_source` puts each source in its place
 _SOURCE_LABELS = {Source.CONTOUR: "Contours", Source.ELLIPSOID: "Ellipsoids", Source.REGISTRY: ""}
 _COMPARISON_LABELS = {
     Comparison.ELLIPSOID_VOLUME: "Ellipsoid against contour volume",
@@ -66,7 +66,7 @@ def models(run: Run, quantity: Quantity) -> Table:
 
 
 def volume_law(run: Run) -> Table:
-    """Tabulate each fit of Eq. 6."""
+    """Tabulate each fit of the volume law."""
     log_space = keys.volume_law(_ANY_SOURCE)
     linear = log_space.replace(method=Method.LINEAR)
     fits = {
@@ -99,9 +99,10 @@ def other_volume_models(run: Run) -> Table:
 def agreement(details: SizeDetails) -> Table:
     """Tabulate how well the ways of measuring agree."""
     rows = []
-    for comparison, found in details.agreement.items():
-        limits = f"{found.low_percent:+.1f}% to {found.high_percent:+.1f}%"
-        rows.append([_COMPARISON_LABELS[comparison], found.n, f"{found.bias_percent:+.1f}%", limits])
+    for comparison, difference in details.agreement.items():
+        bias = f"{difference.bias_percent:+.1f}%"
+        limits = f"{difference.low_percent:+.1f}% to {difference.high_percent:+.1f}%"
+        rows.append([_COMPARISON_LABELS[comparison], difference.n, bias, limits])
     return Table(["Comparison", "N", "Bias", "95% limits of agreement"], rows, "Agreement")
 
 

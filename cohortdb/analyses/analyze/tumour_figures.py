@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from cohortdb.analyses.analyze import Sizes
 
-_MARGIN = 1.2
+_MARGIN = 1.2  # guide lines reach beyond the data by this factor
 _LAW_LINES = {Method.LOG: styles.Line("Log fit", styles.INK), Method.LINEAR: styles.PAPERS_FIT}
 
 
@@ -43,18 +43,21 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
         return None
     is_minor_axes = quantity is Quantity.MINOR_AXES
 
-    def plotted(diameters_cm: Floats, volumes_cm3: Real) -> Real:
-        return volumes_cm3 / (SPHERE * diameters_cm) if is_minor_axes else volumes_cm3
+    def y_values(diameters_cm: Floats, volumes_cm3: Real) -> Real:
+        if is_minor_axes:  # V = (π/6) a b c, so b c = V / ((π/6) a)
+            return volumes_cm3 / (SPHERE * diameters_cm)
+        return volumes_cm3
 
     diameters_cm = points.x / MM_PER_CM
-    values = plotted(diameters_cm, points.y)
+    values = y_values(diameters_cm, points.y)
     ends_cm = np.array([diameters_cm.min(), diameters_cm.max()])
     data = [plots.points(diameters_cm, values, points.pseudonyms, source, f"{source.capitalize()}s")]
     captions = []
     for method, line in _LAW_LINES.items():
         m = sizes.run.get(Key(quantity, source, POWER_LAW, method), "m")
         if m and m.value is not None:
-            data.append(plots.curve(line, ends_cm, plotted(ends_cm, VolumeLaw(m.value).volume_cm3(ends_cm))))
+            end_volumes_cm3 = VolumeLaw(m.value).volume_cm3(ends_cm)
+            data.append(plots.curve(line, ends_cm, y_values(ends_cm, end_volumes_cm3)))
             captions.append(f"{method.capitalize()} fit: m = {m}.")
     y_title = "Product of minor diameters (cm²)" if is_minor_axes else "Volume (cm³)"
     return Figure(
@@ -72,13 +75,13 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     is_volume = quantity is Quantity.VOLUME
     if is_volume:
         columns = [COLUMNS[source].volume_cm3 for source in TUMOUR_SOURCES]
-        stored_per_unit = 1
+        unit_divisor = 1
     else:
         columns = [COLUMNS[source].diameter_mm for source in TUMOUR_SOURCES]
-        stored_per_unit = MM_PER_CM
+        unit_divisor = MM_PER_CM
     members = _Points(cohort.members, *columns)
     left_out = _Points(cohort.candidates.drop(cohort.members.index), *columns)
-    values = np.concatenate([members.x, members.y, left_out.x, left_out.y]) / stored_per_unit
+    values = np.concatenate([members.x, members.y, left_out.x, left_out.y]) / unit_divisor
     if not len(values):
         return None
 
@@ -88,8 +91,8 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
         data += _mismatch_guides(cohort, ends)
     for label, points in (("Members", members), ("Left out", left_out)):
         if points.pseudonyms:
-            x = points.x / stored_per_unit
-            y = points.y / stored_per_unit
+            x = points.x / unit_divisor
+            y = points.y / unit_divisor
             data.append(plots.points(x, y, points.pseudonyms, Source.ELLIPSOID, label, hollow=points is left_out))
 
     unit = SIZE_UNITS[quantity]

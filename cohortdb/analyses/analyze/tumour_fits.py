@@ -1,4 +1,7 @@
-"""The fits that measured tumours get, for their contours and for their ellipsoids alike."""
+"""The fits of measured tumours. Each is made twice: to the sizes of the contours, and to those of their ellipsoids.
+
+Equation numbers are the paper's (arXiv:2303.10791). Its Eq. 6 is the volume law, V = (π/6) d^m.
+"""
 
 from contextlib import suppress
 from functools import partial
@@ -29,9 +32,11 @@ _COMPARED_COLUMNS = {
 
 def fit_tumours(recorder: Recorder, cohort: Cohort, laws: VolumeLaws, seed: int) -> dict[Comparison, stats.Agreement]:
     """Record every fit, and give the agreement between the ways of measuring."""
+    given_law = laws.get(Diameter.LARGEST)
     for source in TUMOUR_SOURCES:
         with recorder.attempt(keys.diameter(source)):
-            _SourceFits(recorder, Pairs.of(cohort, source), source, seed).fit_all(laws.get(Diameter.LARGEST))
+            fits = _SourceFits(recorder, Pairs.of(cohort, source), source, seed)
+            fits.fit_all(given_law)
         _refit_at_mismatch_limits(recorder, cohort, source)
     with recorder.attempt(keys.volume_law(Source.CONTOUR).replace(variant=Variant.IN_PLANE)) as key:
         pairs = Pairs.in_plane(cohort)
@@ -47,35 +52,38 @@ class _SourceFits:
         self._pairs = pairs
         self._source = source
         self._seed = seed
-        self._diameter = keys.diameter(source)
-        self._volume = keys.volume(source)
+        self._diameter_key = keys.diameter(source)
+        self._volume_key = keys.volume(source)
         self._plots: dict[str, FitPlot] = {}
         for quantity in (Quantity.DIAMETER, Quantity.VOLUME):
             sample = pairs.sample(quantity)
             self._plots[quantity] = FitPlot(sample, stats.Histogram.of(sample))
 
     def fit_all(self, given_law: stats.VolumeLaw | None) -> None:
-        diameter_fits = {family: self._fit(self._diameter, family) for family in stats.families_for_diameters()}
+        """Record every fit and plot. `given_law` is the volume law of --m or --m-from, if there is one."""
+        diameter_fits = {family: self._fit(self._diameter_key, family) for family in stats.families_for_diameters()}
         for family in stats.FAMILIES.values():
-            self._fit(self._volume, family)
-        for key in (self._diameter, self._volume):
+            self._fit(self._volume_key, family)
+        for key in (self._diameter_key, self._volume_key):
             shared_fits.fit_histogram(self._recorder, self._plots[key.quantity], key)
         self._fit_exponentials_as_the_paper()
-        own_law = self._fit_volume_laws()
-        self._derive_volumes(diameter_fits[stats.Weibull], own_law, given_law)
-        for key in (self._diameter, self._volume):
+        fitted_law = self._fit_volume_laws()
+        self._derive_volumes(diameter_fits[stats.Weibull], fitted_law, given_law)
+        self._add_derived_curve()
+        for key in (self._diameter_key, self._volume_key):
             self._recorder.add_plot(key, self._plots[key.quantity])
 
-    def _fit(self, of: Key, family: type[Family]) -> stats.Fit | None:
-        """Fit one distribution to one size by likelihood. Gives None if that fails."""
-        model = self._pairs.joint_model(family, of.quantity)
-        with self._recorder.attempt(of.replace(model=family.name)) as key:
+    def _fit(self, size_key: Key, family: type[Family]) -> stats.Fit | None:
+        """Fit one distribution to the diameters or to the volumes, by likelihood. Gives None if that fails."""
+        model = self._pairs.joint_model(family, size_key.quantity)
+        with self._recorder.attempt(size_key.replace(model=family.name)) as key:
             if model:
                 return self._fit_jointly(key, model)
             return self._fit_alone(key, family)
-        return None
+        return None  # `attempt` has caught a FitError, and recorded it
 
     def _fit_alone(self, key: Key, family: type[Family]) -> stats.Fit:
+        """Fit one size without regard to the other, and test the goodness of fit."""
         plot = self._plots[key.quantity]
         fit = stats.fit(family, plot.sample)
         statistic, p_value = stats.anderson_darling(fit.law, plot.sample, self._seed)
@@ -85,10 +93,13 @@ class _SourceFits:
         return fit
 
     def _fit_jointly(self, key: Key, model: stats.JointModel) -> stats.Fit | None:
-        """Fit one size together with the other, on which the cohort has a limit."""
+        """Fit diameters and volumes together, since a limit on one of them also thins out the other.
+
+        The Weibull fit of the diameters also gets profile-likelihood intervals, and gives the derived volumes.
+        """
         n = self._pairs.n
         profiled: dict[str, Estimate] = {}
-        if key == self._diameter:
+        if key == self._diameter_key:
             profile = model.profile()
             profiled = dict(profile.diameters)
             self._recorder.add(key, profiled, n)
@@ -96,25 +107,27 @@ class _SourceFits:
             if profiled["lambda"].value is None:  # the limit hides too much for a best fit to exist
                 return None
         joint = model.fit()
-        self._recorder.add(key, {**joint.sizes.estimates, **profiled}, n, joint.sizes.aic)
+        estimates = {**joint.sizes.estimates, **profiled}  # where both have a parameter, the profiled one is kept
+        self._recorder.add(key, estimates, n, joint.sizes.aic)
         density = partial(stats.admitted_density, joint.sizes.law, joint.line, model.y_cut, model.x_cut)
         self._plots[key.quantity].densities[key.model] = density
         return joint.sizes
 
     def _fit_exponentials_as_the_paper(self) -> None:
-        """Record the two exponential models with the sample's mean for V̄, whatever the truncation."""
+        """Record the exponential and the detection-limited model. V̄ is the sample's mean, ignoring any truncation."""
         plot = self._plots[Quantity.VOLUME]
         volumes_cm3 = self._pairs.volumes_cm3
         n = self._pairs.n
-        key = self._volume.replace(method=Method.HISTOGRAM)
+        key = self._volume_key.replace(method=Method.HISTOGRAM)
         mean = Estimate.normal(volumes_cm3.mean(), volumes_cm3.std(ddof=1) / np.sqrt(n))
         self._recorder.add(key.replace(model=stats.Exponential.name), {"mean": mean}, n)
-        with self._recorder.attempt(key.replace(model=stats.DetectionLimited.name)) as limited:
-            found = stats.fit_histogram(stats.DetectionLimited, plot.histogram, fixed={"v_bar": plot.sample.mean()})
-            self._recorder.add(limited, {"v_bar": Estimate(mean.value), **found}, n)
+        with self._recorder.attempt(key.replace(model=stats.DetectionLimited.name)) as limited_key:
+            fixed = {"v_bar": plot.sample.mean()}
+            estimates = stats.fit_histogram(stats.DetectionLimited, plot.histogram, fixed=fixed)
+            self._recorder.add(limited_key, {"v_bar": Estimate(mean.value), **estimates}, n)
 
     def _fit_volume_laws(self) -> stats.VolumeLaw | None:
-        """Fit Eq. 6 in each way, and give the fit in log space if it succeeds."""
+        """Fit the volume law in log space, with a free prefactor, and in linear space. Give the first, or None."""
         recorder = self._recorder
         pairs = self._pairs
         key = keys.volume_law(self._source)
@@ -122,10 +135,11 @@ class _SourceFits:
         with recorder.attempt(key):
             law = pairs.volume_law()
             recorder.add(key, law.estimates, pairs.n)
-        with recorder.attempt(key.replace(variant=Variant.FREE_PREFACTOR)) as free:
-            recorder.add(free, pairs.volume_law(free_prefactor=True).estimates, pairs.n)
-        with recorder.attempt(key.replace(method=Method.LINEAR)) as linear:
-            recorder.add(linear, {"m": stats.fit_exponent_linear(pairs.diameters_cm, pairs.volumes_cm3)}, pairs.n)
+        with recorder.attempt(key.replace(variant=Variant.FREE_PREFACTOR)) as free_key:
+            recorder.add(free_key, pairs.volume_law(free_prefactor=True).estimates, pairs.n)
+        with recorder.attempt(key.replace(method=Method.LINEAR)) as linear_key:
+            m = stats.fit_exponent_linear(pairs.diameters_cm, pairs.volumes_cm3)
+            recorder.add(linear_key, {"m": m}, pairs.n)
         if self._source is Source.ELLIPSOID:
             self._fit_minor_axes(law)
         return law
@@ -136,48 +150,61 @@ class _SourceFits:
         key = keys.volume_law(self._source).replace(quantity=Quantity.MINOR_AXES)
         if law:  # in log space, Eq. 23 is Eq. 6 divided by the diameter
             self._recorder.add(key, {"m": law.estimates["m"]}, pairs.n)
-        with self._recorder.attempt(key.replace(method=Method.LINEAR)) as linear:
+        with self._recorder.attempt(key.replace(method=Method.LINEAR)) as linear_key:
             products_cm2 = pairs.volumes_cm3 / (SPHERE * pairs.diameters_cm)
             m = stats.fit_exponent_linear(pairs.diameters_cm, products_cm2, minor_axes=True)
-            self._recorder.add(linear, {"m": m}, pairs.n)
+            self._recorder.add(linear_key, {"m": m}, pairs.n)
 
     def _derive_volumes(
-        self, diameters: stats.Fit | None, own_law: stats.VolumeLaw | None, given_law: stats.VolumeLaw | None
+        self, diameters: stats.Fit | None, fitted_law: stats.VolumeLaw | None, given_law: stats.VolumeLaw | None
     ) -> None:
+        """Derive the distribution of volumes from that of the diameters, with each volume law."""
         recorder = self._recorder
         key = keys.derived_volume(self._source)
-        if diameters and own_law and self._pairs.volume_cut.is_open:  # otherwise the joint fit has derived them
-            shared_fits.derive_volumes(recorder, self._source, diameters, own_law)
+        has_volume_limit = not self._pairs.volume_cut.is_open  # if so, the joint fit has already derived them
+        if diameters and fitted_law and not has_volume_limit:
+            shared_fits.derive_volumes(recorder, self._source, diameters, fitted_law)
         if diameters and given_law:
             recorder.add(key.replace(variant=Variant.GIVEN_M), stats.derive_volumes(diameters, given_law), diameters.n)
         linear_law = recorder.fitted.get(keys.volume_law(self._source).replace(method=Method.LINEAR))
         if linear_law:
             shared_fits.derive_volumes_as_the_paper(recorder, self._source, linear_law.estimates["m"])
-        derived = recorder.fitted.get(key)
-        if derived and self._pairs.diameter_cut.is_open:
-            scale = derived.estimates.get("lambda")
-            if scale and scale.value and derived.estimates["k"].value:
-                self._plots[Quantity.VOLUME].add_curve(Curve.DERIVED, shared_fits.weibull_of(derived.estimates))
+
+    def _add_derived_curve(self) -> None:
+        """Draw the derived volumes over the measured ones, unless a limit on the diameter has thinned those out."""
+        derived = self._recorder.fitted.get(keys.derived_volume(self._source))
+        if not derived or not self._pairs.diameter_cut.is_open:
+            return
+        scale = derived.estimates.get("lambda")
+        if scale and scale.value and derived.estimates["k"].value:
+            self._plots[Quantity.VOLUME].add_curve(Curve.DERIVED, shared_fits.weibull_of(derived.estimates))
 
 
 def _refit_at_mismatch_limits(recorder: Recorder, cohort: Cohort, source: Source) -> None:
     """Refit k, λ and m at each mismatch limit, and with no limit."""
-    of_any_mismatch = cohort.without(RuleKey.MISMATCH)
+    unfiltered_rows = cohort.without(RuleKey.MISMATCH)
     for limit in MISMATCH_LIMITS:
-        rows = of_any_mismatch
+        rows = unfiltered_rows
         if limit.share is not None:
             rows = rows[rows["ellipsoid_mismatch"] <= limit.share]
-        with suppress(FitError):  # a limit that leaves too few is no fault of the cohort's
+        with suppress(FitError):  # a strict limit can leave too few tumours, which is not worth reporting
             pairs = Pairs.of(cohort, source, rows)
-            model = pairs.joint_model(stats.Weibull, Quantity.DIAMETER)
-            fit = model.fit().sizes if model else stats.fit(stats.Weibull, pairs.sample(Quantity.DIAMETER))
+            fit = _fit_weibull_diameters(pairs)
             estimates = {name: fit.estimates[name] for name in stats.Weibull.parameter_names()}
             recorder.add(keys.diameter(source).replace(variant=limit.variant), estimates, pairs.n)
             m = pairs.volume_law(profile=False).estimates["m"]
             recorder.add(keys.volume_law(source).replace(variant=limit.variant), {"m": m}, pairs.n)
 
 
+def _fit_weibull_diameters(pairs: Pairs) -> stats.Fit:
+    model = pairs.joint_model(stats.Weibull, Quantity.DIAMETER)
+    if model:
+        return model.fit().sizes
+    return stats.fit(stats.Weibull, pairs.sample(Quantity.DIAMETER))
+
+
 def _agreements(cohort: Cohort) -> dict[Comparison, stats.Agreement]:
+    """Compare each two ways of measuring, over the members who have both."""
     agreements = {}
     for comparison, (column, reference_column) in _COMPARED_COLUMNS.items():
         rows = cohort.members.dropna(subset=[column, reference_column])

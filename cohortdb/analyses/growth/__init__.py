@@ -56,10 +56,12 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
         """Simulate the tumours that are found, at the values of the `likelihood` or the `monte_carlo` fit."""
         check_choice("method", method, [EXACT.method, SIMULATED.method])
         key = EXACT.replace(method=method)
-        r, v_c, latency_y = (self.require(key, name).value or 0 for name in ("r", "v_c", "latency"))
+        r = self.require(key, "r").value or 0
+        v_c_cm3 = self.require(key, "v_c").value or 0
+        latency_y = self.require(key, "latency").value or 0
         model = self.details.model
         draws = stats.Draws.seeded(model, self.options.tumours, self.options.seed)
-        tumours = pd.DataFrame(draws.tumours(r, v_c, latency_y))
+        tumours = pd.DataFrame(draws.tumours(r, v_c_cm3, latency_y))
         tumours["minor_diameter_cm"] = stats.VolumeLaw(tumours["m"]).minor_diameter_cm(tumours["max_diameter_cm"])
         tumours["induction_age_y"] = model.age_y - tumours["growth_time_y"]
         return tumours

@@ -24,22 +24,23 @@ _SIMULATED = styles.Line("Weibull, simulated", styles.DATA_COLOURS[Source.SIMULA
 
 def diameters(growth: "Growth", page: Page) -> Figure | None:
     """Draw the simulated diameters over the observed ones."""
-    sizes = page.result(Sizes).run
-    diameter = keys.diameter(Source.REGISTRY)
-    # The bars are the cohort's own histogram, since a second one over a narrower range could be subtracted from it.
-    of_cohort = sizes.plot(diameter)
+    sizes_run = page.result(Sizes).run
+    diameter_key = keys.diameter(Source.REGISTRY)
+    # The bars repeat the size analysis's histogram. Subtracting two different histograms could reveal a small count.
+    cohort_plot = sizes_run.plot(diameter_key)
     observed = growth.run.plot(details.OBSERVED_DIAMETERS)
     simulated = growth.run.plot(details.SIMULATED_DIAMETERS)
-    if not of_cohort or not observed or not simulated:
+    if not cohort_plot or not observed or not simulated:
         return None
-    histogram = page.disclosure.histogram(of_cohort.histogram)
+    histogram = page.disclosure.histogram(cohort_plot.histogram)
     simulated_density = simulated.histogram.density
-    steps = plots.curve(styles.Line("Simulated", _SIMULATED.colour), simulated.edges, np.r_[simulated_density, 0])
-    steps["line"]["shape"] = "hv"
+    step_heights = np.append(simulated_density, 0)  # one for each edge, so that the line ends on the axis
+    steps = plots.curve(styles.Line("Simulated", _SIMULATED.colour), simulated.edges, step_heights)
+    steps["line"]["shape"] = "hv"  # Plotly's name for steps: horizontal, then vertical
     return Figure(
         name=f"{growth.cohort.name}/growth_diameters",
         title="Observed and simulated diameters",
-        caption=" ".join(["Simulated at the likelihood fit's r and V_C.", *doubts_about(sizes, diameter)]),
+        caption=" ".join(["Simulated at the likelihood fit's r and V_C.", *doubts_about(sizes_run, diameter_key)]),
         data=[
             plots.bars(histogram, Source.REGISTRY, "Observed"),
             plots.curve(replace(_WEIBULL, label="Weibull, observed"), observed.x, observed.curves[stats.Weibull.name]),
@@ -74,7 +75,9 @@ def by_age(growth: "Growth") -> Figure | None:
     """Draw the predicted and the observed mean diameter against age."""
     if not growth.details.by_age:
         return None
-    ages_y, predicted_cm, observed_cm = np.array(growth.details.by_age).T
+    ages_y = [group.age_y for group in growth.details.by_age]
+    predicted_cm = [group.predicted_cm for group in growth.details.by_age]
+    observed_cm = [group.observed_cm for group in growth.details.by_age]
     observed = styles.Line("Observed", styles.DATA_COLOURS[Source.REGISTRY])
     predicted = replace(_SIMULATED, label="Predicted")
     return Figure(

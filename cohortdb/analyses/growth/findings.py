@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _WITH_SAME_UNIT = (WhatIf.M_LOWER, WhatIf.M_HIGHER, WhatIf.C_HALVED, WhatIf.C_DOUBLED)
 _POOR_DEVIANCE_RATIO = 2
 _LARGE_DRIFT_WITH_AGE = 1.25
+_NOISE_IN_STD_ERRORS = 2
 
 
 def finding(growth: "Growth") -> str:
@@ -75,4 +76,4 @@ def _methods_disagree(growth: "Growth") -> bool:
     if not exact or not simulated:
         return False
     difference = abs((exact.value or 0) - (simulated.value or 0))
-    return difference > 2 * (simulated.std_error or 0)
+    return difference > _NOISE_IN_STD_ERRORS * (simulated.std_error or 0)

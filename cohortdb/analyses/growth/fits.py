@@ -73,17 +73,17 @@ class _Fitter:
 
     recorder: Recorder
     sample: stats.Sample
-    uncut: stats.Sample
+    untruncated: stats.Sample
     """The diameters without the cohort's size limits."""
     options: GrowthOptions
 
     def fit_both_ways(self, model: GrowthModel, variant: str | None) -> stats.GrowthFit:
         """Fit by likelihood and by simulation, and give the likelihood fit."""
-        exact = stats.fit_growth(model, self.sample, uncut=self.uncut)
+        exact = stats.fit_growth(model, self.sample, uncut=self.untruncated)
         self._record(EXACT.replace(variant=variant), model, exact)
         with self.recorder.attempt(SIMULATED.replace(variant=variant)) as key:
             simulated = stats.fit_growth_by_simulation(
-                model, self.sample, exact.point, uncut=self.uncut, n=self.options.tumours, seed=self.options.seed
+                model, self.sample, exact.point, uncut=self.untruncated, n=self.options.tumours, seed=self.options.seed
             )
             self._record(key, model, simulated)
         return exact
@@ -91,7 +91,7 @@ class _Fitter:
     def fit_without_intervals(self, model: GrowthModel, variant: WhatIf) -> None:
         """Fit under a changed assumption. Its intervals would only distract from the change."""
         with self.recorder.attempt(EXACT.replace(variant=variant)) as key:
-            fit = stats.fit_growth(model, self.sample, uncut=self.uncut)
+            fit = stats.fit_growth(model, self.sample, uncut=self.untruncated)
             self._record(key, model, replace(fit, r=Estimate(fit.r.value), v_c=Estimate(fit.v_c.value)))
 
     def describe_simulation(self, model: GrowthModel, exact: stats.GrowthFit) -> None:
@@ -106,7 +106,8 @@ class _Fitter:
         law = stats.VolumeLaw(model.m)
         edges_cm = stats.registry_edges_cm(observed)
         diameters = stats.Sample.exact(diameters_cm, truncation)
-        volumes = stats.Sample.exact(law.volume_cm3(diameters_cm), stats.Cut(*law.volume_cm3(np.array(truncation))))
+        volume_truncation = stats.Cut(*law.volume_cm3(np.array(truncation)))
+        volumes = stats.Sample.exact(law.volume_cm3(diameters_cm), volume_truncation)
         plots = {
             details.OBSERVED_DIAMETERS: FitPlot(observed, stats.Histogram.of(observed, edges_cm)),
             details.SIMULATED_DIAMETERS: FitPlot(diameters, stats.Histogram.of(diameters, edges_cm)),
@@ -161,7 +162,7 @@ def _alternatives(model: GrowthModel) -> dict[WhatIf, _Alternative]:
         return _Alternative(f"{label}, same peak age", replace(model, incidence=incidence))
 
     lower_alpha, higher_alpha = _USUAL_ALPHAS
-    if model.alpha != GrowthModel.alpha:
+    if model.alpha != GrowthModel.alpha:  # the user has set another α than the default
         lower_alpha = max(model.alpha - _ALPHA_STEP, 0)
         higher_alpha = min(model.alpha + _ALPHA_STEP, 1)
     return {
@@ -175,7 +176,7 @@ def _alternatives(model: GrowthModel) -> dict[WhatIf, _Alternative]:
 
 
 def _check_other_ages(cohort: Cohort, model: GrowthModel, fit: stats.GrowthFit) -> list[AgeGroup]:
-    """Predict the mean diameter of each five years of age that the data hold enough cases of."""
+    """Predict the mean diameter in each five-year age group that has enough cases."""
     cases = cohort.without(RuleKey.AGE).dropna(subset=["age_low", "age_high"])
     group_start_y = cases["age_low"] // _AGE_GROUP_Y * _AGE_GROUP_Y
     within_one_group = cases[cases["age_high"] < group_start_y + _AGE_GROUP_Y]

@@ -7,6 +7,8 @@ from cohortdb.options import Option, between
 
 
 class GrowthOptions(SizeOptions):
+    """The values that the growth model assumes. Only r and V_C are fitted."""
+
     age: Annotated[float | None, between(1, 120), Option("The cases' age, where the cohort does not say.", "YEARS")] = (
         None
     )
