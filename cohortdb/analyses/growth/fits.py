@@ -48,8 +48,10 @@ def fit_growth(request: Request[GrowthOptions], recorder: Recorder) -> GrowthDet
     fitter = _Fitter(recorder, cohort.diameters(), cohort.without_size_limits().diameters(), options)
     exact = fitter.fit_both_ways(model, variant=None)
 
-    sigma_m = options.sigma_m or _sigma_m_of(law)
-    if sigma_m:
+    sigma_m = options.sigma_m
+    if sigma_m is None:
+        sigma_m = _sigma_m_of(law)
+    if sigma_m:  # with a spread of 0, m is constant, and that is fitted already
         with recorder.attempt(EXACT.replace(variant=NORMAL_M)):
             fitter.fit_both_ways(replace(model, sigma_m=sigma_m), NORMAL_M)
     alternatives = _alternatives(model)
