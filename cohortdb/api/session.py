@@ -69,12 +69,19 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     """Open a transaction that ends by bringing up to date all that depends on the dataset, or on any."""
     from cohortdb.cohorts import catalogue
     from cohortdb.curation.names import measure_new_gtvs
-    from cohortdb.store.views.clinical import clinical_view
+    from cohortdb.store.views.clinical import clinical_columns, clinical_view
 
     with connection.transaction():
+        columns_before = clinical_columns(connection)
         yield
         measure_new_gtvs(connection)
-        clinical_view(connection).create(connection)
+        columns = clinical_columns(connection)
+        if columns != columns_before:
+            clinical_view(connection).create(connection)
+            was_text = {column.key for column in columns_before if column.is_text}
+            catalogue.check_still_comparable(
+                connection, {column.key for column in columns if column.is_text} - was_text
+            )
         catalogue.refresh_all(connection, dataset)
         connection.set(Setting.LAST_CHANGE, secrets.token_hex(8))
 

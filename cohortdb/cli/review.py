@@ -30,7 +30,7 @@ def accept(
 def exclude(
     patient: Patient, reason: Reason = None, note: ReviewNote = None, dataset: Dataset = None, db: Db = None
 ) -> None:
-    """Leave a patient's tumour out of every cohort, until its contour changes.
+    """Leave a patient's tumour out of every cohort, until its contour changes. It needs a --reason.
 
     Example: cohortdb review exclude LUNG1-002 --reason contour_error
     """

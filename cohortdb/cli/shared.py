@@ -18,7 +18,7 @@ Db = Annotated[
     Path | None,
     typer.Option("--db", envvar="COHORTDB_DB", metavar="PATH", help="The database; cohort.duckdb by default."),
 ]
-Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="The dataset, if the choice is not obvious.")]
+Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="The dataset, if there are several.")]
 Patient = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient's ID or pseudonym.")]
 Cohort = Annotated[str, typer.Argument(metavar="COHORT", help="A cohort, or NAME@LABEL for a frozen one.")]
 

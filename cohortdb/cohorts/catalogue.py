@@ -1,5 +1,6 @@
 """Storing and dropping cohorts, and keeping their views and hashes current."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import duckdb
@@ -16,6 +17,7 @@ from cohortdb.store import Connection, identifier, lookup
 from cohortdb.store.connection import Setting
 from cohortdb.store.models import Reading, RunInput, StoredCohort
 from cohortdb.store.orphans import delete_orphans
+from cohortdb.store.views import fixed_views
 
 
 def names(connection: Connection) -> list[str]:
@@ -53,6 +55,13 @@ def find(connection: Connection, name: str) -> Selection:
     definition = Definition.from_json(stored.definition)
     assert definition.kind
     return Selection.of(stored, definition, KINDS[definition.kind])
+
+
+def find_live(connection: Connection, name: str) -> Selection:
+    """Give a cohort that is not a frozen one."""
+    if is_frozen(name):
+        raise UsageError(f"{name} is frozen already. Name the live cohort, without the @ and the label.")
+    return find(connection, name)
 
 
 def define(connection: Connection, name: str, asked: Definition) -> bool:
@@ -118,6 +127,17 @@ def refresh_all(connection: Connection, dataset: str | None) -> None:
         refresh(connection, selection, with_views=dataset is None or is_adapted)
 
 
+def check_still_comparable(connection: Connection, new_text_columns: Collection[str]) -> None:
+    """Refuse a write that has turned into text a column that a live cohort compares by size."""
+    for name in names(connection):
+        if not is_frozen(name):
+            for condition in find(connection, name).definition[Where].where:
+                try:
+                    conditions.refuse_order_as_text(condition, new_text_columns)
+                except UsageError as error:
+                    raise CohortDBError(f"It would break the {spelt('where')} of cohort {name}. {error}") from None
+
+
 def _adapt(connection: Connection, selection: Selection) -> bool:
     """Bring a definition up to date with the data, and tell whether that changed it."""
     adapted = selection.kind.adapted(connection, selection.definition)
@@ -135,10 +155,13 @@ def _resolve(connection: Connection, asked: Definition) -> Definition:
     """Check a definition against the data, and fill in its datasets and kind where only one choice is possible."""
     datasets = lookup.datasets(connection, asked.datasets)
     kind = _kind(connection, asked, datasets)
-    columns = []
+    types: dict[str, str] = {}
     for view in kind.where_views:
-        columns += connection.column(f"DESCRIBE {view}")
-    where = tuple(conditions.checked(condition, columns) for condition in asked[Where].where)
+        types |= {name: sql_type for name, sql_type, *_ in connection.rows(f"DESCRIBE {view}")}
+    where = tuple(conditions.checked(condition, types) for condition in asked[Where].where)
+    imported = types.keys() - fixed_views()[kind.base_view].columns.keys()
+    for condition in where:
+        conditions.refuse_order_as_text(condition, [name for name in imported if types[name] == "VARCHAR"])
     definition = replace(asked, datasets=datasets, kind=kind.name).with_criterion(Where(where=where))
     return kind.completed(connection, definition)
 

@@ -10,6 +10,8 @@ import duckdb
 
 from cohortdb.errors import NotFoundError, UsageError
 from cohortdb.metrics import METRICS, Size
+from cohortdb.readers.dates import is_date
+from cohortdb.readers.values import is_number
 from cohortdb.spelling import spelt
 from cohortdb.store import Connection, identifier, literal
 from cohortdb.store.driver import CONFIG
@@ -21,6 +23,14 @@ MAX_LENGTH = 100_000
 _PREFIX = "SELECT 1 WHERE "
 _READABLE_VIEWS = ("structure_metrics", "registry_cases", "clinical", "source_files")
 _FORBIDDEN_NODES = ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER")
+_ORDERINGS = (
+    "COMPARE_LESSTHAN",
+    "COMPARE_LESSTHANOREQUALTO",
+    "COMPARE_GREATERTHAN",
+    "COMPARE_GREATERTHANOREQUALTO",
+    "COMPARE_BETWEEN",
+    "COMPARE_NOT_BETWEEN",
+)
 _OTHER_CLAUSES = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
 _REGISTRY_SIZES = ("size_mm", "size_low_mm", "size_high_mm", "size_code", "n_cases")
 _IDENTIFYING_COLUMN = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
@@ -67,6 +77,23 @@ def column_names(condition: str) -> list[str]:
     """List the columns that a condition uses."""
     names = [node["column_names"][-1] for node in _nodes(_parse(condition)) if node.get("type") == "COLUMN_REF"]
     return list(dict.fromkeys(names))
+
+
+def refuse_order_as_text(condition: str, text_columns: Collection[str]) -> None:
+    """Refuse a condition such as Age > '50' on a column of text, where '9' would come after '50'."""
+    is_text = {name.casefold() for name in text_columns}
+    for node in _nodes(_parse(condition)):
+        if node.get("type") not in _ORDERINGS:
+            continue
+        sides = [node[side] for side in ("left", "right", "input", "lower", "upper") if side in node]
+        names = [side["column_names"][-1] for side in sides if side["type"] == "COLUMN_REF"]
+        constants = [str(side["value"].get("value")) for side in sides if side["type"] == "VALUE_CONSTANT"]
+        for name in names:
+            if name.casefold() in is_text and any(is_number(text) or is_date(text) for text in constants):
+                raise UsageError(
+                    f"The column '{name}' is text, since some of its cells are neither numbers nor dates. So it cannot "
+                    "be compared by size. Mend those cells, or list the values that you want with IN."
+                )
 
 
 def values_shown(condition: str) -> str:

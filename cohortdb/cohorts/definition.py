@@ -17,20 +17,25 @@ from cohortdb.spelling import spelt
 
 CriterionT = TypeVar("CriterionT", bound=Criterion)
 
+_HELP_HEADINGS: dict[KindName | None, str] = {
+    KindName.CONTOURS: "Rules for contours",
+    KindName.REGISTRY: "Rules for registry cases",
+}
 
-class _Scope(Options):
+
+class _DatasetAndKind(Options):
     dataset: Annotated[Several, Option("Repeat it to pool datasets.", "NAME")] = ()
     kind: Annotated[
-        KindName | None, one_of(KindName), Option("If the dataset has both and no rule tells.", "contours|registry")
+        KindName | None,
+        one_of(KindName),
+        Option("Needed only if the dataset has both, and no rule shows which.", "contours|registry"),
     ] = None
 
     @classmethod
     def group_of(cls, keyword: str) -> str | None:
         for criterion in Criterion.registered:
-            if keyword in criterion.options() and len(criterion.kinds()) == 1:
-                if KindName.CONTOURS in criterion.kinds():
-                    return "Rules for contours"
-                return "Rules for registry cases"
+            if keyword in criterion.options():
+                return _HELP_HEADINGS.get(criterion.only_kind())
         return None
 
 
@@ -43,8 +48,8 @@ def _every_option() -> dict[str, Any]:
     return fields
 
 
-CohortOptions = create_model("CohortOptions", __base__=_Scope, **_every_option())
-"""All options of `cohort define`: those of the scope, and those of every criterion."""
+CohortOptions = create_model("CohortOptions", __base__=_DatasetAndKind, **_every_option())
+"""All options of `cohort define`: the dataset, the kind, and those of every criterion."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,18 @@ class Definition:
     kind: KindName | None
     criteria: tuple[Criterion, ...]
     plausible_size_mm: float | None
-    """The largest size that a registry cohort admits unless it says otherwise."""
+    """The upper size limit of a registry cohort that sets none itself."""
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
         """Check a user's options."""
         options = CohortOptions.parse(given)
-        definition = cls._of(options.dataset, options.kind, dict(options))
+        definition = cls._from_values(options.dataset, options.kind, dict(options))
         if len(definition.kinds_asked()) > 1:
-            keywords = [keyword for part in definition.criteria if len(part.kinds()) == 1 for keyword in part.given()]
+            keywords = []
+            for criterion in definition.criteria:
+                if criterion.only_kind():
+                    keywords += criterion.given()
             raise UsageError(
                 "A cohort is of contours or of registry cases, and these do not go together: "
                 f"{', '.join(map(spelt, keywords))}."
@@ -72,10 +80,12 @@ class Definition:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Read a stored definition."""
         stored = json.loads(text)
-        return cls._of(tuple(stored["datasets"]), KindName(stored["kind"]), stored)
+        return cls._from_values(tuple(stored["datasets"]), KindName(stored["kind"]), stored)
 
     def to_json(self) -> str:
+        """Write the definition as it is stored."""
         stored: dict[str, object] = {"datasets": self.datasets, "kind": self.kind}
         for criterion in self.criteria:
             stored |= criterion.model_dump(mode="json")
@@ -90,20 +100,21 @@ class Definition:
         return replace(self, criteria=criteria)
 
     def kinds_asked(self) -> set[KindName]:
-        """Give the kinds of cohort that the options point to. Options that suit both point to none."""
+        """Give the kinds of cohort that the options require. An option that suits both requires neither."""
         kinds = {self.kind} if self.kind else set()
         for criterion in self.criteria:
-            if criterion.given() and len(criterion.kinds()) == 1:
-                kinds |= criterion.kinds()
+            only_kind = criterion.only_kind()
+            if only_kind and criterion.given():
+                kinds.add(only_kind)
         return kinds
 
     @classmethod
-    def _of(cls, datasets: tuple[str, ...], kind: KindName | None, values: Mapping[str, object]) -> Self:
+    def _from_values(cls, datasets: tuple[str, ...], kind: KindName | None, values: Mapping[str, object]) -> Self:
         criteria = []
         for criterion in Criterion.registered:
             # A definition that was stored before a criterion existed has that criterion's defaults.
-            own_values = {keyword: values[keyword] for keyword in criterion.model_fields if keyword in values}
-            criteria.append(criterion.model_validate(own_values))
+            criterion_values = {keyword: values[keyword] for keyword in criterion.model_fields if keyword in values}
+            criteria.append(criterion.model_validate(criterion_values))
         definition = cls(datasets, kind, tuple(criteria), plausible_size_mm=None)
         cancer = definition[Cancer].cancer
         if cancer:

@@ -65,8 +65,8 @@ class Diff(Listing):
 
 def diff(connection: Connection, name: str, label: str) -> Diff:
     """Compare a live cohort with its frozen copy."""
+    new = catalogue.find_live(connection, name)
     old = catalogue.find(connection, f"{name}@{label}")
-    new = catalogue.find(connection, name)
     lines = [f"{old.name} had {old.stored.n_members:,} members, and {name} has {new.stored.n_members:,}."]
     lines += [f"Rule dropped: {rule}" for rule in _labels(old) if rule not in _labels(new)]
     lines += [f"Rule added: {rule}" for rule in _labels(new) if rule not in _labels(old)]

@@ -9,7 +9,6 @@ import re
 from sqlalchemy import func, select, update
 
 from cohortdb.cohorts import catalogue
-from cohortdb.cohorts.definition import check_name
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store import Connection, now
@@ -18,7 +17,7 @@ from cohortdb.store.models import FitParameter, FitRun, RunInput, StoredCohort
 
 def freeze(connection: Connection, name: str, label: str) -> str:
     """Keep a cohort as it is now, with its newest fits. Gives the frozen cohort's name."""
-    live = catalogue.find(connection, check_name(name))
+    live = catalogue.find_live(connection, name)
     frozen_name = f"{name}@{label}"
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", label, re.ASCII):
         raise UsageError(f"'{label}' cannot be a label: use letters, digits, dots, dashes and underscores.")

@@ -91,14 +91,13 @@ class Criterion(Options):
         yield from ()
 
     @classmethod
-    def kinds(cls) -> set[KindName]:
-        """Give the kinds of cohort that this criterion applies to."""
-        kinds = set()
-        if cls.for_tumours is not Criterion.for_tumours:
-            kinds.add(KindName.CONTOURS)
-        if cls.for_registry is not Criterion.for_registry:
-            kinds.add(KindName.REGISTRY)
-        return kinds
+    def only_kind(cls) -> KindName | None:
+        """Give the kind of cohort that this criterion is for, or None if it suits both."""
+        if cls.for_registry is Criterion.for_registry:
+            return KindName.CONTOURS
+        if cls.for_tumours is Criterion.for_tumours:
+            return KindName.REGISTRY
+        return None
 
     def given(self) -> list[str]:
         """List the options that are not at their defaults."""

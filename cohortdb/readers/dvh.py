@@ -11,17 +11,15 @@ from cohortdb.readers.stated_volumes import Entry, StatedVolume, stated_volumes
 
 # Eclipse translates its labels, but keeps its layout and its units.
 _LABELLED_LINE = re.compile(r"(?P<label>[^:]+?)\s*:(?P<value>.*)")
-_ECLIPSE_VOLUME = re.compile(r"^[^:\[\n]+\[(cm.{0,2}|ccm?|ml)\][ \t]*:", re.MULTILINE)
+_ECLIPSE_VOLUME = re.compile(r"[^:\[\n]+\[(cm.{0,2}|ccm?|ml)\][ \t]*:")
 _ECLIPSE_PATIENT = re.compile(r"(?=.*\bpa[tcz][ij])(?=.*(id|ident\w*|nr|no|nummer)\b).*")
 _ECLIPSE_STRUCTURE = re.compile(r"\s*(structure|struktur|estructura|estrutura|struttura|structuur)\s*:", re.IGNORECASE)
 _ECLIPSE_PATIENT_LINE = 2
 """Where the ID is, in a language whose label for it is not known."""
 
-_RAYSTATION_VOLUME = re.compile(r"^#RoiVolume\s*:", re.MULTILINE)
+_RAYSTATION_VOLUME = re.compile(r"#RoiVolume\s*:")
 
-_MONACO_HEADER = re.compile(
-    r"^Patient ID:\s*(?:[^~|\n]*~)?(?P<id>[^|\n]*)\|.*Volume Units:(?P<unit>[^|\n]*)", re.MULTILINE
-)
+_MONACO_HEADER = re.compile(r"Patient ID:\s*(?:[^~|\n]*~)?(?P<id>[^|\n]*)\|.*Volume Units:(?P<unit>[^|\n]*)")
 """The ID follows the number of the clinic and a tilde."""
 _MONACO_ROW = re.compile(r"(?P<structure>\S.*?)\s+(?P<dose>[\d.,]+)\s+(?P<volume>[\d.,]+)\s*")
 
@@ -31,7 +29,7 @@ class _Layout:
     """One planning system's export."""
 
     sign: re.Pattern[str]
-    """What the first lines of such a file have."""
+    """A line that such a file has near its start."""
     entries: Callable[[Sequence[str]], Iterator[Entry]]
 
 
@@ -40,9 +38,10 @@ def read_dvh(sheets: Sequence[Sheet]) -> list[StatedVolume] | None:
     sheet = sheets[0]
     if sheet.name:  # a workbook
         return None
+    first_lines = sheet.head.splitlines()
     for layout in _LAYOUTS:
         # The first lines decide, so that a large table of another kind is not read in full.
-        if layout.sign.search(sheet.head) and any(layout.entries(sheet.head.splitlines())):
+        if any(map(layout.sign.match, first_lines)) and any(layout.entries(first_lines)):
             entries = list(layout.entries(sheet.text().splitlines()))
             return stated_volumes(entries, "Volume", _decimal_mark(entries), cm3_per_unit=1)
     return None

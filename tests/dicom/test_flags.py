@@ -5,7 +5,7 @@ import pytest
 
 from cohortdb.flags import Flag
 from cohortdb.synthetic.rtstruct import structure_set
-from tests.builders import box, circle, column, ellipsoid, polygon, save, square, turned, write_set
+from tests.builders import box, circle, column, ellipsoid, polygon, save, square, turned, write_set, write_text
 
 STRUCTURES = {
     Flag.DEGENERATE_CONTOUR: {"GTV": [*box(), np.array([[90.0, 90, 4]])]},
@@ -51,6 +51,10 @@ def state_twice_the_volume(db):
     db.ingest(save("RS", dataset))
 
 
+def state_a_whole_volume(db):
+    db.ingest(write_set("RS"), write_text("volumes.csv", "ID,ROI,Volume\nP1,GTV,4\n"))
+
+
 def edit_after_a_review(db):
     db.ingest(write_set("first", SOPInstanceUID="1.2", StructureSetDate="20200101"))
     db.review("accept", "P1")
@@ -82,6 +86,7 @@ def leave_an_roi_undeclared(db):
 HISTORIES = {
     Flag.CHOSEN_IN_REVIEW: choose_another_structure,
     Flag.REFERENCE_DIFFERS: state_twice_the_volume,
+    Flag.REFERENCE_ROUNDED: state_a_whole_volume,
     Flag.REVIEW_REOPENED: edit_after_a_review,
     Flag.SAME_GTV_IN_OTHER_PATIENT: give_two_patients_one_gtv,
     Flag.TIED_REVISIONS: bring_two_versions_of_one_set,

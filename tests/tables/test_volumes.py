@@ -23,6 +23,7 @@ def db(db):
         "sep=;\nExport of 1 May\n\nvolume [cm³];ROI Name;PATIENT_ID\n3,9;gtv;7\n;;\n1.250,5;GTV;P2\nTotal\n",
         'PatientID\tStructureId\tVolume (mm3)\n7.0\tGTV\t3900\nP2\tGTV\t"1,250,500"\n',
         "Patient ID;Structure;Volumen [cm3]\n007;GTV;3,9\nP2;GTV;1250,5\n",
+        "Code,ROI,Volume [%],Volume [cc]\n007,GTV,100,3.9\nP2,GTV,100,1250.5\nMean,,100,627.2\n",
         "MRN,ROI,Volume\n,,mm³\n007,GTV,3.9e3\nP2,GTV,1250500\n",
         "Patient ID : 007\nStructure: GTV\nVolume [cm³]: 3,9\nPatient ID : P2\nStructure: GTV\nVolume [cc]: 1250,5\n",
     ],
@@ -61,6 +62,8 @@ def test_one_stray_cell_far_away_is_refused_quickly(db):
         ("ID,ROI,Volume\n007,GTV,3,9\n", "line 2"),
         ("ID,ROI,Volume\n,GTV,4\n", "no patient"),
         ("ID,ROI,Volume,Volume cc\n007,GTV,4,5\n", "more than one"),
+        ("ID,ROI,Volume [%]\n007,GTV,40\n", "percent"),
+        ("ID,ROI,Volume\n,,%\n007,GTV,40\n", "percent"),
         ("ID,ROI,Size\n007,GTV,4\n", "no header"),
     ],
 )
@@ -110,3 +113,9 @@ def test_a_corrected_table_and_corrected_contours(db):
     assert column(db, REFERENCES) == [4.1, 1.1, 2]
     db.ingest(write_text("volumes.csv", "ID,ROI,Volume\n007,GTV,0\nP3,GTV,2\n"))
     assert column(db, REFERENCES) == [None, None, 2]
+
+
+def test_columns_can_be_named(db):
+    write_text("volumes.csv", "Who,Target,Size,Volume\n007,GTV,3900,1\n")
+    db.ingest("volumes.csv", columns=["patient=Who", "structure=Target", "volume_mm3=Size"])
+    assert column(db, REFERENCES) == [pytest.approx(3.9), None]

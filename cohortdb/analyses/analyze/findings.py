@@ -124,6 +124,7 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
     diameter = keys.diameter(sizes.source)
     yield from doubts_about(run, diameter)
     yield from doubts_about(run, keys.volume(sizes.source))
+    yield from map(Caution, sizes.cohort.kind.cautions(sizes.cohort))
     if run.fitted:
         yield from _large_truncation(sizes.cohort)
     scale = run.get(diameter, "lambda")

@@ -98,6 +98,10 @@ class CohortKind(ABC):
         """Give what to print below the attrition of a cohort that has members."""
         yield from ()
 
+    def cautions(self, cohort: "Cohort") -> Iterator[str]:
+        """Give what a reader of any result must know about the members' sizes."""
+        yield from ()
+
     @abstractmethod
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
         """Give the sentences that say how these cohorts' sizes were got."""

@@ -158,6 +158,16 @@ class TumourKind(CohortKind):
         most_common_first = counts.sort_values(ascending=False, kind="stable")
         names = [f"{name} ({n})" for name, n in most_common_first.items()]
         yield f"Structure names admitted: {listed(names, _NAMES_SHOWN)}."
+        yield from self.cautions(cohort)
+
+    def cautions(self, cohort: "Cohort") -> Iterator[str]:
+        if cohort.definition[HasVolume].is_by_reference:
+            n_rounded = sum(Flag.REFERENCE_ROUNDED in flags for flags in cohort.members["flags"])
+            if n_rounded:
+                yield (
+                    f"For {counted(n_rounded, 'member')}, the planning system's volume is rounded so coarsely that it "
+                    "can be over 10% off. Export more decimals, or use the contours' own volumes."
+                )
 
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
         yield (

@@ -1,6 +1,7 @@
 """Storing a clinical table."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Self
 
@@ -78,6 +79,8 @@ class ClinicalReader(TableReader):
             if column.sql_type is SqlType.VARCHAR:
                 kept_values = [value and target.withheld.blank(value) for value in kept_values]
             cells.append(pa.table([self._patient_ids, [column.name] * len(kept_values), kept_values], schema=_CELL))
+        # The values are in Arrow now, and a wide table's would otherwise stay in memory twice.
+        self._table = replace(self._table, columns=[replace(column, values=()) for column in self._table.columns])
         target.connection.add(columns)
         with target.connection.staged("cells", pa.concat_tables(cells)):
             target.connection.execute(_INSERT_CELLS, reading.reading_id, reading.dataset)

@@ -54,6 +54,10 @@ class Column:
     is_identifying: bool
     n_tables: int
 
+    @property
+    def is_text(self) -> bool:
+        return self.sql_type == "VARCHAR"
+
 
 def clinical_columns(connection: Connection, datasets: Sequence[str] = ()) -> list[Column]:
     """List the columns of the clinical tables that count, in these datasets or in all."""
