@@ -1,4 +1,5 @@
 import gzip
+import re
 import sqlite3
 from pathlib import Path
 
@@ -17,12 +18,25 @@ def test_alembic_upgrades_checks_and_downgrades(db):
     config = Config(ROOT / "alembic.ini")
     command.upgrade(config, "head")
     command.check(config)
-    assert column(db, "FROM cohortdb_version") == [ScriptDirectory.from_config(config).get_current_head()] == [REVISION]
+    assert column(db, "FROM cohortdb_version") == [REVISION]
+    assert ScriptDirectory.from_config(config).get_current_head() == REVISION
     assert db.ingest(write_set("RS")).ok
     command.check(config)
     command.downgrade(config, "base")
     assert column(db, "SELECT table_name FROM duckdb_tables()") == ["cohortdb_version"]
     assert db.status().datasets.rows == []  # it upgrades itself when opened
+
+
+def documented_meanings(view):
+    """Read the meaning of each column of a view from the manual."""
+    manual = (ROOT / "docs/sql.md").read_text(encoding="utf-8")
+    section = manual.split(f"### {view}\n")[1].split("###")[0]
+    return dict(re.findall(r"(?m)^\| `(\w+)` \| (.*) \|$", section))
+
+
+def stored_meanings(db, view):
+    """Read the comment on each column of a view, as any DuckDB client can."""
+    return dict(rows(db, f"SELECT column_name, comment FROM duckdb_columns() WHERE table_name = '{view}'"))
 
 
 def test_every_column_of_every_view_has_a_meaning(db):
@@ -38,7 +52,24 @@ def test_every_column_of_every_view_has_a_meaning(db):
         "fit_results",
     }
     assert schema.meaning.str.len().min() > 10
-    assert not [name for name in column(db, "SELECT table_name FROM duckdb_tables()") if name.startswith("cohort_")]
+    for view, columns in schema.groupby("view"):
+        assert columns["column"].tolist() == db.sql(f"FROM {view}").columns.tolist()
+        assert columns.set_index("column").meaning.to_dict() == stored_meanings(db, view)
+        assert columns.meaning.is_unique, view
+    for view in ("structure_metrics", "registry_cases", "source_files", "fit_results"):
+        assert stored_meanings(db, view) == documented_meanings(view)
+    assert stored_meanings(db, "cohort_all") == documented_meanings("structure_metrics")
+    # The manual is generated from the same comments, so check here that they sit on the right columns.
+    assert "largest distance" in stored_meanings(db, "structure_metrics")["max_diameter_mm"]
+    assert "sum(n_cases)" in stored_meanings(db, "registry_cases")["n_cases"]
+    assert "lower end" in stored_meanings(db, "fit_results")["ci_low"]
+    assert "duplicate" in stored_meanings(db, "source_files")["status"]
+
+
+def test_a_cohort_is_not_stored_as_a_table(db):
+    db.ingest(write_set("RS"))
+    db.define("all")
+    assert column(db, "SELECT table_name FROM duckdb_tables() WHERE starts_with(table_name, 'cohort_')") == []
 
 
 def test_views_made_by_another_version_are_rebuilt(db):
@@ -52,15 +83,19 @@ def test_views_made_by_another_version_are_rebuilt(db):
 def test_a_file_that_is_not_ours_to_open_is_left_untouched(db, kind):
     if kind == "newer":
         db.ingest(write_set("RS"))
-    if kind in ("newer", "duckdb"):
         with duckdb.connect(db.path) as connection:
-            connection.execute(
-                "UPDATE cohortdb_version SET version_num = '9999'" if kind == "newer" else "CREATE TABLE t (x INT)"
-            )
+            connection.execute("UPDATE cohortdb_version SET version_num = '9999'")
+    elif kind == "duckdb":
+        with duckdb.connect(db.path) as connection:
+            connection.execute("CREATE TABLE t (x INT)")
     elif kind == "sqlite":
-        sqlite3.connect(db.path).execute("CREATE TABLE t (x)").connection.close()
+        connection = sqlite3.connect(db.path)
+        connection.execute("CREATE TABLE t (x)")
+        connection.close()
+    elif kind == "csv":
+        db.path.write_text("a,b\n1,2\n")
     else:
-        db.path.write_text("a,b\n1,2\n" * (kind == "csv"))
+        db.path.touch()
     before = db.path.read_bytes()
     with pytest.raises(CohortDBError, match="left untouched"):
         db.ingest(write_set("RS"))
@@ -72,19 +107,23 @@ def test_a_database_from_version_0_1_opens_whole(db):
     db.path.write_bytes(gzip.decompress((ROOT / "tests/data/database-0.1.duckdb.gz").read_bytes()))
     volumes = db.sql("SELECT volume_cm3 FROM structure_metrics WHERE is_chosen ORDER BY patient_id").volume_cm3
     assert volumes.tolist() == pytest.approx([side**2 / 100 for side in range(10, 22)])
-    assert (db.cohort("boxes").n_members, db.cohort("boxes@v1").n_members, db.cohort("nsclc").n_members) == (10, 11, 5)
-    assert db.diff("boxes", "v1").table.rows[0][::3] == ("BOX-11", "review")
-    assert rows(db, "SELECT sum(n_cases) FROM registry_cases") == [(49,)]
-    assert rows(
-        db,
-        "SELECT sum(Age), max(reference_volume_cm3) FROM clinical "
-        "JOIN structure_metrics USING (patient_id) WHERE is_chosen",
-    ) == [(786, 3.9)]
-    frozen = (
-        "SELECT value, stale FROM fit_results WHERE cohort = 'boxes@v1' AND model = 'exponential' "
+    assert db.cohort("boxes").n_members == 10
+    assert db.cohort("boxes@v1").n_members == 11
+    assert db.cohort("nsclc").n_members == 5
+    change = db.diff("boxes", "v1").frame.iloc[0]
+    assert change.patient_id == "BOX-11"
+    assert change.cause == "review"
+    assert column(db, "SELECT sum(n_cases) FROM registry_cases") == [49]
+    tumours = "FROM clinical JOIN structure_metrics USING (patient_id) WHERE is_chosen"
+    assert column(db, f"SELECT sum(Age) {tumours}") == [786]
+    assert column(db, f"SELECT max(reference_volume_cm3) {tumours}") == [3.9]
+    frozen_fit = (
+        "FROM fit_results WHERE cohort = 'boxes@v1' AND model = 'exponential' "
         "AND method = 'histogram' AND source = 'contour'"
     )
-    assert rows(db, frozen) == [(pytest.approx(sum(side**2 for side in range(11, 22)) / 1100), False)]
+    mean_cm3 = sum(side**2 for side in range(11, 22)) / 1100
+    assert column(db, f"SELECT value {frozen_fit}") == [pytest.approx(mean_cm3)]
+    assert column(db, f"SELECT stale {frozen_fit}") == [False]
     db.names("contours", gtv="Mass")  # measured from the stored outline
     assert column(db, "SELECT DISTINCT round(ellipsoid_a_mm, 2) FROM structure_metrics WHERE roi_name = 'Mass'") == [40]
     assert db.report("boxes@v1", "nsclc") == Path("report.html").absolute()
