@@ -17,6 +17,12 @@ def db(db):
     return db
 
 
+def write_decision(pseudonym, contour, decision):
+    """Write a file of one decision, as a report saves it. Return its path."""
+    entry = {"pseudonym": pseudonym, "contour": contour, "decision": decision, "decided_at": "2027-01-01T00:00:00Z"}
+    return write_text("d.json", json.dumps({"format": "cohortdb-decisions-1", "decisions": [entry]}))
+
+
 def test_an_exclusion_belongs_to_its_contour(cli, db):
     assert cli("review exclude P1").code == 2
     assert cli("review exclude P1 --reason 'contour error'").code == 0
@@ -25,42 +31,43 @@ def test_an_exclusion_belongs_to_its_contour(cli, db):
     db.ingest(write_set("again", "P1", {"GTV renamed": box()[::-1]}, SOPInstanceUID="1.1"))
     assert column(db, MEMBERS) == []
     db.ingest(write_set("edited", "P1", {"GTV": box(21)}, SOPInstanceUID="1.1", StructureSetDate="20300101"))
-    assert rows(db, "SELECT review, 'review_reopened' IN flags FROM cohort_all") == [(None, True)]
+    assert column(db, "SELECT review FROM cohort_all") == [None]
+    assert column(db, "SELECT 'review_reopened' IN flags FROM cohort_all") == [True]
 
 
 def test_an_acceptance_overrides_no_rule(cli, db):
     (pseudonym,) = column(db, "SELECT pseudonym FROM patients WHERE patient_id = 'P2'")
     assert cli(f"review accept {pseudonym.lower()} --reason 'two lobes, says Dr X'").code == 0
-    assert rows(db, "SELECT review, review_category FROM structure_metrics WHERE patient_id = 'P2'") == [
-        ("accept", "other")
-    ]
+    reviews = rows(db, "SELECT review, review_category FROM structure_metrics WHERE patient_id = 'P2'")
+    assert reviews == [("accept", "other")]
     assert column(db, MEMBERS) == ["P1"]
 
 
 def test_choosing_and_clearing(cli, db):
     assert "Did you mean 'Mass'" in cli("review choose P1 Mas").err
     cli("review choose P1 mass")
-    assert rows(db, "SELECT roi_name, round(ellipsoid_a_mm, 2), flags FROM cohort_all") == [
-        ("Mass", 40, ["chosen_in_review"])
-    ]
+    assert column(db, "SELECT roi_name FROM cohort_all") == ["Mass"]
+    assert column(db, "SELECT round(ellipsoid_a_mm, 2) FROM cohort_all") == [40]
+    assert column(db, "SELECT flags FROM cohort_all") == [["chosen_in_review"]]
     cli("review exclude P1 --reason other")
     cli("review clear P1")
-    assert rows(db, "SELECT roi_name, review FROM cohort_all") == [("GTV", None)]
+    assert column(db, "SELECT roi_name FROM cohort_all") == ["GTV"]
+    assert column(db, "SELECT review FROM cohort_all") == [None]
 
 
 def test_choosing_in_another_set_takes_its_structure_id(db):
     db.ingest(write_set("replan", "P1", {"GTV": box(10)}, StudyDate="20200301"))
     with pytest.raises(CohortDBError, match="several structures"):
         db.review("choose", "P1", structure="GTV")
-    db.review(
-        "choose", "P1", structure=column(db, "SELECT structure_id FROM structure_metrics WHERE volume_cm3 = 1")[0]
-    )
+    (structure_id,) = column(db, "SELECT structure_id FROM structure_metrics WHERE volume_cm3 = 1")
+    db.review("choose", "P1", structure=structure_id)
     assert column(db, "SELECT volume_cm3 FROM cohort_all") == [1]
 
 
 def test_an_id_in_two_datasets_needs_the_dataset(cli, db):
     db.ingest("export", dataset="other")
-    assert (cli("review accept P1").code, cli("review accept P1 --dataset other").code) == (2, 0)
+    assert cli("review accept P1").code == 2
+    assert cli("review accept P1 --dataset other").code == 0
     assert column(db, "SELECT dataset FROM structure_metrics WHERE review = 'accept'") == ["other"]
 
 
@@ -68,23 +75,24 @@ def test_an_id_in_two_datasets_needs_the_dataset(cli, db):
     ("decision", "cause"), [("exclude", "none of its patients"), ("explode", "not as the report saved it")]
 )
 def test_decisions_from_elsewhere_are_refused(db, decision, cause):
-    entry = f'{{"pseudonym": "P-X", "contour": "0", "decision": "{decision}", "decided_at": "2027-01-01T00:00:00Z"}}'
-    assert (
-        cause
-        in db.ingest(write_text("d.json", f'{{"format": "cohortdb-decisions-1", "decisions": [{entry}]}}')).failures[0][
-            1
-        ]
-    )
+    ingested = db.ingest(write_decision("P-X", "0", decision))
+    _, reason = ingested.failures[0]
+    assert cause in reason
 
 
 def test_diff_gives_each_change_its_cause(db):
     db.freeze("all", "v1")
     db.define("all", one_piece=False)
     db.review("choose", "P1", structure="Mass")
-    assert [row[::3] for row in db.diff("all", "v1").table.rows] == [("P2", "changed rule"), ("P1", "review")]
+    changes = db.diff("all", "v1").frame
+    assert changes.patient_id.tolist() == ["P2", "P1"]
+    assert changes.cause.tolist() == ["changed rule", "review"]
     db.review("clear", "P1")
     db.names(not_gtv="GTV")
-    assert [(row[0], *row[2:4]) for row in db.diff("all", "v1").table.rows] == [("P1", "left", "changed rule")]
+    changes = db.diff("all", "v1").frame
+    assert changes.patient_id.tolist() == ["P1"]
+    assert changes.change.tolist() == ["left"]
+    assert changes.cause.tolist() == ["changed rule"]
     db.undo(1)
     assert db.diff("all", "v1").frame.cause.tolist() == ["import undone"]
     with pytest.raises(CohortDBError, match="never changes"):
@@ -94,11 +102,9 @@ def test_diff_gives_each_change_its_cause(db):
 
 
 def test_decisions_make_fits_stale_whichever_dataset_they_are_ingested_into(db):
-    ((pseudonym, contour),) = rows(db, "SELECT pseudonym, contour_hash FROM cohort_all")
-    entry = {"pseudonym": pseudonym, "contour": contour, "decision": "exclude", "decided_at": "2027-01-01T00:00:00Z"}
+    (pseudonym,) = column(db, "SELECT pseudonym FROM cohort_all")
+    (contour,) = column(db, "SELECT contour_hash FROM cohort_all")
     before = column(db, "SELECT members_hash FROM cohorts")
-    db.ingest(
-        write_text("d.json", json.dumps({"format": "cohortdb-decisions-1", "decisions": [entry]})), dataset="other"
-    )
+    db.ingest(write_decision(pseudonym, contour, "exclude"), dataset="other")
     assert db.cohorts().frame.members.tolist() == [0]
     assert column(db, "SELECT members_hash FROM cohorts") != before

@@ -1,4 +1,5 @@
-import numpy as np
+import operator
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +34,22 @@ def maybe(values):
     return st.none() | values
 
 
+def is_member(tumour, rules):
+    """Apply the rules to one tumour of `mixed`, in plain Python."""
+    if rules["single_gtv"] and tumour.patient_id in ("ODD-0", "ODD-1"):
+        return False
+    if rules["one_piece"] is not False and tumour.n_pieces != 1:
+        return False
+    limits = [
+        (tumour.ellipsoid_mismatch, operator.le, rules["max_mismatch"]),
+        (tumour.volume_cm3, operator.ge, rules["min_volume"]),
+        (tumour.volume_cm3, operator.lt, rules["max_volume"]),
+        (tumour.max_diameter_mm, operator.ge, rules["min_size"]),
+        (tumour.max_diameter_mm, operator.le, rules["max_size"]),
+    ]
+    return all(compare(value, limit) for value, compare, limit in limits if limit is not None)
+
+
 @given(
     st.fixed_dictionaries(
         {
@@ -47,36 +64,26 @@ def maybe(values):
     )
 )
 def test_the_sql_agrees_with_plain_python_and_the_attrition_adds_up(mixed, rules):
-    def is_member(t):
-        return (
-            (not rules["single_gtv"] or t.patient_id not in ("ODD-0", "ODD-1"))
-            and (rules["one_piece"] is False or t.n_pieces == 1)
-            and (rules["max_mismatch"] is None or t.ellipsoid_mismatch <= rules["max_mismatch"])
-            and (rules["min_volume"] or 0) <= t.volume_cm3 < (rules["max_volume"] or np.inf)
-            and (rules["min_size"] or 0) <= t.max_diameter_mm <= (rules["max_size"] or np.inf)
-        )
-
-    expected = sorted(
-        t.patient_id for t in mixed.sql("FROM structure_metrics WHERE is_chosen").itertuples() if is_member(t)
-    )
+    tumours = mixed.sql("FROM structure_metrics WHERE is_chosen").itertuples()
+    expected = sorted(tumour.patient_id for tumour in tumours if is_member(tumour, rules))
     cohort = mixed.define("random", dataset="contours", **rules)
-    assert (
-        column(mixed, "SELECT patient_id FROM cohort_random ORDER BY 1")
-        == sorted(cohort.members.patient_id)
-        == expected
-    )
-    assert sum(step.n_failed + step.n_unknown for step in cohort.attrition) + len(expected) == 30
+    assert column(mixed, "SELECT patient_id FROM cohort_random ORDER BY 1") == expected
+    assert sorted(cohort.members.patient_id) == expected
+    n_left_out = sum(step.n_failed + step.n_unknown for step in cohort.attrition)
+    assert n_left_out + len(expected) == 30
 
 
 def test_limits_that_fall_on_a_value(db):
     db.ingest(write_set("RS"))
-    assert [db.define("c", **rule).n_members for rule in ({"max_volume": 4}, {"min_volume": 4})] == [0, 1]
+    assert db.define("c", max_volume=4).n_members == 0
+    assert db.define("c", min_volume=4).n_members == 1
 
 
 @pytest.mark.parametrize("cancer", ["breast", "nsclc", "meningioma", "nasopharynx", "liver"])
 def test_a_cancers_members_have_usable_and_plausible_sizes(mixed, cancer):
     expected = EXPECTED[(EXPECTED.cohort == cancer) & (EXPECTED.size_low_mm <= 200)]
-    assert "largest plausible" in mixed.define(cancer, dataset="seer", cancer=cancer).attrition[-1].rule.label
+    cohort = mixed.define(cancer, dataset="seer", cancer=cancer)
+    assert "largest plausible" in cohort.attrition[-1].rule.label
     members = rows(mixed, f"SELECT patient_id::INT, record_number FROM cohort_{cancer} ORDER BY 1")
     assert members == expected.index.tolist()
 
@@ -84,8 +91,13 @@ def test_a_cancers_members_have_usable_and_plausible_sizes(mixed, cancer):
 def test_a_band_cannot_answer_for_one_age(db):
     db.ingest(LAYOUTS / "listing_overtime_only.csv")
     lung = EXPECTED[EXPECTED.cohort == "nsclc"]
-    exact, band = (db.define("c", cancer="nsclc", age=age).attrition[1] for age in (70, "70-74"))
-    assert (exact.n_left, exact.n_unknown, band.n_left, band.n_unknown) == (0, *[lung.age.between(70, 74).sum()] * 2, 0)
+    n_in_band = lung.age.between(70, 74).sum()
+    one_age = db.define("c", cancer="nsclc", age=70).attrition[1]
+    assert one_age.n_left == 0
+    assert one_age.n_unknown == n_in_band
+    whole_band = db.define("c", cancer="nsclc", age="70-74").attrition[1]
+    assert whole_band.n_left == n_in_band
+    assert whole_band.n_unknown == 0
 
 
 def test_sex_years_and_conditions_on_a_registry(mixed):
@@ -139,7 +151,9 @@ def test_a_condition_that_fails_on_the_data_stores_nothing(mixed):
 )
 def test_wrong_usage(cli, mixed, options):
     outcome = cli(f"cohort define {options} --db", mixed.path)
-    assert (outcome.code, outcome.out, outcome.err.startswith("Error: ")) == (2, "", True)
+    assert outcome.code == 2
+    assert outcome.out == ""
+    assert outcome.err.startswith("Error: ")
 
 
 def test_species_are_pooled_only_when_named(db):
@@ -156,9 +170,14 @@ def test_species_are_pooled_only_when_named(db):
 
 def test_why_names_the_tumour_and_each_outcome(cli, mixed):
     mixed.define("paper", dataset="contours", single_gtv=True, max_mismatch=0.35, where="n_gtvs < 9")
-    several, flat, none = (mixed.why("paper", f"ODD-{number}") for number in (0, 4, 5))
+    several = mixed.why("paper", "ODD-0")
     assert ("Single GTV", "fail", "2") in several.table.rows
     assert ("Where n_gtvs < 9", "pass", "n_gtvs = 2") in several.table.rows
     assert "Tumour: GTV 1" in repr(several)
-    assert (flat.table.rows[-1][1], none.table.rows, none.is_member) == ("unknown", [("Has a GTV", "fail", "")], False)
+    flat = mixed.why("paper", "ODD-4")
+    _, last_outcome, _ = flat.table.rows[-1]
+    assert last_outcome == "unknown"
+    without_gtv = mixed.why("paper", "ODD-5")
+    assert without_gtv.table.rows == [("Has a GTV", "fail", "")]
+    assert without_gtv.is_member is False
     assert cli("cohort why paper NOBODY --db", mixed.path).code == 1

@@ -11,6 +11,7 @@ from tests.builders import ROOT
 
 
 def run(*command):
+    """Run a program that must succeed, and give what it prints."""
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -28,6 +29,10 @@ def test_an_installed_cohortdb_runs_the_demo(way):
         pytest.skip("this is not a git checkout")
     run(*uv, "venv", "--python", sys.executable, "clean")
     run(*uv, "pip", "install", "--python", "clean", package)
-    assert not {"pytest", "distributed", "hypothesis"} & set(run(*uv, "pip", "list", "--python", "clean").split())
-    report = run(Path("clean", "Scripts" if sys.platform == "win32" else "bin", "cohortdb").absolute(), "demo").strip()
+    installed = run(*uv, "pip", "list", "--python", "clean").split()
+    for unwanted in ("pytest", "distributed", "hypothesis"):
+        assert unwanted not in installed
+    scripts = "Scripts" if sys.platform == "win32" else "bin"
+    program = Path("clean", scripts, "cohortdb").absolute()
+    report = run(program, "demo").strip()
     assert "Tumour sizes in synthetic data" in Path(report).read_text(encoding="utf-8")

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from cohortdb import CohortDB
 from tests.builders import column, ellipsoid, rows, write_cohort, write_set
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -25,16 +26,22 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a report. Any console error or network request fails the test."""
-    context, problems = browser.new_context(viewport={"width": 1300, "height": 900}), []
+    context = browser.new_context(viewport={"width": 1300, "height": 900})
+    problems = []
+
+    def check_message(message):
+        if message.type == "error":
+            problems.append(message.text)
+
+    def check_request(request):
+        if not request.url.startswith(("file:", "data:", "blob:")):
+            problems.append(request.url)
 
     def open_page(path):
         page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("console", check_message)
         page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or problems.append(request.url),
-        )
+        page.on("request", check_request)
         page.goto(Path(path).resolve().as_uri())
         return page
 
@@ -43,14 +50,25 @@ def visit(browser):
     assert problems == []
 
 
-@pytest.fixture
-def small(db):
-    db.ingest(write_cohort("export", 14))
+@pytest.fixture(scope="module")
+def small_original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    db = CohortDB(folder / "cohort.duckdb")
+    db.ingest(write_cohort(folder / "export", 14))
     db.define("all")
+    db.analyze("all")
+    return db.path
+
+
+@pytest.fixture
+def small(db, small_original):
+    """Fourteen patients and the fitted cohort `all`, in a copy that the test may change."""
+    shutil.copy(small_original, db.path)
     return db
 
 
 def saved(page, button):
+    """Click a button that downloads a file, and give the path of that file."""
     with page.expect_download() as download:
         button.click()
     return shutil.copy(download.value.path(), download.value.suggested_filename)
@@ -65,11 +83,13 @@ def test_every_figure_is_drawn_once_it_is_in_view(visit, demo):
         figure.scroll_into_view_if_needed()
         figure.locator(".trace, .model path").first.wait_for(state="attached")
     papers = " ".join(page.locator(".paper").all_inner_texts())
-    assert all(f"Fig. {number}." in papers for number in (1, 2, 3, 4, 5, 6, "7, 8", "9A", "9B", "A.10"))
+    for number in (1, 2, 3, 4, 5, 6, "7, 8", "9A", "9B", "A.10"):
+        assert f"Fig. {number}." in papers
     assert page.locator(".modebar-btn").count() == 0
     page.locator(".gallery").first.scroll_into_view_if_needed()
     page.locator(".card svg").first.wait_for()
-    assert page.locator(".card:has(svg)").count() < 40 < page.locator(".card").count()
+    assert page.locator(".card").count() > 40
+    assert page.locator(".card:has(svg)").count() < 40
 
 
 def test_a_narrow_screen_does_not_scroll_sideways(visit, demo):
@@ -90,15 +110,13 @@ def test_decisions_survive_a_reload_and_change_the_cohort(visit, small):
     pseudonyms = [card.locator("h4").inner_text() for card in (first, second, third)]
     page.reload()
     assert page.locator("#decisions span").inner_text() == "3 unsaved decisions"
-    assert small.ingest(saved(page, page.get_by_role("button", name="Save decisions"))).ok
-    reviews = dict(
-        rows(small, "SELECT pseudonym, [review, review_category] FROM structure_metrics WHERE review IS NOT NULL")
-    )
-    assert [reviews[each] for each in pseudonyms] == [
-        ["exclude", "not_a_tumour"],
-        ["accept", "checked"],
-        ["exclude", "wrong_structure"],
-    ]
+    decisions = saved(page, page.get_by_role("button", name="Save decisions"))
+    assert small.ingest(decisions).ok
+    query = "SELECT pseudonym, [review, review_category] FROM structure_metrics WHERE review IS NOT NULL"
+    reviews = dict(rows(small, query))
+    assert reviews[pseudonyms[0]] == ["exclude", "not_a_tumour"]
+    assert reviews[pseudonyms[1]] == ["accept", "checked"]
+    assert reviews[pseudonyms[2]] == ["exclude", "wrong_structure"]
     assert column(small, "SELECT count(*) FROM cohort_all") == [12]
     later = visit(small.report())
     assert later.locator("#decisions").is_hidden()
@@ -111,9 +129,8 @@ def test_a_point_leads_to_its_card_and_the_model_turns(visit, small):
     plot.scroll_into_view_if_needed()
     plot.locator(".point").last.click(force=True)
     page.locator(".card:focus").wait_for()
-    assert page.locator(".card:focus h4").inner_text() == page.evaluate(
-        "data.figures['all/volume_law_contour'].data[0].customdata.at(-1)"
-    )
+    pseudonym = page.evaluate("data.figures['all/volume_law_contour'].data[0].customdata.at(-1)")
+    assert page.locator(".card:focus h4").inner_text() == pseudonym
     page.keyboard.press("r")
     before = page.locator("#viewer .model").inner_html()
     page.keyboard.press("ArrowLeft")
@@ -124,11 +141,13 @@ def test_tables_sort_and_save_and_figures_save(visit, small):
     page = visit(small.report())
     members = page.locator(".table.long")
     members.get_by_role("button", name="Volume").click()
-    with open(saved(page, members.get_by_role("button", name="CSV")), encoding="utf-8-sig") as file:
+    table = saved(page, members.get_by_role("button", name="CSV"))
+    with open(table, encoding="utf-8-sig") as file:
         volumes = [float(row["Volume (cm³)"]) for row in csv.DictReader(file)]
     assert volumes == pytest.approx(column(small, "SELECT volume_cm3 FROM cohort_all ORDER BY 1"), abs=0.01)
     for figure in (page.locator("figure").first, page.locator("figure:has(.model)")):
-        assert ElementTree.parse(saved(page, figure.get_by_role("button", name="SVG"))).getroot().tag.endswith("svg")
+        drawing = saved(page, figure.get_by_role("button", name="SVG"))
+        assert ElementTree.parse(drawing).getroot().tag.endswith("svg")
 
 
 def test_markup_stays_text(visit, small):
@@ -138,9 +157,10 @@ def test_markup_stays_text(visit, small):
     page = visit(small.report(identified=True, title=MARKUP))
     card = page.locator(".card").last
     card.scroll_into_view_if_needed()
-    assert (page.locator("h1").inner_text(), card.locator("h4").inner_text()) == (MARKUP, MARKUP)
-    assert all(
-        MARKUP in each.inner_text()
-        for each in (page.locator(".attrition"), page.locator(".table.long"), card.locator(".identity"))
-    )
-    assert (page.locator("main img, main b").count(), page.evaluate("window.ran")) == (0, None)
+    assert page.locator("h1").inner_text() == MARKUP
+    assert card.locator("h4").inner_text() == MARKUP
+    assert MARKUP in page.locator(".attrition").inner_text()
+    assert MARKUP in page.locator(".table.long").inner_text()
+    assert MARKUP in card.locator(".identity").inner_text()
+    assert page.locator("main img, main b").count() == 0
+    assert page.evaluate("window.ran") is None
