@@ -20,3 +20,11 @@ class Overlap(StrEnum):
 
     REPLACE = "replace"
     APPEND = "append"
+
+
+class MeasuredFrom(StrEnum):
+    """What a set's sizes were measured on. The values are stored."""
+
+    CONTOUR = "contour"
+    MASK = "mask"
+    TABLE = "table"

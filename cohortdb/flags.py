@@ -30,6 +30,11 @@ class Flag(StrEnum):
     GAP = ("gap", 3, "A slice is missing between two others. It is not bridged.")
     HOLES = ("holes", 1, "The structure has holes, which are not part of its volume.")
     NO_ELLIPSOID = ("no_ellipsoid", 2, "The best quadric through the points is not an ellipsoid.")
+    NO_GEOMETRY = (
+        "no_geometry",
+        3,
+        "The mask does not say where its voxels lie in three dimensions, so it has no size.",
+    )
     NO_OUTLINE = (
         "no_outline",
         2,
@@ -83,6 +88,7 @@ class Flag(StrEnum):
     )
     TIED_SETS = ("tied_sets", 2, "Another structure set ranks the same. The files' hashes decided between them.")
     TOO_FEW_SLICES = ("too_few_slices", 2, "An ellipsoid takes three slices or more.")
+    TWO_VOXEL_SIZES = ("two_voxel_sizes", 3, "The mask's header gives two voxel sizes, so it has no size.")
     UNCERTAIN_SPACING = (
         "uncertain_spacing",
         3,

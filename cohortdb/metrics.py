@@ -132,6 +132,14 @@ _declare(
         decimals=1,
     )
 )
+_declare(
+    Metric(
+        "ibsi_diameter_mm",
+        "The largest distance between the centres of exposed voxel faces, as in IBSI and pyradiomics. Masks only.",
+        Size.LIKE_DIAMETER,
+        "ibsi_diameter_mm",
+    )
+)
 
 
 @shape_metric("max_in_plane_diameter_mm", "The largest distance within one slice.", Size.LIKE_DIAMETER)

@@ -18,6 +18,17 @@ class Role(StrEnum):
     OTHER = "other"
 
 
+class CodedType(StrEnum):
+    """What a DICOM SEG's codes say that a segment is. It is stored as the interpreted type."""
+
+    NEOPLASM = "NEOPLASM"
+    """A neoplasm, a mass or a lesion."""
+    SECONDARY = "SECONDARY_NEOPLASM"
+    """A metastasis, or a diseased lymph node."""
+    EXTERNAL = "EXTERNAL"
+    """The body or the skin."""
+
+
 class NameRule(NamedTuple):
     """A regular expression, and whether the names that it matches are GTVs."""
 
@@ -72,16 +83,21 @@ _BODY = _any_of(
 
 
 def role_of(roi_name: str, interpreted_type: str | None, rules: NameRules) -> Role:
-    """Judge a structure by its name. The site's own rules come first, and of those the newest."""
+    """Judge a structure by its name, or else by its coded type. The site's own rules come first, and of those the newest."""
     trimmed_name = re.sub(r"^[\W_]+", "", roi_name)
     suffix = _gtv_suffix(roi_name, trimmed_name, rules)
     if suffix is not None and not _DERIVED.search(suffix):
         if _UNION.search(suffix):
             return Role.UNION
-        if _NODAL.search(suffix):
+        if _NODAL.search(suffix) or interpreted_type == CodedType.SECONDARY:
             return Role.NODE
         return Role.GTV
-    if interpreted_type == "EXTERNAL":
+    if suffix is None and not _is_ruled_out(roi_name, rules):
+        if interpreted_type == CodedType.NEOPLASM:
+            return Role.GTV
+        if interpreted_type == CodedType.SECONDARY:
+            return Role.NODE
+    if interpreted_type == CodedType.EXTERNAL:
         return Role.BODY
     if _BODY.search(trimmed_name.casefold()) and not sounds_like_tumour(trimmed_name):
         return Role.BODY
@@ -91,6 +107,10 @@ def role_of(roi_name: str, interpreted_type: str | None, rules: NameRules) -> Ro
 def sounds_like_tumour(roi_name: str) -> bool:
     """Tell whether a later name rule is likely to make this a GTV, as with "Tumor pancreas body"."""
     return bool(re.match(LIKE_A_TUMOUR, roi_name))
+
+
+def _is_ruled_out(roi_name: str, rules: NameRules) -> bool:
+    return any(not rule.is_gtv and re.search(rule.pattern, roi_name, re.IGNORECASE) for rule in rules)
 
 
 def _gtv_suffix(roi_name: str, trimmed_name: str, rules: NameRules) -> str | None:

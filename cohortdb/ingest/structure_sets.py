@@ -10,7 +10,7 @@ from sqlalchemy import delete, select, update
 
 from cohortdb.display import counted
 from cohortdb.errors import InputError
-from cohortdb.file_kinds import FileKind
+from cohortdb.file_kinds import FileKind, MeasuredFrom
 from cohortdb.ingest import identity
 from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.identity import KnownSet, KnownSets
@@ -327,6 +327,9 @@ class SetStore:
                 modality=header.modality,
                 species=known.tagged_species,
                 issuer_digest=known.issuer_digest,
+                measured_from=MeasuredFrom.CONTOUR,
+                label=header.label,
+                day=header.day,
             )
             records[StructureSet].append(structure_set)
             for measured in waiting.measured.structures:

@@ -98,6 +98,9 @@ class Header:
     created_at: datetime | None
     approval_status: str | None
     modality: str | None
+    label: str | None = None
+    day: int | None = None
+    """The day of the scan, counted from any start, where its date is not known."""
 
 
 @dataclass

@@ -58,6 +58,7 @@ def upgrade() -> None:
     op.drop_column("structure_sets", "geometry_version")
     op.add_column("structure_sets", sa.Column("issuer_digest", sa.LargeBinary()))
     move_shape_metrics()
+    allow_masks()
     version_runs()
     move_run_inputs()
     rename_run_details()
@@ -80,11 +81,12 @@ def downgrade() -> None:
     op.alter_column("sightings", "species", new_column_name="declared")
     added = {
         "sightings": ["reading_id", "declined_by"],
-        "structure_sets": ["issuer_digest"],
+        "structure_sets": ["issuer_digest", "measured_from", "label", "day"],
+        "geometry_metrics": ["ibsi_diameter_mm"],
         "reference_volumes": ["precedence", "rounding_cm3"],
         "clinical_values": ["precedence"],
         "fit_runs": ["version"],
-        "ellipsoid_fits": ["metrics"],
+        "ellipsoid_fits": ["metrics", "centroid_mm"],
         "cohorts": ["frozen"],
         "snapshot_rows": ["clinical_values"],
     }
@@ -287,6 +289,15 @@ def move_shape_metrics() -> None:
     op.add_column("ellipsoid_fits", sa.Column("metrics", sa.String()))
     op.execute("UPDATE ellipsoid_fits SET metrics = json_object('max_in_plane_diameter_mm', max_in_plane_diameter_mm)")
     op.drop_column("ellipsoid_fits", "max_in_plane_diameter_mm")
+
+
+def allow_masks() -> None:
+    op.add_column("structure_sets", sa.Column("measured_from", sa.String()))
+    op.add_column("structure_sets", sa.Column("label", sa.String()))
+    op.add_column("structure_sets", sa.Column("day", sa.Integer()))
+    op.add_column("geometry_metrics", sa.Column("ibsi_diameter_mm", sa.Double()))
+    op.add_column("ellipsoid_fits", sa.Column("centroid_mm", sa.ARRAY(sa.Double())))
+    op.execute("UPDATE structure_sets SET measured_from = 'contour'")
 
 
 def version_runs() -> None:

@@ -152,7 +152,7 @@ def test_the_tutorials_commands(cli, db, exports, lung, lung_members, dogs, dog_
     assert n_nsclc == 5 * round(len(nsclc) / 5)
     assert n_nsclc_70 == 5 * round(n_aged_70 / 5)
 
-    remaining = lung_members.drop(index="SYN-LUNG-001", errors="ignore")
+    remaining = lung_members.drop(index="SYN-LUNG-003")
     headline = f"lung@submitted had {len(lung_members)} members, and lung has {len(remaining)}."
     assert headline in starting_with("cohort diff", printed)
     assert "study.html" in starting_with("forget", printed)

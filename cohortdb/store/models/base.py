@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase, MappedAsDataclass
 
-from cohortdb.file_kinds import FileKind, Overlap
+from cohortdb.file_kinds import FileKind, MeasuredFrom, Overlap
 from cohortdb.roles import Role
 
 
@@ -36,6 +36,7 @@ class Base(MappedAsDataclass, DeclarativeBase, kw_only=True):
         list[str]: sa.ARRAY(sa.String),
         list[float]: sa.ARRAY(sa.Double),
         FileKind: EnumText(FileKind),
+        MeasuredFrom: EnumText(MeasuredFrom),
         Overlap: EnumText(Overlap),
         Role: EnumText(Role),
     }

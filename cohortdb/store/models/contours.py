@@ -5,6 +5,7 @@ from datetime import date, datetime
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.roles import Role
 from cohortdb.store.models.base import Base
 
@@ -19,7 +20,7 @@ class Patient(Base):
 
 
 class StructureSet(Base):
-    """One revision of an RTSTRUCT. Revisions share their patient and SOP Instance UID."""
+    """One revision of an RTSTRUCT, a DICOM SEG or a mask. Revisions share their patient and SOP Instance UID."""
 
     __tablename__ = "structure_sets"
     structure_set_id: Mapped[str] = mapped_column(primary_key=True)
@@ -33,6 +34,10 @@ class StructureSet(Base):
     species: Mapped[str | None]
     issuer_digest: Mapped[bytes | None]
     """A keyed hash of the Issuer of Patient ID, which tells two hospitals apart without naming them."""
+    measured_from: Mapped[MeasuredFrom | None]
+    label: Mapped[str | None]
+    day: Mapped[int | None]
+    """The day of the scan, counted from any start, where its date is not known."""
 
 
 class Structure(Base):
@@ -72,6 +77,7 @@ class GeometryMetrics(Base):
     volume_cm3: Mapped[float | None]
     max_diameter_mm: Mapped[float | None]
     flags: Mapped[list[str]]
+    ibsi_diameter_mm: Mapped[float | None] = mapped_column(default=None)
 
 
 class EllipsoidFit(Base):
@@ -87,6 +93,7 @@ class EllipsoidFit(Base):
     flags: Mapped[list[str]]
     metrics: Mapped[str | None]
     """JSON: the value of each shape metric of `cohortdb.metrics`."""
+    centroid_mm: Mapped[list[float] | None] = mapped_column(default=None)
 
 
 class StoredNameRule(Base):

@@ -60,14 +60,15 @@ WITH current_sets AS (
         dense_rank() OVER (
             PARTITION BY pseudonym
             ORDER BY is_eligible DESC, is_picked DESC, coalesce(modality, 'CT') = 'CT' DESC, study_date NULLS LAST,
-                approval_status IS NOT DISTINCT FROM 'APPROVED' DESC, edited_at DESC NULLS LAST
+                day NULLS LAST, approval_status IS NOT DISTINCT FROM 'APPROVED' DESC, edited_at DESC NULLS LAST
         ) AS set_rank
     FROM picked
 ), chosen AS (
     SELECT *,
         is_eligible AND 1 = row_number() OVER (
             PARTITION BY pseudonym
-            ORDER BY set_rank, structure_set_id, volume_cm3 DESC NULLS LAST, max_diameter_mm DESC, roi_number
+            ORDER BY set_rank, structure_set_id, interpreted_type IS NOT DISTINCT FROM 'SECONDARY_NEOPLASM',
+                volume_cm3 DESC NULLS LAST, max_diameter_mm DESC, roi_number, structure_id
         ) AS is_chosen,
         min(structure_set_id) OVER peers <> max(structure_set_id) OVER peers AS is_tied,
         count(*) FILTER (is_tumour) OVER same_set AS n_gtvs,
@@ -116,7 +117,10 @@ SELECT
             verdict IS NULL AND pseudonym IN (SELECT pseudonym FROM verdicts)
             OR NOT has_pick AND pseudonym IN (SELECT pseudonym FROM choices)
         ) THEN 'review_reopened' END
-    ], lambda flag: flag IS NOT NULL)) AS flags --: A list of the oddities found, such as gap or speck.
+    ], lambda flag: flag IS NOT NULL)) AS flags, --: A list of the oddities found, such as gap or speck.
+    measured_from, --: contour, mask or table.
+    label AS set_label, --: The label of the structure set or SEG, or the name of the mask's file.
+    CASE WHEN is_gtv THEN centroid_mm END AS centre_mm --: The centre of mass, as x, y and z in DICOM's patient coordinates. GTVs only.
 FROM chosen
 JOIN origins USING (structure_set_id)
 JOIN patient_species USING (pseudonym)

@@ -1,0 +1,83 @@
+"""A structure as voxels. It is held as runs along the rows, so its memory follows its surface and not its volume."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cohortdb.geometry.outline import MM3_PER_CM3, Floats
+
+Runs = NDArray[np.int32]
+"""(n, 4): each run's slice, row, first column, and the column after its last. They are sorted, and never touch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where the voxels lie, in DICOM's patient coordinates (x to the left, y to the back, z to the head)."""
+
+    origin_mm: Floats
+    """The centre of the voxel in slice 0, row 0 and column 0."""
+    steps_mm: Floats
+    """(3, 3): the step to the next slice, to the next row and to the next column."""
+
+    @property
+    def voxel_cm3(self) -> float:
+        return abs(float(np.linalg.det(self.steps_mm))) / MM3_PER_CM3
+
+    def position_mm(self, indices: Floats) -> Floats:
+        """Convert (n, 3) indices of slice, row and column, which may be fractions."""
+        return self.origin_mm + indices @ self.steps_mm
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The voxels of one structure."""
+
+    runs: Runs
+    grid: Grid | None
+    """None if the file does not say where they lie in three dimensions."""
+
+    @classmethod
+    def union(cls, parts: Sequence[Self], grid: Grid | None) -> Self:
+        """Join structures on one grid. They may overlap."""
+        runs = np.concatenate([np.empty((0, 4), np.int32), *(part.runs for part in parts)])
+        return cls(merged(runs), grid)
+
+    @property
+    def count(self) -> int:
+        return int((self.runs[:, 3] - self.runs[:, 2]).sum(dtype=np.int64))
+
+
+def runs_of(is_filled: NDArray[np.bool_], first_slice: int = 0) -> Runs:
+    """Find the runs in a block of slices, given as an array of slices, rows and columns."""
+    changes = np.diff(is_filled, axis=2, prepend=False, append=False)
+    slices, rows, columns = np.nonzero(changes)
+    return np.column_stack([slices[::2] + first_slice, rows[::2], columns[::2], columns[1::2]]).astype(np.int32)
+
+
+def merged(runs: Runs) -> Runs:
+    """Sort runs, and join those that overlap or touch."""
+    if len(runs) == 0:
+        return runs
+    runs = runs[np.lexsort((runs[:, 2], runs[:, 1], runs[:, 0]))]
+    starts, stops = along_one_line(runs)
+    reach = np.maximum.accumulate(stops)
+    is_first = np.r_[True, starts[1:] > reach[:-1]]
+    is_last = np.r_[is_first[1:], True]
+    joined = runs[is_first]
+    joined[:, 3] = joined[:, 2] + (reach[is_last] - starts[is_first])
+    return joined
+
+
+def along_one_line(runs: Runs, slice_step: int = 0, row_step: int = 0) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Lay all rows end to end with gaps between them, and give where each run starts and stops on that line.
+
+    The steps first move the runs by so many slices and rows.
+    """
+    n_rows = int(runs[:, 1].max()) + 3
+    n_columns = int(runs[:, 3].max()) + 3
+    slices = runs[:, 0].astype(np.int64) + slice_step
+    row_starts = (slices * n_rows + runs[:, 1] + row_step) * n_columns
+    return row_starts + runs[:, 2], row_starts + runs[:, 3]

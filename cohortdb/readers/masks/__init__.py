@@ -1,0 +1,1 @@
+"""Reading voxel masks: DICOM SEG, NIfTI, NRRD and MHA."""
