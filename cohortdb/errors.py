@@ -36,6 +36,10 @@ class InputError(CohortDBError):
     """A file that cannot be read. The message gives the cause; whoever catches it adds the path."""
 
 
+class NotAMaskError(InputError):
+    """A sound file that holds an image. It is set aside, and does not fail."""
+
+
 class StoreError(CohortDBError):
     """A database that cannot be opened or written."""
 

@@ -15,7 +15,7 @@ class FrontEnd(Enum):
 
 
 _front_end = ContextVar("front_end", default=FrontEnd.PYTHON)
-_COMMAND_LINE_WORDS = {"read_as": "as", "keep_columns": "keep-column", "columns": "column"}
+_COMMAND_LINE_WORDS = {"read_as": "as", "keep_columns": "keep-column", "columns": "column", "labels": "label"}
 """The options whose name on the command line is not just their keyword with dashes."""
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from cohortdb.curation.forget import Forgotten
     from cohortdb.curation.names import Names
     from cohortdb.fitting.analysis import AnyAnalysis
+    from cohortdb.geometry.outline import Floats
     from cohortdb.ingest.result import IngestResult
     from cohortdb.study.outcome import StudyResult
 
@@ -141,6 +142,13 @@ class CohortDB:
         """Write the rows of a query as table, csv, json, parquet or xlsx; by default as the path's ending says."""
         with Session(self.path).read() as connection:
             queries.export(connection, query, to, format, parameters, tables)
+
+    def outline(self, structure_id: str) -> list[Floats]:
+        """Give a structure's outline: one (n, 3) array in mm for each closed contour."""
+        from cohortdb.api.outlines import outline
+
+        with Session(self.path).read() as connection:
+            return outline(connection, structure_id)
 
     def schema(self, view: str | None = None) -> overview.Schema:
         """List the views, with each column's meaning."""

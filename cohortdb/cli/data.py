@@ -24,7 +24,7 @@ def ingest(
     db: Db = None,
     **options: object,
 ) -> None:
-    """Read DICOM structure sets, SEER exports, tables and saved review decisions.
+    """Read DICOM structure sets and SEG, masks, SEER exports, tables and saved review decisions.
 
     Files are recognised by their content, and are never changed. An unchanged file is not read again. A path
     keeps the dataset and options of its last ingest when you leave them out.

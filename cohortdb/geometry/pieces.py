@@ -3,6 +3,7 @@
 A part is one connected area on one plane. A piece is a group of parts that overlap from one slice to the next.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ class PieceCount(NamedTuple):
 
 def count_pieces(stack: Stack, regions: Geometries) -> PieceCount:
     """Count the pieces of a tumour, given its region on each plane."""
+    if stack.piece_of_contour is not None:
+        return _count_traced(stack, stack.piece_of_contour)
     parts, plane_of_part = shapely.get_parts(regions, return_index=True)
     areas_mm2 = shapely.area(parts)
     has_area = areas_mm2 > 0
@@ -41,20 +44,32 @@ def count_pieces(stack: Stack, regions: Geometries) -> PieceCount:
     links = _overlapping_parts(parts, plane_of_part, stack)
     piece_of_part = _connected_groups(len(parts), links)
 
-    # A single plane may have no known thickness. Any number then gives the right shares.
-    thickness_mm = np.nan_to_num(stack.slabs.thickness_mm, nan=1)
-    volumes_mm3 = np.bincount(piece_of_part, areas_mm2 * thickness_mm[plane_of_part])
-    shares = volumes_mm3 / volumes_mm3.sum()
-    is_main = (shares >= SPECK_SHARE) | (shares == shares.max())
-    n_pieces = int(is_main.sum())
-
-    if not is_main.all():
+    def corners() -> tuple[Floats, Ints]:
         # The ends of a diameter are corners of convex hulls, so the other points can be left out.
         xy_mm, part_of_point = shapely.get_coordinates(shapely.convex_hull(parts), return_index=True)
         heights_mm = stack.planes.heights_mm[plane_of_part[part_of_point]]
-        points_mm = np.column_stack([xy_mm, heights_mm])
-        n_pieces += _count_far_specks(points_mm, piece_of_part[part_of_point], is_main)
+        return np.column_stack([xy_mm, heights_mm]), piece_of_part[part_of_point]
 
+    # A single plane may have no known thickness. Any number then gives the right shares.
+    thickness_mm = np.nan_to_num(stack.slabs.thickness_mm, nan=1)
+    volumes_mm3 = np.bincount(piece_of_part, areas_mm2 * thickness_mm[plane_of_part])
+    return _count(volumes_mm3.astype(float), corners)
+
+
+def _count_traced(stack: Stack, piece_of_contour: Ints) -> PieceCount:
+    """Count the pieces that the voxels had. Their slices are equally thick, and a hole's area has the other sign."""
+    outline = stack.outline
+    areas_mm2 = np.abs(np.bincount(piece_of_contour, outline.area_vectors_mm2 @ stack.basis[2]))
+    return _count(areas_mm2, lambda: (outline.points_mm, np.repeat(piece_of_contour, outline.counts)))
+
+
+def _count(volumes: Floats, points: Callable[[], tuple[Floats, Ints]]) -> PieceCount:
+    """Count pieces of these volumes, in any unit. `points` gives points in mm, with the piece of each."""
+    shares = volumes / volumes.sum()
+    is_main = (shares >= SPECK_SHARE) | (shares == shares.max())
+    n_pieces = int(is_main.sum())
+    if not is_main.all():
+        n_pieces += _count_far_specks(*points(), is_main)
     all_but_largest = np.sort(shares)[:-1]
     return PieceCount(n_pieces, has_speck=bool((all_but_largest < SPECK_SHARE).any()))
 
@@ -104,8 +119,14 @@ def _count_far_specks(points_mm: Floats, piece_of_point: Ints, is_main: Bools) -
     if max_diameter(points_mm) <= limit_mm:
         return 0
     n_far = 0
+    order = np.argsort(piece_of_point, kind="stable")
+    points_by_piece_mm = np.split(points_mm[order], np.cumsum(np.bincount(piece_of_point))[:-1])
+    middle_mm = main_points_mm.mean(axis=0)
+    radii_mm = np.linalg.norm(main_points_mm - middle_mm, axis=1)
     for speck in np.flatnonzero(~is_main):
-        speck_points_mm = points_mm[piece_of_point == speck]
-        if max_diameter(np.vstack([main_points_mm, speck_points_mm])) > limit_mm:
+        speck_points_mm = points_by_piece_mm[speck]
+        reach_mm = np.linalg.norm(speck_points_mm - middle_mm, axis=1).max()
+        could_be_far = radii_mm + reach_mm > limit_mm  # by the triangle inequality, no other point can
+        if max_diameter(np.vstack([main_points_mm[could_be_far], speck_points_mm])) > limit_mm:
             n_far += 1
     return n_far

@@ -9,6 +9,7 @@ from cohortdb.flags import Flag
 from cohortdb.geometry import ellipsoid
 from cohortdb.geometry.diameter import max_diameter
 from cohortdb.geometry.ellipsoid import Ellipsoid, Method
+from cohortdb.geometry.outline import Floats
 from cohortdb.geometry.pieces import count_pieces
 from cohortdb.geometry.sections import Geometries, Sections
 from cohortdb.geometry.stack import Stack
@@ -36,6 +37,17 @@ class Shape:
 
     x and y are in mm, along the first two rows of `stack.basis`. On axial planes they are the patient's x and y.
     """
+
+    @property
+    def centroid_mm(self) -> Floats | None:
+        """The centre of mass in patient coordinates, or None if the regions have no area."""
+        weights = shapely.area(self.regions) * np.nan_to_num(self.stack.slabs.thickness_mm, nan=1)
+        has_area = weights > 0
+        if not has_area.any():
+            return None
+        xy_mm = shapely.get_coordinates(shapely.centroid(self.regions[has_area]))
+        centres_mm = np.column_stack([xy_mm, self.stack.planes.heights_mm[has_area]])
+        return np.asarray(np.average(centres_mm, axis=0, weights=weights[has_area]) @ self.stack.basis)
 
 
 def measure_shape(stack: Stack, method: Method = Method.RECOMMENDED) -> Shape:

@@ -41,10 +41,10 @@ _NO_AREA_MM2 = 1e-9
 _UNEVEN_SHARE = 0.05
 """Slices are uneven if their thicknesses differ by more than this share of the first."""
 
-_AXIAL_COSINE = 0.9999
+AXIAL_COSINE = 0.9999
 """Planes are axial if the cosine between their normal and the z axis is at least this (0.8°)."""
 
-_SPACING_DECIMALS = 6
+SPACING_DECIMALS = 6
 """The spacing in mm is rounded, so that it shows as 3 and not as 2.9999999999999996."""
 
 
@@ -59,6 +59,8 @@ class Size:
     volume_cm3: float | None = None
     max_diameter_mm: float | None = None
     stack: Stack | None = None
+    ibsi_diameter_mm: float | None = None
+    """Only voxels have one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +131,7 @@ def _measure(outline: Outline, basis: Floats, planes: Planes, scan: Scan, stated
         flags.add(Flag.ONE_SLICE)
     if n_slices < n_planes_drawn:
         flags.add(Flag.OFF_PLANE)
-    if normal[2] < _AXIAL_COSINE:
+    if normal[2] < AXIAL_COSINE:
         flags.add(Flag.NOT_AXIAL)
 
     if spacing is None:
@@ -141,7 +143,7 @@ def _measure(outline: Outline, basis: Floats, planes: Planes, scan: Scan, stated
     return Size(
         flags=frozenset(flags),
         n_slices=n_slices,
-        slice_spacing_mm=round(float(thickness_mm.mean()), _SPACING_DECIMALS),
+        slice_spacing_mm=round(float(thickness_mm.mean()), SPACING_DECIMALS),
         spacing_source=spacing.source,
         volume_cm3=float(areas_mm2 @ thickness_mm) / MM3_PER_CM3,
         max_diameter_mm=diameter_mm,

@@ -28,11 +28,13 @@ class Stack:
     basis: Floats
     planes: Planes
     slabs: Slabs
+    piece_of_contour: Ints | None = None
+    """Only outlines that were traced from voxels have this. Their pieces follow the voxels."""
 
     def pack(self) -> bytes:
         """Compress the stack, with its points rounded to the micrometre.
 
-        The bytes are a header with the uncompressed length, then seven .npy arrays compressed together.
+        The bytes are a header with the uncompressed length, then seven or eight .npy arrays compressed together.
         Databases store them, so a change to this form needs a migration.
         """
         buffer = io.BytesIO()
@@ -43,6 +45,8 @@ class Stack:
         np.save(buffer, self.planes.of_contour)
         np.save(buffer, self.slabs.thickness_mm)
         np.save(buffer, self.slabs.joined)
+        if self.piece_of_contour is not None:
+            np.save(buffer, self.piece_of_contour)
         header = buffer.tell().to_bytes(_HEADER_BYTES, "little")
         compressed: bytes = pa.compress(buffer.getbuffer(), "zstd", asbytes=True)
         return header + compressed
@@ -64,6 +68,7 @@ class Stack:
             basis=basis,
             planes=Planes(heights_mm, plane_of_contour),
             slabs=Slabs(thickness_mm, joined),
+            piece_of_contour=np.load(buffer) if buffer.tell() < n_bytes else None,
         )
 
 

@@ -3,23 +3,26 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import select
 
 from cohortdb.display import Progress, counted
 from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
-from cohortdb.ingest import pool
+from cohortdb.ingest import pool, set_keys
 from cohortdb.ingest.contents import digest_of
 from cohortdb.ingest.errors import ClusterError
 from cohortdb.ingest.job import Item, Job, Writer
 from cohortdb.ingest.ledger import Ledger
-from cohortdb.ingest.options import IdFrom
+from cohortdb.ingest.outline_readers import read_mask
+from cohortdb.ingest.path_facts import bare_name, path_facts
 from cohortdb.ingest.result import Fate
-from cohortdb.ingest.structure_sets import Arrival, SetStore
-from cohortdb.ingest.survey import failure
+from cohortdb.ingest.structure_sets import Arrival, SetStore, declared_for
+from cohortdb.ingest.survey import SetAside, failure
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
+from cohortdb.readers.masks.labels import parse_labels
 from cohortdb.roles import TUMOUR_ROLES
 from cohortdb.store import Connection, name_rules
 from cohortdb.store.models import Contours, GeometryMetrics, Structure
@@ -28,13 +31,46 @@ BATCH_BYTES = 24 << 20
 BATCH_SECONDS = 5.0
 BYTES_WORTH_A_WORKER = 12 << 20
 """Less than this is measured in the time that another process takes to start."""
+_MASK_WORK_BYTES = 1 << 20
+"""A mask's file is small, but takes about as long as a structure set of this size."""
 
 
 def ingest_contours(writer: Writer, job: Job, where: Whereabouts, progress: Progress) -> None:
     """Store the job's structure sets. Those that were measured before are not measured again."""
-    items = [item for item in job.items if item.found.reader]
+    items = _with_patients(job)
     if items:
         _ContourIngest(writer, job, where, progress).run(items)
+
+
+def _with_patients(job: Job) -> list[Item]:
+    """Give the files of outlines and masks, and set aside each mask whose path gives it no patient."""
+    items = []
+    n_without_option = 0
+    n_unmatched = 0
+    for item in job.items:
+        if not item.found.reader:
+            continue
+        try:
+            has_patient = item.found.reader.names_patient or path_facts(item) is not None
+        except InputError as error:
+            job.set_aside.append((item.source, failure(error)))
+            continue
+        if has_patient:
+            items.append(item)
+        elif item.options.id_pattern:
+            job.set_aside.append((item.source, SetAside(FileKind.OTHER, "its path does not match --id-pattern")))
+            n_unmatched += 1
+        else:
+            job.set_aside.append((item.source, SetAside(FileKind.OTHER, "a mask or image, which names no patient")))
+            n_without_option += 1
+    if n_without_option:
+        job.tally.messages.append(
+            f"Not read: {counted(n_without_option, 'NIfTI, NRRD or MHA file')}. These name no patient. "
+            "Say where the IDs are with --id-from name, --id-from folder or --id-pattern REGEX."
+        )
+    if n_unmatched:
+        job.tally.messages.append(f"Not read, since --id-pattern does not match: {counted(n_unmatched, 'file')}.")
+    return items
 
 
 class _ContourIngest:
@@ -68,26 +104,30 @@ class _ContourIngest:
         self._store.tell_user()
 
     def _needs_measuring(self, ledger: Ledger, item: Item) -> bool:
-        readings = ledger.readings_of(item.digest)
-        if not readings:
+        readings = set_keys.readings_of(ledger, item)
+        if not readings or set_keys.under_earlier_id(ledger, item):
             return True
         reading = readings[0]
         if reading.replaced_by is not None:
             return self._where.is_restored(ledger, item.source.path, reading)
         assert item.found.reader
-        return reading.reader_version != item.found.reader.version or reading.content_id in self._lacking_outlines
+        if reading.reader_version != item.found.reader.version or reading.declared != declared_for(item):
+            return True
+        return reading.content_id in self._lacking_outlines
 
     def _is_unchanged(self, ledger: Ledger, item: Item) -> bool:
         """Tell whether there is nothing to record, nor to check, about a file whose content is known."""
         seen = ledger.unchanged(item.source)
         if seen is None or ledger.digest_at(seen) != item.digest:
             return False
-        return not item.options.species and item.options.id_from is not IdFrom.FOLDER
+        assert item.found.reader
+        may_keep_other_id = item.found.reader.names_patient and item.options.takes_ids_from_paths
+        return not item.options.species and not may_keep_other_id
 
     def _measure(self, items: Sequence[Item]) -> None:
         self._writer.pause()
         options = items[0].options
-        n_bytes = sum(item.source.size_bytes for item in items)
+        n_bytes = sum(map(_work_in_bytes, items))
         n_jobs = options.jobs or min(pool.n_cores(), 1 + n_bytes // BYTES_WORTH_A_WORKER)
         try:
             with pool.open_pool(n_jobs, options.scheduler) as workers:
@@ -110,17 +150,37 @@ class _ContourIngest:
     def _tasks(self, items: Sequence[Item]) -> Iterator[pool.Task[Item]]:
         withheld = self._writer.ledger(self._job).withheld
         for self._n_read, item in enumerate(items):
+            assert item.found.reader
             try:
-                data = item.source.read(MAX_STRUCTURE_SET_BYTES)
+                task = self._task(item)
             except Exception as error:
                 self._job.set_aside.append((item.source, failure(error)))
                 continue
-            digest = digest_of(data)
-            if withheld.has_content(digest):
+            assert task.key.digest
+            if item.found.reader.names_patient and withheld.has_content(task.key.digest):
                 self._job.withheld_paths.append(item.source.path)
-                continue
-            assert item.found.reader
-            yield pool.Task(replace(item, digest=digest), data, item.found.reader.read, self._rules)
+            else:
+                yield task
+
+    def _task(self, item: Item) -> pool.Task[Item]:
+        """Hash a file, and say how a worker is to read it. A mask can be huge once unpacked, so it is not held here."""
+        reader = item.found.reader
+        assert reader
+        if reader.read:
+            data = item.source.read(MAX_STRUCTURE_SET_BYTES)
+            return pool.Task(replace(item, digest=digest_of(data)), partial(reader.read, data), len(data), self._rules)
+        from cohortdb.readers.masks.structures import Naming  # imports the geometry
+
+        facts = path_facts(item)
+        naming = Naming(
+            file_name=bare_name(item),
+            structure=facts.structure if facts else None,
+            labels=parse_labels(item.options.labels or ()),
+            splits_pieces=bool(item.options.split_pieces),
+            rules=self._rules,
+        )
+        read = partial(read_mask, reader.name, item.source, naming)
+        return pool.Task(replace(item, digest=item.found.digest()), read, _MASK_WORK_BYTES, self._rules)
 
     def _store_batch(self) -> None:
         batch = self._batch
@@ -154,13 +214,18 @@ class _ContourIngest:
             )
 
 
+def _work_in_bytes(item: Item) -> int:
+    assert item.found.reader
+    return item.source.size_bytes if item.found.reader.read else max(item.source.size_bytes, _MASK_WORK_BYTES)
+
+
 def _sets_lacking_a_tumours_outline(connection: Connection) -> set[str]:
     """Find the sets in which a name rule made a GTV of a structure that was not stored, in case it was a face."""
     query = (
         select(Structure.structure_set_id)
         .join(GeometryMetrics)
         .where(Structure.role.in_(TUMOUR_ROLES))
-        .where(GeometryMetrics.volume_cm3 > 0)
+        .where(GeometryMetrics.volume_cm3 > 0, GeometryMetrics.n_slices > 0)
         .where(Structure.structure_id.not_in(select(Contours.structure_id)))
     )
     return set(connection.scalars(query))

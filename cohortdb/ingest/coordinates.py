@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from cohortdb import geometry, metrics
 from cohortdb.errors import InputError
 from cohortdb.flags import Flag
+from cohortdb.geometry.voxels import Voxels
 
 HEAD_CM3 = 1500
 """A structure this large that surrounds the others is taken for the body, in whatever language it is named."""
@@ -19,7 +20,7 @@ HEAD_CM3 = 1500
 class StructureJob:
     """One structure's coordinates, and what its name implies for measuring it."""
 
-    outline: geometry.Outline
+    outline: geometry.Outline | Voxels
     stated_spacing_mm: float | None
     is_tumour: bool
     is_body: bool
@@ -38,6 +39,7 @@ class MeasuredShape:
     flags: list[str]
     metrics: str | None
     """The shape metrics, as JSON."""
+    centroid_mm: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Measurement:
     spacing_source: str | None
     volume_cm3: float | None
     max_diameter_mm: float | None
+    ibsi_diameter_mm: float | None
     flags: frozenset[str]
     packed: bytes | None
     shape: MeasuredShape | None
@@ -82,6 +85,7 @@ def measure_stored_shape(packed: bytes | None) -> MeasuredShape:
             metrics=None,
         )
     shape = geometry.measure_shape(geometry.Stack.unpack(packed))
+    centroid_mm = shape.centroid_mm
     diameters_mm = None
     centre_mm = None
     axes = None
@@ -96,6 +100,7 @@ def measure_stored_shape(packed: bytes | None) -> MeasuredShape:
         axes=axes,
         flags=sorted(shape.flags),
         metrics=json.dumps(metrics.measure_all(shape)),
+        centroid_mm=None if centroid_mm is None else centroid_mm.tolist(),
     )
 
 
@@ -103,36 +108,44 @@ def as_input_error(error: Exception) -> InputError:
     """Give the reason why a file failed. An unforeseen error's own message could quote the patient's data."""
     if isinstance(error, InputError):
         return error
-    return InputError(f"it is not a valid structure set ({type(error).__name__}). Export it again")
+    return InputError(f"it is not a valid structure set or mask ({type(error).__name__}). Export it again")
 
 
 def _measure_frame(structures: Sequence[StructureJob]) -> list[Measurement]:
-    outlines = [structure.outline for structure in structures]
+    outlines = [structure.outline for structure in structures if isinstance(structure.outline, geometry.Outline)]
+    if not outlines:
+        return [_measure_voxels(structure) for structure in structures]
     spacings_mm = [structure.stated_spacing_mm for structure in structures]
     sizes = geometry.measure_frame(outlines, spacings_mm)
-    pairs = list(zip(structures, sizes, strict=True))
-    in_patient = [size for structure, size in pairs if not structure.is_couch]
-    return [_measure_structure(structure, size, in_patient) for structure, size in pairs]
+    in_patient = [size for structure, size in zip(structures, sizes, strict=True) if not structure.is_couch]
+    measurements = []
+    for structure, outline, size in zip(structures, outlines, sizes, strict=True):
+        could_be_face = structure.is_body or (structure.could_be_body and _surrounds_the_rest(size, in_patient))
+        measured_outline = size.stack.outline if size.stack else outline
+        contour_hash = measured_outline.fingerprint if size.n_slices else None
+        measurements.append(_measurement(structure, size, contour_hash, could_be_face=could_be_face))
+    return measurements
 
 
-def _measure_structure(
-    structure: StructureJob, size: geometry.Size, in_patient: Sequence[geometry.Size]
-) -> Measurement:
-    could_be_face = structure.is_body or (structure.could_be_body and _surrounds_the_rest(size, in_patient))
-    outline = structure.outline
-    packed = None
-    if size.stack:
-        outline = size.stack.outline
-        if not could_be_face:
-            packed = size.stack.pack()
+def _measure_voxels(structure: StructureJob) -> Measurement:
+    from cohortdb.geometry import tracing  # imports SciPy, which contours do not need
 
+    voxels = structure.outline
+    assert isinstance(voxels, Voxels)
+    size = tracing.measure_voxels(voxels)
     contour_hash = None
-    shape = None
     if size.n_slices:
-        contour_hash = outline.fingerprint
-        if structure.is_tumour:
-            shape = measure_stored_shape(packed)
+        contour_hash = size.stack.outline.fingerprint if size.stack else tracing.fingerprint(voxels)
+    # A mask often holds one structure alone, so nothing within it could show that it is the body.
+    is_as_large_as_head = (size.volume_cm3 or 0) >= HEAD_CM3
+    could_be_face = structure.is_body or (structure.could_be_body and is_as_large_as_head)
+    return _measurement(structure, size, contour_hash, could_be_face=could_be_face)
 
+
+def _measurement(
+    structure: StructureJob, size: geometry.Size, contour_hash: str | None, *, could_be_face: bool
+) -> Measurement:
+    packed = size.stack.pack() if size.stack and not could_be_face else None
     return Measurement(
         contour_hash=contour_hash,
         n_slices=size.n_slices,
@@ -140,9 +153,10 @@ def _measure_structure(
         spacing_source=size.spacing_source,
         volume_cm3=size.volume_cm3,
         max_diameter_mm=size.max_diameter_mm,
+        ibsi_diameter_mm=size.ibsi_diameter_mm,
         flags=size.flags,
         packed=packed,
-        shape=shape,
+        shape=measure_stored_shape(packed) if size.n_slices and structure.is_tumour else None,
     )
 
 

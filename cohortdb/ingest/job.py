@@ -38,7 +38,7 @@ class Item:
     usual_species: str | None = None
     """The species of a new patient, unless the file or the user says otherwise."""
     patients_folder: Path | None = None
-    """The remembered path whose subfolders are the patients, under --id-from folder."""
+    """The remembered path below which --id-from folder and --id-pattern look."""
 
     @property
     def source(self) -> Source:

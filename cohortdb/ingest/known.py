@@ -6,7 +6,7 @@ from collections import defaultdict
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.job import Job, Writer
-from cohortdb.ingest.ledger import Ledger
+from cohortdb.ingest.ledger import Ledger, Seen
 from cohortdb.ingest.result import Failure, Fate
 from cohortdb.ingest.survey import SetAside
 from cohortdb.ingest.whereabouts import Whereabouts
@@ -18,17 +18,22 @@ def note_known_content(ledger: Ledger, source: Source, reading: Reading, where: 
     """Record where a content that was read before is now."""
     digest = digest_in(reading.content_id)
     seen = ledger.latest.get(source.path)
-    if seen and ledger.digest_at(seen) == digest:
+    if seen and _is_of(ledger, seen, reading):
         ledger.restate(source)
         return Fate.UNCHANGED
     if not seen:
-        gone = [path for path in ledger.paths_of(digest) if ledger.latest[path].reading_id and where.is_gone(path)]
+        own_paths = [path for path in ledger.paths_of(digest) if _is_of(ledger, ledger.latest[path], reading)]
+        gone = [path for path in own_paths if where.is_gone(path)]
         if gone:
             name = os.path.basename(source.path)
             ledger.move(min(gone, key=lambda path: os.path.basename(path) != name), source)
             return Fate.MOVED
     ledger.record(source, reading)
     return Fate.DUPLICATE
+
+
+def _is_of(ledger: Ledger, seen: Seen, reading: Reading) -> bool:
+    return seen.reading_id is not None and ledger.readings[seen.reading_id].content_id == reading.content_id
 
 
 def record_set_aside(writer: Writer, job: Job, where: Whereabouts) -> None:

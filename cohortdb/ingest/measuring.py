@@ -1,4 +1,4 @@
-"""The bytes of one file in, its measured structures out. Workers import this, so it imports no database or pandas."""
+"""One file in, its measured structures out. Workers import this, so it imports no database or pandas."""
 
 import re
 from collections import defaultdict
@@ -22,8 +22,8 @@ from cohortdb.roles import TUMOUR_ROLES, NameRules, Role, role_of, sounds_like_t
 
 __all__ = ["MeasuredSet", "MeasuredShape", "MeasuredStructure", "Reader", "measure_file", "measure_stored_shape"]
 
-Reader = Callable[[bytes], tuple[Header, list[Roi]]]
-"""Reads one file format."""
+Reader = Callable[[], tuple[Header, list[Roi]]]
+"""Reads one file."""
 
 _COUCH = re.compile("couch|table|tisch|rail", re.IGNORECASE)
 
@@ -46,6 +46,7 @@ class MeasuredStructure:
     spacing_source: str | None
     volume_cm3: float | None
     max_diameter_mm: float | None
+    ibsi_diameter_mm: float | None
     flags: list[str]
     packed: bytes | None
     shape: MeasuredShape | None
@@ -69,7 +70,7 @@ class _JudgedRoi:
 
 
 def measure_file(
-    data: bytes, read: Reader, rules: NameRules, measure: Callable[[Job], Answer] = measure_coordinates
+    read: Reader, rules: NameRules, measure: Callable[[Job], Answer] = measure_coordinates
 ) -> MeasuredSet | InputError:
     """Read a file and measure its structures.
 
@@ -77,7 +78,7 @@ def measure_file(
     A fault of the file is returned and not raised: whatever one file holds, the others go on.
     """
     try:
-        header, rois = read(data)
+        header, rois = read()
         frames: dict[str, list[_JudgedRoi]] = defaultdict(list)
         for roi in rois:
             role = role_of(roi.name, roi.interpreted_type, rules)
@@ -123,6 +124,7 @@ def _with_names(judged: _JudgedRoi, measurement: Measurement) -> MeasuredStructu
         spacing_source=measurement.spacing_source,
         volume_cm3=measurement.volume_cm3,
         max_diameter_mm=measurement.max_diameter_mm,
+        ibsi_diameter_mm=measurement.ibsi_diameter_mm,
         flags=sorted(measurement.flags | roi.flags),
         packed=measurement.packed,
         shape=measurement.shape,

@@ -124,7 +124,7 @@ class Memory:
                 for old_path in map(Path, ledger.paths_of(item.digest)):
                     old_root = Path(*old_path.parts[: len(old_path.parts) - n_levels])
                     earlier = self._nearest(old_root, dataset)
-                    if earlier and (earlier.root == old_root or earlier.options.id_from is not IdFrom.FOLDER):
+                    if earlier and (earlier.root == old_root or not _depends_on_root(earlier.options)):
                         return Remembered(root, earlier.options)
         return None
 
@@ -157,11 +157,15 @@ class Memory:
             options = options.completed_by(_options_of_table(ledger, item, where))
         # A remembered species is only the usual one: it must not fail a file that names another.
         options = options.completed_by(earlier.options.with_values(species=None))
-        patients_folder = None if given.id_from else earlier.root
+        patients_folder = None if given.says_where_ids_are else earlier.root
         return replace(item, options=options, usual_species=earlier.options.species, patients_folder=patients_folder)
 
     def _digest(self, path: Path) -> bytes:
         return self._hasher.digest("remembered", str(path))
+
+
+def _depends_on_root(options: IngestOptions) -> bool:
+    return options.id_from is IdFrom.FOLDER or bool(options.id_pattern)
 
 
 def _has_data_of(ledger: Ledger, item: Item) -> bool:
@@ -174,7 +178,8 @@ def _has_data_of(ledger: Ledger, item: Item) -> bool:
 
 
 def _has_id_of_folder_only(item: Item, root: Path, stored_id: str | None) -> bool:
-    assert item.found.reader
+    if not item.found.reader or not item.found.reader.read:
+        return False
     try:
         if patient_folder(item.source.path, root).name != stored_id:
             return False

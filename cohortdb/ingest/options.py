@@ -1,5 +1,6 @@
 """What a user can say about the files of one ingest."""
 
+import json
 import re
 from enum import StrEnum
 from typing import Annotated, Any, Self
@@ -7,13 +8,15 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, PositiveInt, model_validator
 
 from cohortdb.cancers import CANCERS
-from cohortdb.errors import UsageError
+from cohortdb.errors import UsageError, suggest
 from cohortdb.file_kinds import Overlap
 from cohortdb.options import Option, Options, Several, one_of
 from cohortdb.readers.column_roles import ColumnRole, NamedColumns, parse_named_columns
+from cohortdb.readers.masks.labels import parse_labels
 from cohortdb.spelling import flag, spelt
 
 DEFAULT_DATASET = "default"
+_PATTERN_GROUPS = ("patient", "date", "day", "structure")
 _NOT_REMEMBERED = {"replace", "append", "jobs", "scheduler"}
 
 
@@ -29,6 +32,7 @@ class IdFrom(StrEnum):
 
     DICOM = "dicom"
     FOLDER = "folder"
+    NAME = "name"
 
 
 def _check_dataset(name: str | None) -> str | None:
@@ -45,6 +49,27 @@ def _check_columns(texts: tuple[str, ...] | None) -> tuple[str, ...] | None:
     texts = _without_blanks(texts)
     parse_named_columns(texts or ())
     return texts
+
+
+def _check_labels(texts: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    texts = _without_blanks(texts)
+    parse_labels(texts or ())
+    return texts
+
+
+def _check_id_pattern(pattern: str | None) -> str | None:
+    if pattern is None:
+        return None
+    try:
+        groups = re.compile(pattern).groupindex
+    except re.error as error:
+        raise ValueError(f"It is not a regular expression: {error}") from None
+    if "patient" not in groups:
+        raise ValueError("It needs a group for the patient, as in (?P<patient>[^/]+)/")
+    for group in groups:
+        if group not in _PATTERN_GROUPS:
+            raise ValueError(f"There is no group '{group}'. {suggest(group, _PATTERN_GROUPS)}")
+    return pattern
 
 
 def _check_encoding(name: str | None) -> str | None:
@@ -69,6 +94,19 @@ class IngestOptions(Options):
     id_from: Annotated[IdFrom | None, one_of(IdFrom), Option("Where a patient's ID comes from.", "|".join(IdFrom))] = (
         None
     )
+    id_pattern: Annotated[
+        str | None,
+        AfterValidator(_check_id_pattern),
+        Option("Find the ID in the path. Groups: patient, and perhaps date, day, structure.", "REGEX"),
+    ] = None
+    labels: Annotated[
+        Several | None,
+        AfterValidator(_check_labels),
+        Option("Name a mask's value, or the union of several, as in 1+2=GTV; repeatable.", "VALUE=NAME"),
+    ] = None
+    split_pieces: Annotated[
+        bool | None, Option("Make each piece of a mask's GTV a lesion of its own.", opposite="no_split_pieces")
+    ] = None
     replace: Annotated[bool, Option("Replace registry cases of the same sites and years.")] = False
     append: Annotated[bool, Option("Add registry cases beside those of the same sites and years.")] = False
     keep_columns: Annotated[
@@ -91,7 +129,23 @@ class IngestOptions(Options):
     def _has_one_overlap(self) -> Self:
         if self.replace and self.append:
             raise UsageError(f"Give {spelt('replace')} or {spelt('append')}, not both.")
+        if self.id_from and self.id_pattern:
+            raise UsageError(f"Give {spelt('id_from')} or {spelt('id_pattern')}, not both.")
         return self
+
+    @property
+    def says_where_ids_are(self) -> bool:
+        return bool(self.id_from or self.id_pattern)
+
+    @property
+    def takes_ids_from_paths(self) -> bool:
+        return self.says_where_ids_are and self.id_from is not IdFrom.DICOM
+
+    @property
+    def mask_options(self) -> str | None:
+        """The options that change what is read from a mask, as JSON. A mask is read again when they differ."""
+        given = {keyword: getattr(self, keyword) for keyword in ("labels", "split_pieces") if getattr(self, keyword)}
+        return json.dumps(given) if given else None
 
     @property
     def overlap(self) -> Overlap | None:
@@ -117,6 +171,9 @@ class IngestOptions(Options):
     def completed_by(self, earlier: Self) -> Self:
         """Fill in the options that were left out from an earlier ingest's."""
         missing = {name: value for name, value in earlier.remembered().items() if getattr(self, name) is None}
+        if self.says_where_ids_are:
+            missing.pop("id_from", None)
+            missing.pop("id_pattern", None)
         return self.with_values(**missing) if missing else self
 
 
@@ -124,4 +181,6 @@ def as_typed(keyword: str, value: Any) -> str:
     """Spell an option with its value as the command line takes it."""
     if isinstance(value, tuple):
         return " ".join(f'{flag(keyword)} "{item}"' for item in value)
+    if isinstance(value, bool):
+        return flag(keyword if value else f"no_{keyword}")
     return f"{flag(keyword)} {value}"

@@ -42,8 +42,9 @@ class Task(Generic[KeyT]):
     """One file to measure. The `key` stays in this process, and comes back with the outcome."""
 
     key: KeyT
-    data: bytes
     read: Reader
+    n_bytes: int
+    """What `read` holds in memory until it is called."""
     rules: NameRules
 
 
@@ -77,7 +78,7 @@ class Pool:
             yield self._finish_oldest(in_flight)
 
     def _is_full(self, in_flight: deque[_InFlight[KeyT]]) -> bool:
-        n_bytes = sum(len(file.task.data) for file in in_flight)
+        n_bytes = sum(file.task.n_bytes for file in in_flight)
         return len(in_flight) >= self._max_files or n_bytes > BYTES_IN_FLIGHT
 
     def _finish_oldest(self, in_flight: deque[_InFlight[KeyT]]) -> tuple[KeyT, Outcome]:
@@ -127,7 +128,7 @@ def _start_locally(executor: Executor, task: Task[Any]) -> Future[Outcome]:
     from cohortdb.ingest.measuring import measure_file
 
     try:
-        return executor.submit(measure_file, task.data, task.read, task.rules)
+        return executor.submit(measure_file, task.read, task.rules)
     except BrokenExecutor as error:
         crashed: Future[Outcome] = Future()
         crashed.set_exception(error)
@@ -150,12 +151,12 @@ def _start_on_cluster(threads: Executor, cluster: Cluster, task: Task[Any]) -> F
     # The file is read here and not in its thread. A reader hides pydicom's warnings, which quote the patient's data,
     # with `warnings.catch_warnings`. Any other thread that uses it at the same time can undo that.
     try:
-        contents = task.read(task.data)
+        contents = task.read()
     except Exception as error:
         failed: Future[Outcome] = Future()
         failed.set_result(as_input_error(error))
         return failed
-    return threads.submit(measure_file, task.data, lambda _: contents, task.rules, cluster.measure)
+    return threads.submit(measure_file, lambda: contents, task.rules, cluster.measure)
 
 
 def _follow_parent() -> None:

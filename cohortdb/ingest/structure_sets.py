@@ -1,8 +1,8 @@
-"""Storing measured structure sets: whose each one is, what it corrects, and its rows."""
+"""Storing measured structure sets: whose each one is, and what it corrects."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -11,25 +11,22 @@ from sqlalchemy import delete, select, update
 from cohortdb.display import counted
 from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind, MeasuredFrom
-from cohortdb.ingest import identity
+from cohortdb.ingest import identity, set_keys
 from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.identity import KnownSet, KnownSets
 from cohortdb.ingest.job import Item, Job, import_id_of
 from cohortdb.ingest.known import note_known_content
 from cohortdb.ingest.ledger import Ledger
 from cohortdb.ingest.options import IdFrom
+from cohortdb.ingest.path_facts import folder_of, path_facts
 from cohortdb.ingest.result import Fate
+from cohortdb.ingest.set_rows import SetRows, write_sets
 from cohortdb.ingest.survey import failure
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source
-from cohortdb.roles import NameRules, role_of
 from cohortdb.species import UNKNOWN, species_name
-from cohortdb.store import Connection, lookup, name_rules
+from cohortdb.store import Connection, lookup
 from cohortdb.store.models import (
-    Base,
-    Contours,
-    EllipsoidFit,
-    GeometryMetrics,
     Reading,
     Review,
     Structure,
@@ -38,7 +35,7 @@ from cohortdb.store.models import (
 from cohortdb.store.orphans import delete_orphans
 
 if TYPE_CHECKING:
-    from cohortdb.ingest.measuring import MeasuredSet, MeasuredStructure
+    from cohortdb.ingest.measuring import MeasuredSet
 
 
 @dataclass(frozen=True)
@@ -47,14 +44,6 @@ class Arrival:
 
     item: Item
     measured: "MeasuredSet | None"
-
-
-@dataclass(frozen=True)
-class _Measured:
-    """A set whose rows are about to be written."""
-
-    known: KnownSet
-    measured: "MeasuredSet"
 
 
 class SetStore:
@@ -69,7 +58,7 @@ class SetStore:
         self._where = where
         self._is_loaded = False
         self._import_id = 0
-        self._to_write: dict[str, _Measured] = {}
+        self._to_write: dict[str, SetRows] = {}
         self._written: set[str] = set()
         self._marks_of_folder: dict[str, object] = {}
         self._n_keeping_id = 0
@@ -92,7 +81,7 @@ class SetStore:
                 self._job.set_aside.append((arrival.item.source, failure(error)))
         if self._to_write:
             self._delete_sets([set_id for set_id in self._to_write if set_id in stored_before])
-            self._write_sets()
+            write_sets(connection, ledger.dataset, list(self._to_write.values()))
         self._to_write = {}
 
     def tell_user(self) -> None:
@@ -109,28 +98,31 @@ class SetStore:
         if self._n_keeping_id:
             tally.notes.append(
                 f"{counted(self._n_keeping_id, 'structure set')} kept the patient ID of an earlier ingest. "
-                "To use the folders' names instead, take that one back with `cohortdb imports undo` first."
+                "To take it from the path instead, take that one back with `cohortdb imports undo` first."
             )
 
     def _settle(self, arrival: Arrival) -> None:
         item = arrival.item
-        readings = self._ledger.readings_of(item.digest)
-        if not readings and not arrival.measured:
+        measured = arrival.measured and _with_scan_of_path(item, arrival.measured)
+        readings = set_keys.readings_of(self._ledger, item)
+        if not readings and not measured:
             raise InputError("another program took it out of the database during this ingest. Ingest it again")
-        if not arrival.measured:
+        if not measured:
             fate = self._meet_again(item, readings[0])
         elif not readings or self._is_restored(item, readings[0]):
-            fate = self._add(item, arrival.measured)
+            fate = self._add(item, measured)
         elif readings[0].content_id in self._written:  # a copy of a file of this same import
             fate = self._meet_again(item, readings[0])
         else:
-            fate = self._measure_again(item, arrival.measured, readings[0])
+            fate = self._measure_again(item, measured, readings[0])
         if fate is Fate.WITHHELD:
             self._job.withheld_paths.append(item.source.path)
         else:
             self._job.tally.files[fate] += 1
 
     def _is_restored(self, item: Item, reading: Reading) -> bool:
+        if set_keys.under_earlier_id(self._ledger, item):
+            return True
         return reading.replaced_by is not None and self._where.is_restored(self._ledger, item.source.path, reading)
 
     def _meet_again(self, item: Item, reading: Reading) -> Fate:
@@ -139,7 +131,8 @@ class SetStore:
         declared = _species(item.options.species)
         is_news = declared is not None and self._known.species_of(known.patient_id) != declared
         self._known.check_species(known.patient_id, None, declared, ignored=())
-        if item.options.id_from is IdFrom.FOLDER and _folder_of(item).name != known.patient_id:
+        facts = path_facts(item)
+        if facts and facts.patient_id != known.patient_id:
             self._n_keeping_id += 1
         source = self._storable(item.source)
         if not is_news:
@@ -155,19 +148,23 @@ class SetStore:
         self._known.check_issuer(known.patient_id, known.issuer_digest, ignored=[known.set_id])
         self._meet_again(item, reading)
         self._known.add(replace(known, declared_species=self._known.by_id[known.set_id].declared_species))
-        self._queue(known, measured)
+        self._queue(item, known, measured)
         assert item.found.reader
         reading.reader_version = item.found.reader.version
+        reading.declared = declared_for(item)
         its_row = update(Reading).where(Reading.reading_id == reading.reading_id)
-        self._connection.run(its_row.values(reader_version=reading.reader_version))
+        self._connection.run(its_row.values(reader_version=reading.reader_version, declared=reading.declared))
         return Fate.UPDATED
 
     def _add(self, item: Item, measured: "MeasuredSet") -> Fate:
         assert item.digest
         assert item.found.reader
         ledger = self._ledger
-        set_id = ledger.content_id(item.digest)
-        if ledger.withheld.has_content(item.digest) or ledger.withheld.has_id(measured.header.patient_id):
+        set_id = set_keys.set_id_of(ledger, item)
+        is_personal = item.found.reader.names_patient or _has_voxels(measured)
+        if (is_personal and ledger.withheld.has_content(item.digest)) or ledger.withheld.has_id(
+            measured.header.patient_id
+        ):
             return Fate.WITHHELD
         earlier = self._known.by_id.get(set_id)
         patient_id = earlier.patient_id if earlier else self._identify(item, measured)
@@ -175,7 +172,7 @@ class SetStore:
             return Fate.WITHHELD
         known = self._describe(measured, set_id, patient_id)
         source = self._storable(item.source)
-        corrected = self._corrected_by(known, measured, source.path)
+        corrected = self._corrected_by(known, measured, source.path) + self._same_mask_before(item, measured)
         corrected_ids = [reading.content_id for reading in corrected]
         declared = _species(item.options.species)
         self._known.check_issuer(patient_id, known.issuer_digest, ignored=corrected_ids)
@@ -189,6 +186,7 @@ class SetStore:
             kind=FileKind.CONTOURS,
             reader=item.found.reader.name,
             reader_version=item.found.reader.version,
+            declared=declared_for(item),
             arrival=self._import_id,
         )
         ledger.add_reading(reading)
@@ -201,11 +199,19 @@ class SetStore:
         if corrected:
             self._n_corrections += 1
         self._known.add(replace(known, declared_species=declared))
-        self._queue(known, measured)
+        self._queue(item, known, measured)
         return Fate.INGESTED
 
-    def _queue(self, known: KnownSet, measured: "MeasuredSet") -> None:
-        self._to_write[known.set_id] = _Measured(known, measured)
+    def _same_mask_before(self, item: Item, measured: "MeasuredSet") -> list[Reading]:
+        """List what this mask counted as under another ID. An empty one could have been anyone's."""
+        earlier = set_keys.under_earlier_id(self._ledger, item)
+        if not earlier and _has_voxels(measured):
+            return set_keys.renamed_from(self._ledger, item, self._where)
+        return earlier
+
+    def _queue(self, item: Item, known: KnownSet, measured: "MeasuredSet") -> None:
+        assert item.found.reader
+        self._to_write[known.set_id] = SetRows(known, measured, item.found.reader.measured_from)
         self._written.add(known.set_id)
 
     def _storable(self, source: Source) -> Source:
@@ -229,11 +235,16 @@ class SetStore:
     def _identify(self, item: Item, measured: "MeasuredSet") -> str:
         """Give the patient's ID, from the file's tag or from its folder."""
         tagged = measured.header.patient_id
+        if item.options.id_pattern or item.options.id_from is IdFrom.NAME:
+            facts = path_facts(item)
+            if facts is None:
+                raise InputError("its path does not match --id-pattern")
+            return facts.patient_id
         if item.options.id_from is not IdFrom.FOLDER:
             if self._ledger.withheld.has_folder_of(item.source.path):
                 raise InputError("its folder is named after a forgotten patient. Move it if it is someone else's")
             return identity.checked_id(tagged)
-        folder = _folder_of(item)
+        folder = folder_of(item)
         id_mark = None if identity.is_placeholder(tagged) else tagged
         # A patient's own folder can hold several scans. The folder that was given may be anything.
         scan_mark = None if folder.is_below_root else measured.frames
@@ -305,70 +316,24 @@ class SetStore:
             self._connection.run(delete(StructureSet).where(StructureSet.structure_set_id.in_(set_ids)))
             delete_orphans(self._connection)
 
-    def _write_sets(self) -> None:
-        connection = self._connection
-        dataset = self._ledger.dataset
-        rules = name_rules.rules_of(connection, dataset)  # another program may have changed them since the measuring
-        patients = []
-        records: dict[type[Base], list[Base]] = defaultdict(list)
-        for waiting in self._to_write.values():
-            known = waiting.known
-            header = waiting.measured.header
-            pseudonym = lookup.pseudonym(connection, dataset, known.patient_id)
-            patients.append({"pseudonym": pseudonym, "dataset": dataset, "patient_id": known.patient_id})
-            structure_set = StructureSet(
-                structure_set_id=known.set_id,
-                pseudonym=pseudonym,
-                sop_instance_uid=header.sop_instance_uid,
-                study_date=header.study_date,
-                edited_at=header.edited_at,
-                created_at=header.created_at,
-                approval_status=header.approval_status,
-                modality=header.modality,
-                species=known.tagged_species,
-                issuer_digest=known.issuer_digest,
-                measured_from=MeasuredFrom.CONTOUR,
-                label=header.label,
-                day=header.day,
-            )
-            records[StructureSet].append(structure_set)
-            for measured in waiting.measured.structures:
-                for record in _structure_records(known.set_id, measured, rules):
-                    records[type(record)].append(record)
-        connection.run_on_rows("INSERT OR IGNORE INTO patients BY NAME SELECT DISTINCT * FROM new_rows", patients)
-        for of_one_table in records.values():
-            connection.add(of_one_table)
+
+def declared_for(item: Item) -> str | None:
+    """Give the options that a file's reading depends on, as they are stored with it."""
+    assert item.found.reader
+    return item.options.mask_options if item.found.reader.measured_from is MeasuredFrom.MASK else None
 
 
-def _structure_records(set_id: str, measured: "MeasuredStructure", rules: NameRules) -> Iterator[Base]:
-    structure_id = f"{set_id}:{measured.roi_number}"
-    yield Structure(
-        structure_id=structure_id,
-        structure_set_id=set_id,
-        roi_number=measured.roi_number,
-        roi_name=measured.roi_name,
-        interpreted_type=measured.interpreted_type,
-        role=role_of(measured.roi_name, measured.interpreted_type, rules),
-        stated_volume_cm3=measured.stated_volume_cm3,
-        contour_hash=measured.contour_hash,
-    )
-    yield GeometryMetrics(
-        structure_id=structure_id,
-        n_slices=measured.n_slices,
-        slice_spacing_mm=measured.slice_spacing_mm,
-        spacing_source=measured.spacing_source,
-        volume_cm3=measured.volume_cm3,
-        max_diameter_mm=measured.max_diameter_mm,
-        flags=measured.flags,
-    )
-    if measured.packed:
-        yield Contours(structure_id=structure_id, packed=measured.packed)
-    if measured.shape:
-        yield EllipsoidFit(structure_id=structure_id, **vars(measured.shape))
+def _with_scan_of_path(item: Item, measured: "MeasuredSet") -> "MeasuredSet":
+    """Add the date or day that --id-pattern finds. A DICOM file's own date comes first."""
+    facts = path_facts(item)
+    if facts is None:
+        return measured
+    study_date = measured.header.study_date or facts.study_date
+    return replace(measured, header=replace(measured.header, study_date=study_date, day=facts.day))
 
 
-def _folder_of(item: Item) -> identity.PatientFolder:
-    return identity.patient_folder(item.source.path, item.patients_folder or item.root)
+def _has_voxels(measured: "MeasuredSet") -> bool:
+    return any(structure.n_slices for structure in measured.structures)
 
 
 def _species(text: str | None) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cohortdb.errors import CohortDBError, InputError, reraise_interrupt
+from cohortdb.errors import CohortDBError, InputError, NotAMaskError, reraise_interrupt
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import outline_readers
 from cohortdb.ingest.contents import DIGEST_LENGTH, digest_of
@@ -19,7 +19,7 @@ from cohortdb.readers.source import Source
 from cohortdb.store import files
 
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
-_EXPORT_ENDINGS = (".dcm", ".csv", ".xlsx", ".xls", ".ods", ".zip", ".gz")
+_EXPORT_ENDINGS = (".dcm", ".nii", ".nrrd", ".mha", ".csv", ".xlsx", ".xls", ".ods", ".zip", ".gz")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Found:
 
     def digest(self) -> str:
         """Read and hash the file's content."""
-        if self.reader:
+        if self.reader and self.reader.read:
             return digest_of(self.source.read(MAX_STRUCTURE_SET_BYTES))
         digest = hashlib.sha256()
         with self.source.open_raw() as file:
@@ -65,6 +65,8 @@ def check_exists(path: Path) -> Path:
 def failure(error: Exception) -> SetAside:
     """Say why a file could not be read, in words that quote none of its content."""
     reraise_interrupt(error)
+    if isinstance(error, NotAMaskError):
+        return SetAside(FileKind.OTHER, str(error), outline_readers.signature())
     if isinstance(error, InputError):
         reason = str(error)
     elif isinstance(error, OSError) and error.strerror:

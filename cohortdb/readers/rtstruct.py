@@ -17,6 +17,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 from cohortdb.errors import InputError
 from cohortdb.flags import Flag
 from cohortdb.geometry import Outline
+from cohortdb.geometry.voxels import Voxels
 from cohortdb.readers import attributes, contour_data, dicom, tags
 from cohortdb.readers.elements import Item, Walker, damaged, raw_value
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES, too_large
@@ -73,7 +74,7 @@ _BIG_ENDIAN_GROUP_0008 = b"\x00\x08"
 
 @dataclass(frozen=True)
 class Roi:
-    """A region of interest and its closed contours."""
+    """A region of interest, with its closed contours or its voxels."""
 
     number: int
     name: str
@@ -81,7 +82,7 @@ class Roi:
     frame_uid: str
     stated_volume_cm3: float | None
     stated_spacing_mm: float | None
-    outline: Outline
+    outline: Outline | Voxels
     flags: frozenset[Flag]
 
 

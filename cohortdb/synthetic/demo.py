@@ -11,10 +11,12 @@ from cohortdb import geometry
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
 from cohortdb.geometry.outline import Floats
-from cohortdb.synthetic import phantoms, rtstruct, seer
+from cohortdb.synthetic import masks, phantoms, rtstruct, seer
 
 N_LUNG = 200
 N_CANINE = 96
+N_KIDNEY = 16
+N_MEASURED = 60
 N_REGISTRY = 150_000
 
 Rois = dict[str, list[Floats]]
@@ -26,6 +28,7 @@ _STUDY_DAYS = 2000
 _HALF_COPIED_BYTES = 5000
 _LUNG_SPACING_MM = 3
 _CANINE_SPACING_MM = 1.5
+_WIDEST_IN_MASK_MM = 95
 
 # One uniform draw from 0 to 1 decides what is unusual about a lung patient.
 _NODE_IN_GTV_BELOW = 0.03
@@ -63,6 +66,8 @@ def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
     exports = folder / "exports"
     _write_lung_exports(exports, random, progress)
     _write_canine_exports(exports, random, progress)
+    _write_kidney_masks(exports, random)
+    _write_measured_sizes(exports, random)
     seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, seed)
     study_file = folder / "study.toml"
     shutil.copyfile(Path(__file__).with_name("study.toml"), study_file)
@@ -104,6 +109,23 @@ def _write_canine_exports(exports: Path, random: np.random.Generator, progress: 
         rows.append([patient_id, tumour_name, f"{reported_cm3:.4f}"])
         progress(_PROGRESS_TASK, N_LUNG + number, N_LUNG + N_CANINE)
     _write_table(exports / "canine_volumes.csv", rows)
+
+
+def _write_kidney_masks(exports: Path, random: np.random.Generator) -> None:
+    for number in range(1, N_KIDNEY + 1):
+        diameter_mm = min(_weibull_diameter_mm(random, scale_mm=45, shape=2.4, at_least_mm=14), _WIDEST_IN_MASK_MM)
+        masks.write_kidney(exports / "kidney" / f"SYN-KIDNEY-{number:03}.nii.gz", random, diameter_mm)
+
+
+def _write_measured_sizes(exports: Path, random: np.random.Generator) -> None:
+    """Write a colleague's spreadsheet of tumours that were measured elsewhere."""
+    rows = [["Patient ID", "Diameter (mm)", "Volume (cm3)", "Grade"]]
+    for number in range(1, N_MEASURED + 1):
+        diameter_mm = _weibull_diameter_mm(random, scale_mm=38, shape=2.2, at_least_mm=8)
+        volume_cm3 = np.pi / 6 * (diameter_mm / 10) ** 2.5 * random.lognormal(sigma=0.25)
+        grade = random.integers(1, 4)
+        rows.append([f"SYN-TABLE-{number:03}", f"{diameter_mm:.1f}", f"{volume_cm3:.2f}", str(grade)])
+    _write_table(exports / "measured_sizes.csv", rows)
 
 
 def _write_table(path: Path, rows: list[list[str]]) -> None:

@@ -6,7 +6,7 @@ import pytest
 import scipy.special
 
 from cohortdb import CohortDB, CohortDBError
-from tests.builders import column, write_text
+from tests.builders import column, write_cohort, write_text
 from tests.stats.test_growth import simulate
 
 UNKNOWN_CODE = 999
@@ -131,6 +131,13 @@ def by_age_original(tmp_path_factory):
 def by_age(db, by_age_original):
     shutil.copy(by_age_original, db.path)
     return db
+
+
+def test_a_spread_of_zero_means_a_constant_m(by_age):
+    by_age.ingest(write_cohort("export", 12), dataset="contours")
+    by_age.define("contours", dataset="contours")
+    by_age.define("seventy", dataset="default", cancer="nsclc", age=70)
+    assert "normal_m" not in by_age.growth("seventy", m_from="contours", sigma_m=0).fits.variant.tolist()
 
 
 def test_growth_takes_its_age_from_the_cohort(by_age):

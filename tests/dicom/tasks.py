@@ -1,5 +1,7 @@
 """Small tasks for a pool of workers."""
 
+from functools import partial
+
 from cohortdb.errors import InputError
 from cohortdb.ingest import pool
 from cohortdb.readers.rtstruct import read_structure_set
@@ -10,7 +12,8 @@ from tests.builders import box
 def task_of(key, read=read_structure_set, n_structures=1):
     """Make the task of reading and measuring one structure set of boxes."""
     rois = {f"GTV{number}": box() for number in range(n_structures)}
-    return pool.Task(key, encode(structure_set("P1", rois)), read, [])
+    data = encode(structure_set("P1", rois))
+    return pool.Task(key, partial(read, data), len(data), [])
 
 
 def failures_of(tasks, jobs=1, scheduler=None):

@@ -34,7 +34,7 @@ def valid_file(syntax, undefined_lengths):
 
 def volumes_cm3(data):
     """Measure the structures of a file. Give None if it is refused."""
-    outcome = measure_file(data, read_structure_set, [])
+    outcome = measure_file(lambda: read_structure_set(data), [])
     if isinstance(outcome, InputError):
         return None
     return [structure.volume_cm3 for structure in outcome.structures]

@@ -215,7 +215,7 @@ def test_where_every_inode_number_is_zero(db, monkeypatch):
 def test_a_file_that_was_set_aside_is_read_when_a_reader_for_it_arrives(db, monkeypatch):
     write_ct_slice("export/slice")
     assert db.ingest("export").files["other"] == 1
-    (rtstruct,) = outline_readers.OUTLINE_READERS
+    rtstruct = outline_readers.OUTLINE_READERS[0]
     content = write_set("elsewhere").read_bytes()
     newcomer = OutlineReader("slices", 1, lambda head: b"CT" in head, lambda _: rtstruct.read(content))
     monkeypatch.setattr(outline_readers, "OUTLINE_READERS", [rtstruct, newcomer])

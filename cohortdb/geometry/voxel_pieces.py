@@ -1,0 +1,39 @@
+"""The connected pieces of a structure's voxels. Voxels that touch at a corner are one piece."""
+
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
+from cohortdb.geometry.outline import Ints
+from cohortdb.geometry.voxels import Runs, Voxels, along_one_line
+
+_LATER_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
+"""The steps in slice and row to the rows that touch a row. The other four are these in reverse."""
+
+
+def piece_of_run(runs: Runs) -> Ints:
+    """Number the pieces from 0, and give the piece of each run."""
+    starts, stops = along_one_line(runs)
+    earlier = []
+    later = []
+    for slice_step, row_step in _LATER_NEIGHBOURS:
+        moved_starts, moved_stops = along_one_line(runs, slice_step, row_step)
+        first_touched = np.searchsorted(stops, moved_starts)
+        n_touched = np.searchsorted(starts, moved_stops, side="right") - first_touched
+        number_among_touched = np.arange(n_touched.sum()) - np.repeat(np.cumsum(n_touched) - n_touched, n_touched)
+        earlier.append(np.repeat(np.arange(len(runs)), n_touched))
+        later.append(np.repeat(first_touched, n_touched) + number_among_touched)
+    pairs = (np.concatenate(earlier), np.concatenate(later))
+    links = coo_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=(len(runs), len(runs)))
+    _, pieces = csgraph.connected_components(links, directed=False)
+    return pieces.astype(np.int64)
+
+
+def split(voxels: Voxels, smallest_cm3: float, at_most: int) -> list[Voxels]:
+    """Give each piece of at least this volume, the largest first."""
+    assert voxels.grid
+    pieces = piece_of_run(voxels.runs)
+    counts = np.bincount(pieces, voxels.runs[:, 3] - voxels.runs[:, 2])
+    volumes_cm3 = np.round(counts * voxels.grid.voxel_cm3, 12)  # so that exactly 0.01 is not 0.00999…
+    largest_first = np.argsort(-counts, kind="stable")
+    kept = largest_first[volumes_cm3[largest_first] >= smallest_cm3]
+    return [Voxels(voxels.runs[pieces == piece], voxels.grid) for piece in kept[:at_most]]

@@ -1,0 +1,88 @@
+"""Voxels against SciPy's labelling, brute force and closed forms."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import ndimage
+from scipy.spatial.distance import pdist
+
+from cohortdb import geometry
+from cohortdb.geometry.tracing import measure_voxels
+from cohortdb.geometry.voxel_pieces import split
+from cohortdb.geometry.voxels import Grid, Voxels, runs_of
+
+MASKS = arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=6), fill=st.nothing()).filter(np.any)
+SPACINGS_MM = st.permutations([0.7, 1.0, 2.5])
+
+
+def voxels_of(mask, spacings_mm=(2, 1, 1)):
+    """The slices lie along z, the rows along y and the columns along x."""
+    return Voxels(runs_of(mask), Grid(np.array([5.0, -3.0, 40.0]), np.diag(spacings_mm)[:, ::-1].astype(float)))
+
+
+def exposed_faces(mask, axes):
+    """Give the index of each exposed face's centre, across some axes."""
+    faces = []
+    for axis in axes:
+        centres = np.argwhere(np.diff(mask, axis=axis, prepend=False, append=False)).astype(float)
+        centres[:, axis] -= 0.5
+        faces.append(centres)
+    return np.concatenate(faces)
+
+
+@given(MASKS, SPACINGS_MM)
+def test_volume_and_diameters(mask, spacings_mm):
+    size = measure_voxels(voxels_of(mask, spacings_mm))
+    in_plane_axes = [axis for axis in range(3) if spacings_mm[axis] != 2.5]
+    assert size.volume_cm3 == pytest.approx(mask.sum() * 0.7 * 2.5 / 1000)
+    assert size.ibsi_diameter_mm == pytest.approx(pdist(exposed_faces(mask, range(3)) * spacings_mm).max())
+    assert size.max_diameter_mm == pytest.approx(pdist(exposed_faces(mask, in_plane_axes) * spacings_mm).max())
+    assert len(size.stack.outline.points_mm) == len(exposed_faces(mask, in_plane_axes))
+
+
+@given(MASKS, SPACINGS_MM)
+def test_pieces_join_at_corners(mask, spacings_mm):
+    labels, n_pieces = ndimage.label(mask, np.ones((3, 3, 3)))
+    voxels = voxels_of(mask, spacings_mm)
+    assert [piece.count for piece in split(voxels, 0, 999)] == sorted(np.bincount(labels.ravel())[1:], reverse=True)
+    stack = geometry.Stack.unpack(measure_voxels(voxels).stack.pack())
+    assert len(set(stack.piece_of_contour)) == n_pieces
+
+
+@given(MASKS, st.data())
+def test_a_union_has_each_voxel_once(mask, data):
+    other = data.draw(arrays(bool, mask.shape))
+    union = Voxels.union([voxels_of(mask), voxels_of(other)], None)
+    assert union.runs.tolist() == runs_of(mask | other).tolist()
+
+
+def test_a_diagonal_line_is_one_piece():
+    mask = np.zeros((5, 5, 5), bool)
+    mask[range(5), range(5), range(5)] = True
+    assert geometry.measure_shape(measure_voxels(voxels_of(mask)).stack).n_pieces == 1
+
+
+def test_an_ellipsoid_of_voxels():
+    z, y, x = np.ogrid[-30:31:2, -30:31, -40:41]
+    size = measure_voxels(voxels_of((x / 30) ** 2 + (y / 20) ** 2 + (z / 15) ** 2 <= 1))
+    shape = geometry.measure_shape(size.stack)
+    assert shape.ellipsoid.diameters_mm == pytest.approx([60, 40, 30], rel=0.02)
+    assert shape.centroid_mm == pytest.approx([45, 27, 70], abs=1e-3)
+    assert size.flags == set()
+
+
+def test_a_hole_is_flagged_and_is_no_piece():
+    mask = np.ones((3, 7, 7), bool)
+    mask[:, 3, 3] = False
+    size = measure_voxels(voxels_of(mask))
+    assert size.flags == {"holes"}
+    assert geometry.measure_shape(size.stack).n_pieces == 1
+
+
+def test_equal_spacings_give_axial_slices():
+    grid = Grid(np.zeros(3), np.eye(3))  # the columns run from foot to head
+    size = measure_voxels(Voxels(runs_of(np.ones((2, 3, 4), bool)), grid))
+    assert size.n_slices == 4
+    assert size.flags == set()
