@@ -6,8 +6,10 @@ import re
 import warnings
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Self
 
 from pydicom import Dataset
 from pydicom.filereader import read_dataset
@@ -18,11 +20,10 @@ from cohortdb.errors import InputError
 from cohortdb.flags import Flag
 from cohortdb.geometry import Outline
 from cohortdb.readers import attributes, contour_data, dicom, tags
-from cohortdb.readers.elements import Item, Walker, damaged, raw_value
+from cohortdb.readers.elements import Item, TopLevel, Walker, damaged, raw_value
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES, too_large
 
-# Nothing outside this list reaches pydicom, let alone the database.
-_DECODED_TAGS = (
+HEADER_TAGS = (
     tags.SPECIFIC_CHARACTER_SET,
     tags.INSTANCE_CREATION_DATE,
     tags.INSTANCE_CREATION_TIME,
@@ -32,6 +33,12 @@ _DECODED_TAGS = (
     tags.ISSUER_OF_PATIENT_ID,
     tags.PATIENT_SPECIES_DESCRIPTION,
     tags.PATIENT_SPECIES_CODE_SEQUENCE,
+)
+"""The attributes of a `Header` that a segmentation has too."""
+# Nothing outside this list reaches pydicom, let alone the database.
+_DECODED_TAGS = (
+    *HEADER_TAGS,
+    tags.STRUCTURE_SET_LABEL,
     tags.STRUCTURE_SET_DATE,
     tags.STRUCTURE_SET_TIME,
     tags.STRUCTURE_SET_ROI_SEQUENCE,
@@ -103,6 +110,31 @@ class Header:
     """The day of the scan, counted from any start, where its date is not known."""
 
 
+@dataclass(frozen=True)
+class Encoding:
+    """How the elements of a data set are written."""
+
+    implicit: bool
+    little_endian: bool
+
+    @classmethod
+    def of(cls, body: bytes) -> Self:
+        """Tell the encoding from the first element. The file meta states it too, but is often wrong."""
+        return cls(
+            implicit=not _VR_AFTER_FIRST_TAG.match(body),
+            little_endian=not body.startswith(_BIG_ENDIAN_GROUP_0008),
+        )
+
+    def walk(self, body: bytes, sequences: frozenset[int]) -> TopLevel:
+        """Find all the elements, and enter these sequences."""
+        return Walker(body, sequences, implicit=self.implicit, little_endian=self.little_endian).walk()
+
+    def decode(self, body: bytes, top_level: TopLevel, wanted_tags: Sequence[int]) -> Dataset:
+        """Have pydicom decode these elements, and no others."""
+        elements = [body[top_level.spans[tag]] for tag in sorted(wanted_tags) if tag in top_level.spans]
+        return read_dataset(io.BytesIO(b"".join(elements)), self.implicit, self.little_endian)
+
+
 @dataclass
 class _Drawing:
     """What the ROI Contour Sequence holds for one ROI."""
@@ -116,28 +148,31 @@ def read_structure_set(data: bytes) -> tuple[Header, list[Roi]]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pydicom warns of harmless deviations, quoting the patient's data
         body = _body(data)
-        # The first element tells the encoding. The file meta states it too, but is often wrong.
-        implicit = not _VR_AFTER_FIRST_TAG.match(body)
-        little_endian = not body.startswith(_BIG_ENDIAN_GROUP_0008)
-        top_level = Walker(body, _ENTERED_SEQUENCES, implicit=implicit, little_endian=little_endian).walk()
+        encoding = Encoding.of(body)
+        top_level = encoding.walk(body, _ENTERED_SEQUENCES)
         _check_reaches_contours(top_level.values)
 
-        elements = [body[top_level.spans[tag]] for tag in _DECODED_TAGS if tag in top_level.spans]
-        dataset = read_dataset(io.BytesIO(b"".join(elements)), implicit, little_endian)
-        header = _header(dataset, _modality(body, top_level.values))
+        dataset = encoding.decode(body, top_level, _DECODED_TAGS)
+        modality = modality_of(body, top_level.values, (_PATH_TO_IMAGES_OF_SET, _PATH_TO_IMAGES_OF_CONTOURS))
+        header = header_of(dataset, modality)
         return header, _rois(dataset, body, top_level.values)
 
 
-def _body(data: bytes) -> bytes:
-    """Give the data set that follows the preamble and the file meta, inflated if need be."""
+def split_file_meta(data: bytes) -> tuple[str, bytes]:
+    """Give the transfer syntax, which is empty if none is stated, and what follows the preamble and the file meta."""
     file = io.BytesIO(data)
     if data.startswith(dicom.PREFIX, dicom.PREAMBLE_BYTES):
         file.seek(dicom.PREAMBLE_BYTES + len(dicom.PREFIX))
     elif data.startswith(dicom.PREFIX):
         file.seek(len(dicom.PREFIX))
     meta = read_dataset(file, is_implicit_VR=False, is_little_endian=True, stop_when=_is_after_file_meta)
-    body = file.read()
-    if meta.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
+    return attributes.text(meta, "TransferSyntaxUID"), file.read()
+
+
+def _body(data: bytes) -> bytes:
+    """Give the data set, inflated if need be."""
+    transfer_syntax, body = split_file_meta(data)
+    if transfer_syntax != DeflatedExplicitVRLittleEndian:
         return body
 
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
@@ -162,7 +197,8 @@ def _check_reaches_contours(top_level: Item) -> None:
         raise InputError("it ends before any contours, so it is empty or cut short. Export or copy it again")
 
 
-def _header(dataset: Dataset, modality: str | None) -> Header:
+def header_of(dataset: Dataset, modality: str | None) -> Header:
+    """Read the header from the decoded attributes."""
     study_start = attributes.date_and_time(dataset, "StudyDate")
     uid = attributes.text(dataset, "SOPInstanceUID")
     approval = attributes.text(dataset, "ApprovalStatus").upper()
@@ -176,6 +212,7 @@ def _header(dataset: Dataset, modality: str | None) -> Header:
         created_at=attributes.date_and_time(dataset, "InstanceCreationDate", "InstanceCreationTime"),
         approval_status=approval if approval in _APPROVAL_STATUSES else None,
         modality=modality,
+        label=attributes.text(dataset, "StructureSetLabel") or None,
     )
 
 
@@ -251,9 +288,11 @@ def _if_positive(value: float | None) -> float | None:
     return None
 
 
-def _modality(body: bytes, top_level: Item) -> str | None:
-    """Give the modality of the class of image that the set and its contours refer to most often."""
-    images = _items_at(top_level, _PATH_TO_IMAGES_OF_SET) + _items_at(top_level, _PATH_TO_IMAGES_OF_CONTOURS)
+def modality_of(body: bytes, top_level: Item, paths_to_images: Sequence[tuple[int, ...]]) -> str | None:
+    """Give the modality of the class of image that is referred to most often, in these nested sequences."""
+    images = []
+    for path in paths_to_images:
+        images += _items_at(top_level, path)
     classes = Counter(raw_value(body, image, tags.REFERENCED_SOP_CLASS_UID) for image in images)
     for uid, _ in classes.most_common():
         name = dicom.class_name(uid)
