@@ -3,9 +3,13 @@
 import csv
 from collections import defaultdict
 
+import pydicom
 import pytest
 
 from cohortdb.flags import Flag
+from cohortdb.readers.dicom import STRUCTURE_SET_CLASS, storage_class
+from cohortdb.readers.rtstruct import read_structure_set
+from cohortdb.readers.source import Source
 from cohortdb.roles import CodedType
 from tests.masks.reading import centres_mm, read, volumes_cm3
 
@@ -59,3 +63,10 @@ def test_a_primary_tumour_is_told_from_a_node(real_data):
     mask = read(real_data / "masks/seg/headneck_0024.dcm")
     assert [segment.coded_type for segment in mask.segments] == [CodedType.NEOPLASM, CodedType.SECONDARY]
     assert mask.header.modality == "PT"
+
+
+def test_a_structure_set_has_its_label_too(real_data):
+    paths = (path for path in sorted(real_data.rglob("*.dcm")) if "masks" not in path.relative_to(real_data).parts)
+    path = next(path for path in paths if storage_class(Source.at(path).head(4096)) == STRUCTURE_SET_CLASS)
+    header, _ = read_structure_set(path.read_bytes())
+    assert header.label == pydicom.dcmread(path, force=True).StructureSetLabel

@@ -248,4 +248,4 @@ def _decode_jpeg(packed: bytes, transfer_syntax: str, form: FrameFormat) -> Pixe
         pixel_representation=0,
         photometric_interpretation="MONOCHROME2",
     )
-    return pixels.reshape(form.n_pixels)
+    return np.asarray(pixels).reshape(form.n_pixels)
