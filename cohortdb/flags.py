@@ -92,7 +92,7 @@ class Flag(StrEnum):
     UNCERTAIN_SPACING = (
         "uncertain_spacing",
         3,
-        "The slice spacing rests on one gap between two planes, which may skip slices.",
+        "The slice spacing rests on gaps between planes that may skip slices.",
     )
     UNDECLARED_ROI = ("undeclared_roi", 1, "The contours belong to an ROI number that the file does not name.")
     UNEVEN_SPACING = (

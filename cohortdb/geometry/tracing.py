@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -125,7 +126,8 @@ def _painted(index: int, rows: Runs, starts: Runs, stops: Runs, pieces: Ints) ->
 def _contours(section: _Section) -> tuple[Floats, Ints, Ints]:
     """Trace one slice. Gives the points as row and column, each contour's number of points, and its piece."""
     tracer = contourpy.contour_generator(z=section.pieces > 0, line_type=contourpy.LineType.ChunkCombinedOffset)
-    lines = tracer.lines(0.5)  # the points as x and y, and where each contour starts; each is a list of one array
+    # The points as x and y, and where each contour starts. Each is a list of one array.
+    lines: Any = tracer.lines(0.5)
     points = np.asarray(lines[0][0])[:, ::-1]
     bounds = np.asarray(lines[1][0], dtype=np.int64)
 

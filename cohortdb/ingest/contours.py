@@ -22,7 +22,7 @@ from cohortdb.ingest.structure_sets import Arrival, SetStore, declared_for
 from cohortdb.ingest.survey import SetAside, failure
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES
-from cohortdb.readers.masks.labels import parse_labels
+from cohortdb.readers.masks.named_values import parse_labels
 from cohortdb.roles import TUMOUR_ROLES
 from cohortdb.store import Connection, name_rules
 from cohortdb.store.models import Contours, GeometryMetrics, Structure

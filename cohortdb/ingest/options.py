@@ -12,7 +12,7 @@ from cohortdb.errors import UsageError, suggest
 from cohortdb.file_kinds import Overlap
 from cohortdb.options import Option, Options, Several, one_of
 from cohortdb.readers.column_roles import ColumnRole, NamedColumns, parse_named_columns
-from cohortdb.readers.masks.labels import parse_labels
+from cohortdb.readers.masks.named_values import parse_labels
 from cohortdb.spelling import flag, spelt
 
 DEFAULT_DATASET = "default"

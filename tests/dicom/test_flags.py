@@ -6,6 +6,8 @@ import pytest
 from cohortdb.flags import Flag
 from cohortdb.synthetic.rtstruct import structure_set
 from tests.builders import box, circle, column, ellipsoid, polygon, save, square, turned, write_set, write_text
+from tests.masks.writers import box as box_mask
+from tests.masks.writers import write_mha, write_nrrd
 
 STRUCTURES = {
     Flag.DEGENERATE_CONTOUR: {"GTV": [*box(), np.array([[90.0, 90, 4]])]},
@@ -83,7 +85,19 @@ def leave_an_roi_undeclared(db):
     db.ingest(save("RS", dataset))
 
 
+def ingest_a_flat_mask(db):
+    write_nrrd("P1.nrrd", box_mask()[:, :, 2], spacing_mm=(1, 1))
+    db.ingest("P1.nrrd", id_from="name")
+
+
+def ingest_a_mask_with_two_voxel_sizes(db):
+    write_mha("P1.mha", box_mask(), ElementSize="1 1 1")
+    db.ingest("P1.mha", id_from="name")
+
+
 HISTORIES = {
+    Flag.NO_GEOMETRY: ingest_a_flat_mask,
+    Flag.TWO_VOXEL_SIZES: ingest_a_mask_with_two_voxel_sizes,
     Flag.CHOSEN_IN_REVIEW: choose_another_structure,
     Flag.REFERENCE_DIFFERS: state_twice_the_volume,
     Flag.REFERENCE_ROUNDED: state_a_whole_volume,

@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cohortdb.errors import InputError
 from cohortdb.flags import Flag
 from cohortdb.geometry.voxels import Grid, Voxels
 from cohortdb.readers.rtstruct import Header
 from cohortdb.roles import CodedType
-
-
-class NotAMaskError(InputError):
-    """A sound file that holds an image. It is set aside, and does not fail."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from cohortdb.errors import InputError
 from cohortdb.geometry.voxel_pieces import split
 from cohortdb.geometry.voxels import Voxels
-from cohortdb.readers.masks.labels import Label
+from cohortdb.readers.masks.named_values import Label
 from cohortdb.readers.masks.segments import Mask, Segment
 from cohortdb.readers.rtstruct import Header, Roi
 from cohortdb.roles import TUMOUR_ROLES, NameRules, role_of
