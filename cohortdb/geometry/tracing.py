@@ -144,6 +144,10 @@ def _ibsi_diameter_mm(runs: Runs, grid: Grid) -> float:
     """Find the largest distance between two centres of voxel faces. Its ends belong to the ends of runs."""
     ends = np.concatenate([runs[:, :3], runs[:, [0, 1, 3]] - [0, 0, 1]])
     centres_mm = grid.position_mm(ends.astype(float))
+    # By the triangle inequality, only voxels far from the middle can hold an end.
+    radii_mm = np.linalg.norm(centres_mm - (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2, axis=1)
+    longest_step_mm = np.linalg.norm(grid.steps_mm, axis=1).max()
+    centres_mm = centres_mm[radii_mm + radii_mm.max() + longest_step_mm >= max_diameter(centres_mm)]
     half_steps_mm = np.concatenate([grid.steps_mm, -grid.steps_mm]) / 2
     return max_diameter((centres_mm + half_steps_mm[:, None]).reshape(-1, 3))
 

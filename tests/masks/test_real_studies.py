@@ -19,6 +19,10 @@ def test_volume_and_ibsi_diameter_of_every_segment(db, real_data):
     measured = db.sql("FROM structure_metrics")
     for row in expected.itertuples():
         of_file = measured[measured.patient_id == row.file.rpartition("/")[2]]
+        if pd.isna(row.voxels):
+            assert of_file.volume_cm3.isna().all(), row.file
+            assert {"no_geometry" in flags for flags in of_file["flags"]} == {True}, row.file
+            continue
         if row.voxels == 0:
             assert 0 in of_file.n_slices.tolist(), row.file
             continue
