@@ -10,9 +10,14 @@ class FileKind(StrEnum):
     REGISTRY = "registry"
     VOLUMES = "volumes"
     CLINICAL = "clinical"
+    SIZES = "sizes"
     DECISIONS = "decisions"
     OTHER = "other"
     FAILED = "failed"
+
+
+ONLY_ON_REQUEST = (FileKind.CLINICAL, FileKind.SIZES)
+"""The kinds of table that are read only under --as."""
 
 
 class Overlap(StrEnum):

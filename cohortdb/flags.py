@@ -68,6 +68,7 @@ class Flag(StrEnum):
         "The planning system's volume has so few digits that it can be over 10% off.",
     )
     REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
+    ROWS_DISAGREE = ("rows_disagree", 3, "A table gives the lesion different sizes at one time, so it has none.")
     SAME_GTV_IN_OTHER_PATIENT = (
         "same_gtv_in_other_patient",
         3,
@@ -100,3 +101,4 @@ class Flag(StrEnum):
         1,
         "The slice thickness changes, so each slice reaches halfway to its neighbours.",
     )
+    VANISHED = ("vanished", 0, "A table gives its size as zero: the lesion has gone.")

@@ -85,7 +85,14 @@ def _for_gtvs(sql: str) -> str:
     return f"CASE WHEN is_gtv THEN {sql} END"
 
 
-_declare(Metric("n_slices", "The number of planes with a closed contour.", Size.LIKE_DIAMETER, "n_slices"))
+_declare(
+    Metric(
+        "n_slices",
+        "The number of planes with a closed contour. NULL for a table's row.",
+        Size.LIKE_DIAMETER,
+        "CASE WHEN NOT is_listed THEN n_slices END",
+    )
+)
 _declare(
     Metric(
         "slice_spacing_mm",

@@ -14,7 +14,7 @@ from cohortdb.api import queries
 from cohortdb.api.session import Session, changing
 from cohortdb.calls import as_path, as_text, checked_calls
 from cohortdb.display import Listing, Message, Progress, counted, no_progress
-from cohortdb.errors import UsageError, check_choice
+from cohortdb.errors import check_choice
 from cohortdb.store import Connection, lookup, overview
 from cohortdb.store.query import Parameters
 
@@ -66,20 +66,17 @@ class CohortDB:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *analyses.names()})
 
-    def ingest(self, *paths: PathLike | Sequence[PathLike], **options: object) -> IngestResult:
-        """Read files, folders and zips. A file that fails does not raise: see `.ok` and `.failures`."""
-        from cohortdb.api.ingests import ingesting
+    def ingest(
+        self, *paths: PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame], **options: object
+    ) -> IngestResult:
+        """Read files, folders, zips and DataFrames. A file that fails does not raise: see `.ok` and `.failures`."""
+        from cohortdb.api.ingests import ingesting, request_for
         from cohortdb.ingest.options import IngestOptions
         from cohortdb.ingest.result import combined
-        from cohortdb.ingest.run import Request
-        from cohortdb.ingest.survey import check_exists
 
-        checked = IngestOptions.parse(options)
-        roots = [check_exists(as_path("paths", path).resolve()) for path in _flattened(paths)]
-        if not roots:
-            raise UsageError("Name a file, folder or zip to ingest.")
+        request = request_for(_flattened(paths), IngestOptions.parse(options))
         with ingesting(Session(self.path), self.progress) as ingest:
-            return combined(ingest.run_command(Request(roots, checked)))
+            return combined(ingest.run_command(request))
 
     def imports(self) -> Listing:
         """List every ingest that found something new."""

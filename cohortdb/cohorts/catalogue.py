@@ -12,6 +12,7 @@ from cohortdb.cohorts.definition import Definition, check_name
 from cohortdb.cohorts.kinds import KINDS, CohortKind
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
+from cohortdb.file_kinds import FileKind
 from cohortdb.spelling import spelt
 from cohortdb.store import Connection, identifier, lookup
 from cohortdb.store.connection import Setting
@@ -169,6 +170,8 @@ def _resolve(connection: Connection, asked: Definition) -> Definition:
 def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) -> CohortKind:
     """Choose the kind of cohort that the options ask for, or else the only kind that the datasets hold."""
     file_kinds = connection.scalars(select(Reading.kind).where(Reading.dataset.in_(datasets)).distinct())
+    if FileKind.SIZES in file_kinds:  # its lesions are stored as contours are
+        file_kinds = [*file_kinds, FileKind.CONTOURS]
     held = [kind for kind in KINDS.values() if kind.file_kind in file_kinds]
     wanted = [KINDS[name] for name in asked.kinds_asked()] or held
     if len(wanted) > 1:

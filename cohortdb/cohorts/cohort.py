@@ -12,8 +12,9 @@ from cohortdb.cohorts.attrition import Attrition, Step
 from cohortdb.cohorts.criteria import SizeLimits, VolumeLimits
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.kinds import CohortKind
-from cohortdb.cohorts.rule import SIZE_RULES, Rule
+from cohortdb.cohorts.rule import SIZE_RULES, Rule, as_they_apply
 from cohortdb.display import Block, Note, Result, counted
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.store import Connection
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Cohort(Result):
             name=name,
             kind=selection.kind,
             definition=selection.definition,
-            rules=selection.rules,
+            rules=as_they_apply(selection.rules, _measured_from(candidates)),
             candidates=candidates,
             members_hash=selection.stored.members_hash,
         )
@@ -68,6 +69,16 @@ class Cohort(Result):
     def n_members(self) -> int:
         """The number of patients or cases that pass every rule."""
         return self.kind.count(self.members)
+
+    @cached_property
+    def measured_from(self) -> set[MeasuredFrom]:
+        """What the members were measured on, or the candidates if there are none. It is empty for a registry."""
+        return _measured_from(self.members) or _measured_from(self.candidates)
+
+    @property
+    def is_from_tables(self) -> bool:
+        """Whether all its sizes come from tables, so that it has no outlines."""
+        return self.measured_from == {MeasuredFrom.TABLE}
 
     def diameters(self) -> "Sample":
         """Give the members' largest diameters in cm, as a sample for `cohortdb.stats`."""
@@ -135,3 +146,11 @@ class Cohort(Result):
                 if not step.n_left:
                     return f"Nobody is left after the rule '{step.rule.label}'. {step.rule.advice}".strip()
         return "Its datasets are empty."
+
+
+def _measured_from(rows: pd.DataFrame) -> set[MeasuredFrom]:
+    if "measured_from" not in rows:
+        return set()
+    # Version 0.1 knew only contours, so the rows that it froze do not say.
+    of_tumours = rows.loc[rows["structure_id"].notna(), "measured_from"]
+    return set(map(MeasuredFrom, of_tumours.fillna(MeasuredFrom.CONTOUR.value).unique()))

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.store.views import fixed_views
 
 Condition = sa.ColumnElement[Any]
@@ -18,6 +19,8 @@ def _columns_of(view: str) -> Any:
 
 tumour = _columns_of("structure_metrics")
 """The columns of a patient's tumour, such as `tumour.volume_cm3`. All are NULL for a patient without one."""
+
+IS_FROM_TABLE = tumour.measured_from == MeasuredFrom.TABLE.value
 
 case = _columns_of("registry_cases")
 """The columns of a registry case, such as `case.sex`."""

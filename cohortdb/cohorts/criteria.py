@@ -13,7 +13,7 @@ from pydantic import AfterValidator, NonNegativeFloat, model_validator
 
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts import conditions
-from cohortdb.cohorts.columns import case, tumour
+from cohortdb.cohorts.columns import IS_FROM_TABLE, case, tumour
 from cohortdb.cohorts.rule import Criterion, Rule, RuleKey
 from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
 from cohortdb.errors import UsageError
@@ -135,7 +135,7 @@ class OnePiece(Criterion):
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         if self.one_piece is not False:
-            yield Rule("one_piece", "In one piece", tumour.n_pieces == 1, tumour.n_pieces)
+            yield Rule(RuleKey.ONE_PIECE, "In one piece", IS_FROM_TABLE | (tumour.n_pieces == 1), tumour.n_pieces)
 
 
 class NotExcluded(Criterion):
@@ -162,7 +162,10 @@ class HasVolume(Criterion):
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         label = "Has a planning-system volume" if self.is_by_reference else "Has a volume"
-        yield Rule("measured", label, tumour.volume_cm3 > 0, tumour.volume_cm3, is_quiet=not self.is_by_reference)
+        size = tumour.volume_cm3
+        if not self.is_by_reference:  # a table may give only a diameter
+            size = sa.func.coalesce(size, sa.case((IS_FROM_TABLE, tumour.max_diameter_mm)))
+        yield Rule(RuleKey.MEASURED, label, size > 0, size, is_quiet=not self.is_by_reference)
 
 
 class HasUsableSize(Criterion):
@@ -186,7 +189,8 @@ class Mismatch(Criterion):
         if self.max_mismatch is not None:
             label = f"Ellipsoid mismatch at most {100 * self.max_mismatch:g}%"
             mismatch = tumour.ellipsoid_mismatch
-            yield Rule(RuleKey.MISMATCH, label, mismatch <= self.max_mismatch, mismatch)
+            advice = "It is unknown without an ellipsoid, as for a table of sizes."
+            yield Rule(RuleKey.MISMATCH, label, mismatch <= self.max_mismatch, mismatch, advice=advice)
 
 
 class SizeLimits(Criterion):

@@ -19,7 +19,10 @@ from cohortdb.store.views.clinical import clinical_columns
 
 _SETS_SINCE = """
     SELECT content_id FROM readings JOIN sightings USING (reading_id) JOIN imports USING (import_id)
-    GROUP BY content_id HAVING min(started_at) > ?
+    GROUP BY content_id HAVING min(started_at) > $1
+    UNION ALL
+    SELECT structure_set_id FROM listed_scans JOIN sightings USING (reading_id) JOIN imports USING (import_id)
+    GROUP BY structure_set_id HAVING min(started_at) > $1
 """
 
 

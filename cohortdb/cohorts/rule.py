@@ -1,13 +1,14 @@
 """What a cohort's rules are made of."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import sqlalchemy as sa
 
 from cohortdb.cohorts.columns import Condition
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.options import Options
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class RuleKey(StrEnum):
 
     GTV = "gtv"
     AGE = "age"
+    ONE_PIECE = "one_piece"
+    MEASURED = "measured"
     MISMATCH = "mismatch"
     MIN_SIZE = "min_size"
     MAX_SIZE = "max_size"
@@ -66,6 +69,19 @@ class Rule:
         if identified or self.masked_label is None:
             return self.label
         return self.masked_label
+
+
+def as_they_apply(rules: Sequence[Rule], measured_from: Collection[str]) -> Sequence[Rule]:
+    """Word the rules for tumours that were measured in these ways. A table's row has no pieces, and needs one size."""
+    if MeasuredFrom.TABLE not in measured_from:
+        return rules
+    worded = []
+    for rule in rules:
+        if rule.key == RuleKey.MEASURED and rule.is_quiet:  # otherwise it asks for the planning system's volume
+            worded.append(replace(rule, label="Has a size"))
+        elif rule.key != RuleKey.ONE_PIECE or len(measured_from) > 1:
+            worded.append(rule)
+    return worded
 
 
 class Criterion(Options):

@@ -16,10 +16,10 @@ MM_PER_CM = 10
 
 
 def measured_diameters(cohort: "Cohort") -> Sample:
-    """Give the exact diameters of measured tumours."""
+    """Give the exact diameters of the measured tumours that have one."""
     limits = cohort.definition[SizeLimits]
     truncation = Cut((limits.min_size or 0) / MM_PER_CM, (limits.max_size or np.inf) / MM_PER_CM)
-    return Sample.exact(cohort.members["max_diameter_mm"].to_numpy(float) / MM_PER_CM, truncation)
+    return Sample.exact(cohort.members["max_diameter_mm"].dropna().to_numpy(float) / MM_PER_CM, truncation)
 
 
 def recorded_diameters(cohort: "Cohort", rows: pd.DataFrame) -> Sample:

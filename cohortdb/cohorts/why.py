@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from cohortdb.cohorts import catalogue
-from cohortdb.cohorts.rule import Rule, RuleKey
+from cohortdb.cohorts.rule import Rule, RuleKey, as_they_apply
 from cohortdb.display import Block, Listing, Note, Table, cell_text
 from cohortdb.errors import CohortDBError
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.store import Connection, lookup
 
 Candidate = Mapping[str, Any]
@@ -68,7 +69,7 @@ def why(connection: Connection, name: str, patient_name: str, dataset: str | Non
 def rules_that_apply(rules: Sequence[Rule], candidate: Candidate) -> Sequence[Rule]:
     """Give the rules worth showing for a patient. Without a tumour, that is only the one which asks for a GTV."""
     if candidate.get("structure_id"):
-        return rules
+        return as_they_apply(rules, {candidate["measured_from"]})
     return [rule for rule in rules if rule.key == RuleKey.GTV]
 
 
@@ -76,7 +77,8 @@ def _tumour_lines(candidate: Candidate) -> Iterator[str]:
     if not candidate["structure_id"]:
         return
     facts = [str(candidate[name]) for name in ("modality", "study_date", "approval_status") if candidate[name]]
-    yield f"Structure set: {candidate['source_path']} ({', '.join(facts) or 'undated'})"
+    origin = "Table" if candidate["measured_from"] == MeasuredFrom.TABLE else "Structure set"
+    yield f"{origin}: {candidate['source_path']} ({', '.join(facts) or 'undated'})"
     yield f"Tumour: {candidate['roi_name']} (ROI {candidate['roi_number']})"
     if candidate["flags"]:
         yield f"Flags: {', '.join(candidate['flags'])}"

@@ -32,9 +32,11 @@ _ANYONE = """
     UNION SELECT dataset, patient_id FROM clinical_values WHERE pseudonym IS NULL
     UNION SELECT dataset, patient_id FROM reference_volumes WHERE pseudonym IS NULL
 """
-# With the exports that theirs have corrected, which may carry a mistyped ID.
+# With the exports that theirs have corrected, which may carry a mistyped ID. A table holds others too, and stays.
 _THEIR_SETS = f"""
-    WITH own AS (SELECT structure_set_id AS content_id FROM structure_sets WHERE pseudonym IN $1)
+    WITH own AS (
+        SELECT structure_set_id AS content_id FROM structure_sets WHERE pseudonym IN $1 AND measured_from <> 'table'
+    )
     FROM own UNION SELECT content_id FROM {part("editions")}
     WHERE newest_id IN (SELECT reading_id FROM readings JOIN own USING (content_id))
 """

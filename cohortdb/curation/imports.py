@@ -11,7 +11,7 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
 from cohortdb.store import Connection
 from cohortdb.store.connection import Setting
-from cohortdb.store.models import Import, Patient, Reading, Sighting, StructureSet
+from cohortdb.store.models import Import, ListedScan, Patient, Reading, Sighting, StructureSet
 from cohortdb.store.orphans import delete_orphans
 
 _IMPORTS = """
@@ -52,7 +52,7 @@ def undo(connection: Connection, import_id: int) -> int:
 def delete_unseen(connection: Connection) -> None:
     """Delete the readings that no sighting refers to, with their data. What they had corrected counts again."""
     is_unseen = Reading.reading_id.not_in(select(Sighting.reading_id).where(Sighting.reading_id.is_not(None)))
-    if FileKind.CLINICAL in connection.scalars(select(Reading.kind).where(is_unseen)):
+    if {FileKind.CLINICAL, FileKind.SIZES} & set(connection.scalars(select(Reading.kind).where(is_unseen))):
         connection.set(Setting.HOLDS_ERASED_BYTES, "yes")
     # Oldest first: what a deleted correction had replaced passes to the next correction, which may be deleted too.
     corrections = select(Reading.replaced_by).where(Reading.replaced_by.is_not(None)).correlate(None)
@@ -61,7 +61,9 @@ def delete_unseen(connection: Connection) -> None:
         corrected = update(Reading).where(Reading.replaced_by == correction.reading_id)
         connection.run(corrected.values(replaced_by=correction.replaced_by))
     connection.run(delete(Reading).where(is_unseen))
-    connection.run(delete(StructureSet).where(StructureSet.structure_set_id.not_in(select(Reading.content_id))))
+    set_id = StructureSet.structure_set_id
+    sets_in_tables = select(ListedScan.structure_set_id).join(Reading)
+    connection.run(delete(StructureSet).where(set_id.not_in(select(Reading.content_id)), set_id.not_in(sets_in_tables)))
     connection.run(delete(Patient).where(Patient.pseudonym.not_in(select(StructureSet.pseudonym))))
     connection.run(delete(Import).where(Import.import_id.not_in(select(Sighting.import_id))))
     delete_orphans(connection)

@@ -16,7 +16,16 @@ from cohortdb.roles import LIKE_A_TUMOUR, TUMOUR_ROLES, NameRule, NameRules, rol
 from cohortdb.spelling import flag
 from cohortdb.store import Connection, name_rules
 from cohortdb.store.connection import Setting
-from cohortdb.store.models import Contours, EllipsoidFit, Patient, Review, StoredNameRule, Structure, StructureSet
+from cohortdb.store.models import (
+    Contours,
+    EllipsoidFit,
+    ListedScan,
+    Patient,
+    Review,
+    StoredNameRule,
+    Structure,
+    StructureSet,
+)
 
 _OUTLINES_AT_ONCE = 500
 _NAMES = """
@@ -103,6 +112,7 @@ def measure_new_gtvs(connection: Connection) -> None:
     missing = connection.scalars(
         select(Structure.structure_id)
         .where(Structure.contour_hash.is_not(None))
+        .where(Structure.structure_set_id.not_in(select(ListedScan.structure_set_id)))
         .where(Structure.structure_id.not_in(select(EllipsoidFit.structure_id)))
         .where(Structure.role.in_(TUMOUR_ROLES) | Structure.contour_hash.in_(chosen))
     )

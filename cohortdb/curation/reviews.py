@@ -15,13 +15,14 @@ from cohortdb.store.models import Review
 _AFTERWARDS = "`cohortdb status` shows which fits are now stale."
 _DRAWN_STRUCTURES = """
     SELECT structure_id, roi_name, contour_hash, is_chosen, study_date, source_path FROM structure_metrics
-    WHERE pseudonym = ? AND n_slices > 0 ORDER BY study_date, structure_id
+    WHERE pseudonym = ? AND (n_slices > 0 OR measured_from = 'table' AND NOT list_contains(flags, 'vanished'))
+    ORDER BY study_date, structure_id
 """
 
 
 @dataclass(frozen=True)
 class _Drawn:
-    """One of a patient's structures that has contours."""
+    """One of a patient's structures that has contours, or that a table lists."""
 
     structure_id: str
     roi_name: str

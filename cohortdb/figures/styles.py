@@ -6,7 +6,13 @@ from cohortdb import stats
 
 INK = "#1b2733"
 GREY = "#7b8794"
-DATA_COLOURS = {"contour": "#0072b2", "ellipsoid": "#e69f00", "registry": "#5f7385", "simulation": "#56b4e9"}
+DATA_COLOURS = {
+    "contour": "#0072b2",
+    "table": "#0072b2",
+    "ellipsoid": "#e69f00",
+    "registry": "#5f7385",
+    "simulation": "#56b4e9",
+}
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Source(StrEnum):
 
     CONTOUR = "contour"
     ELLIPSOID = "ellipsoid"
+    TABLE = "table"
     REGISTRY = "registry"
     SIMULATION = "simulation"
 
@@ -47,6 +48,8 @@ _SOURCE_OF_KIND = {KindName.CONTOURS: Source.CONTOUR, KindName.REGISTRY: Source.
 
 def source_of(cohort: Cohort) -> Source:
     """Give the source of a cohort's own sizes."""
+    if cohort.is_from_tables:
+        return Source.TABLE
     return _SOURCE_OF_KIND[cohort.kind.name]
 
 
@@ -68,7 +71,7 @@ class Key:
         """Name the fit in words, such as "gamma fit of ellipsoid volume (histogram)"."""
         family = stats.FAMILIES.get(self.model)
         model = family.label if family else self.model
-        subject = self.quantity if self.source == Source.REGISTRY else f"{self.source} {self.quantity}"
+        subject = self.quantity if self.source in (Source.REGISTRY, Source.TABLE) else f"{self.source} {self.quantity}"
         remarks = [word for word in (self.method, self.variant) if word and word != Method.LIKELIHOOD]
         name = f"{model} fit of {subject}"
         if remarks:

@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 from cohortdb.errors import InputError
 from cohortdb.store import Connection
 from cohortdb.store.models import Patient, Reading, Sighting, StructureSet
+from cohortdb.store.views import part
 
 _PLACEHOLDER = re.compile(
     r"(anon|anonym|anonymous|anonymi[sz]ed|deidentified|unknown|none|null|na|no|removed|redacted|default|dummy|empty)?"
@@ -20,6 +21,10 @@ _PLACEHOLDER = re.compile(
 _GENERIC_FOLDER = re.compile(
     r"(rt)?(s|ss|struct|structs|structures?(sets?)?)?|rs|dicom|dcm|ct|mri?|data|exports?|contours?"
 )
+_SETS_IN_TABLES = f"""
+    SELECT structure_set_id, patient_id, species FROM {part("current_sets")} JOIN patients USING (pseudonym)
+    WHERE dataset = ? AND measured_from = 'table'
+"""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class KnownSets:
             self.add(known)
             if not is_current:
                 self.retire(known.set_id)
+        for set_id, patient_id, species in connection.rows(_SETS_IN_TABLES, dataset):
+            self.add(KnownSet(set_id, patient_id, None, None, None, tagged_species=None, declared_species=species))
 
     def add(self, known: KnownSet) -> None:
         self.by_id[known.set_id] = known

@@ -76,8 +76,8 @@ class Ledger:
         readings = self._readings_of_digest.get(digest or "", [])
         return sorted(readings, key=lambda reading: (reading.replaced_by is not None, -reading.reading_id))
 
-    def current_readings(self, kind: FileKind) -> list[Reading]:
-        return [reading for reading in self.readings.values() if reading.kind is kind and reading.replaced_by is None]
+    def current_readings(self, *kinds: FileKind) -> list[Reading]:
+        return [reading for reading in self.readings.values() if reading.kind in kinds and reading.replaced_by is None]
 
     def digests_at(self, path: str) -> list[str]:
         """List every content that a path has held, oldest first."""

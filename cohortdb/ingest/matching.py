@@ -78,7 +78,7 @@ def match_rows(connection: Connection) -> None:
 
 
 def has_rows_to_match(connection: Connection, dataset: str) -> bool:
-    query = "SELECT true FROM readings WHERE dataset = ? AND kind IN ('volumes', 'clinical') LIMIT 1"
+    query = "SELECT true FROM readings WHERE dataset = ? AND kind IN ('volumes', 'clinical', 'sizes') LIMIT 1"
     return bool(connection.value(query, dataset))
 
 

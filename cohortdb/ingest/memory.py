@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from sqlalchemy import select
 
 from cohortdb.errors import UsageError
-from cohortdb.file_kinds import FileKind
+from cohortdb.file_kinds import ONLY_ON_REQUEST, FileKind
 from cohortdb.ingest.identity import patient_folder
 from cohortdb.ingest.job import Item, Job
 from cohortdb.ingest.ledger import Ledger
@@ -188,8 +188,8 @@ def _options_of_table(ledger: Ledger, item: Item, where: Whereabouts) -> IngestO
     """Give the options that this table, or the one that it may correct, was read with."""
     for reading in _earlier_readings(ledger, item, where):
         options = IngestOptions.model_validate_json(reading.declared or "{}")
-        if reading.kind is FileKind.CLINICAL:
-            return options.with_values(read_as=ReadAs.CLINICAL)
+        if reading.kind in ONLY_ON_REQUEST:
+            return options.with_values(read_as=ReadAs(reading.kind))
         return options
     return IngestOptions()
 
@@ -200,7 +200,7 @@ def _earlier_readings(ledger: Ledger, item: Item, where: Whereabouts) -> Iterabl
     for digest in reversed(ledger.digests_at(item.source.path)):
         yield from ledger.readings_of(digest)
     name = PurePath(item.source.path).name
-    for reading in ledger.current_readings(FileKind.CLINICAL):
+    for reading in ledger.current_readings(*ONLY_ON_REQUEST):
         if ledger.had_name(reading, name) and where.is_nowhere(ledger, reading):
             yield reading
 

@@ -22,6 +22,7 @@ class ReadAs(StrEnum):
 
     CLINICAL = "clinical"
     VOLUMES = "volumes"
+    SIZES = "sizes"
 
 
 class IdFrom(StrEnum):

@@ -77,7 +77,7 @@ class IngestResult(Result):
         if len(self.failures) > _FAILURES_SHOWN:
             yield Note(f"And {len(self.failures) - _FAILURES_SHOWN:,} more: `cohortdb status` lists them.")
         if not self.found_data and not self.failures:
-            yield Note("No structure set or table was found there. A clinical table needs --as clinical.")
+            yield Note("No structure set or table was found there. A table may need --as clinical or --as sizes.")
 
 
 def combined(results: Sequence[IngestResult]) -> IngestResult:

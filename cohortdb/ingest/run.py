@@ -1,7 +1,7 @@
 """An ingest from start to end: find the files, then store all structure sets, then all tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sqlalchemy import select
@@ -28,6 +28,8 @@ class Request:
 
     roots: Sequence[Path]
     options: IngestOptions
+    frames: Mapping[Path, Source] = field(default_factory=dict)
+    """The roots that stand for tables in memory."""
 
 
 class Ingest:
@@ -82,7 +84,8 @@ class Ingest:
         items_of_root: dict[Path, list[Item]] = {root: [] for root in request.roots}
         n_found = 0
         for root, items in items_of_root.items():
-            for found in survey.under(root):
+            files = [Found(request.frames[root])] if root in request.frames else survey.under(root)
+            for found in files:
                 digest = self._digest_if_known(found)
                 self._digest_at_path[found.source.path] = digest
                 items.append(Item(found, root, request.options, digest))

@@ -7,6 +7,7 @@ from pathlib import Path
 from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.ledger import Ledger
 from cohortdb.ingest.withheld import ALIAS_PREFIX
+from cohortdb.readers.source import FRAME_PREFIX
 from cohortdb.store.models import Reading
 
 
@@ -20,7 +21,7 @@ class Whereabouts:
 
     def is_gone(self, path: str) -> bool:
         """Tell whether nothing is at a path any more."""
-        if path in self._digest_at_path or path.startswith(ALIAS_PREFIX) or os.path.lexists(path):
+        if path in self._digest_at_path or path.startswith((ALIAS_PREFIX, FRAME_PREFIX)) or os.path.lexists(path):
             return False
         # A member of a zip is there for as long as the zip is, unless this ingest looked into that zip.
         archives = (folder for folder in Path(path).parents if os.path.isfile(folder))

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cohortdb.errors import InputError
 from cohortdb.readers import privacy, values
 from cohortdb.readers.patient_tables import PatientFinder, PatientTable, no_such_column
 from cohortdb.readers.sheets import Sheet
+from cohortdb.readers.tables import Row
 from cohortdb.readers.typed_columns import Column, Conventions, typed_column
 
 _RESERVED_NAMES = ("dataset", "patient_id")
@@ -32,6 +33,34 @@ def read_clinical(sheets: Sequence[Sheet], finder: PatientFinder, keep: Collecti
     tables = finder.tables(sheets, lambda cells: sum(map(bool, cells)) > 1)
     if not tables:
         raise finder.why_none(sheets)
+    return clinical_table(tables, keep)
+
+
+def one_row_per_patient(tables: Sequence[PatientTable]) -> tuple[list[PatientTable], list[str]]:
+    """Merge each patient's rows, and drop the columns in which those differ. Gives the tables and the dropped names."""
+    text_of: dict[tuple[str, str], str] = {}
+    varying: dict[str, str] = {}
+    for table in tables:
+        for row in table.rows:
+            patient_id = table.patient_id(row)
+            for position, (name, text) in enumerate(zip(table.header, row.cells, strict=True)):
+                is_value = bool(name) and position != table.id_position and text != ""
+                if is_value and text_of.setdefault((patient_id, name.casefold()), text) != text:
+                    varying[name.casefold()] = name
+    merged = []
+    for table in tables:
+        rows = []
+        for patient_id, row in {table.patient_id(row): row for row in table.rows}.items():
+            cells = [text_of.get((patient_id, name.casefold()), "") for name in table.header]
+            cells[table.id_position] = patient_id
+            rows.append(Row(row.line, cells))
+        dropped = [position for position, name in enumerate(table.header) if name.casefold() in varying]
+        merged.append(replace(table, rows=rows).without_columns(dropped))
+    return merged, list(varying.values())
+
+
+def clinical_table(tables: Sequence[PatientTable], keep: Collection[str]) -> ClinicalTable:
+    """Type the columns of some sheets that have one row per patient, and leave out those that look identifying."""
     cells = _Cells(tables)
     if not cells.patient_ids:
         raise InputError("it has no rows")

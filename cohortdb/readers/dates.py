@@ -53,9 +53,14 @@ def date_order(cells: Iterable[str]) -> DateOrder | None:
     return certain.pop() if len(certain) == 1 else None
 
 
-def read_dates(texts: Collection[str], column: str, usual_order: DateOrder | None) -> dict[str, date]:
-    """Read the dates of one column. `usual_order` is the table's, which decides only if the column leaves it open."""
-    allows_numbers = is_named_as_date(column)
+def read_dates(
+    texts: Collection[str], column: str, usual_order: DateOrder | None, *, holds_dates: bool = False
+) -> dict[str, date]:
+    """Read the dates of one column. `usual_order` is the table's, which decides only if the column leaves it open.
+
+    `holds_dates` says that bare numbers are dates too, whatever the column's name.
+    """
+    allows_numbers = holds_dates or is_named_as_date(column)
     readings = {}
     for order in DateOrder:
         days = {text: day for text in texts if (day := _parse(text, order, allows_numbers))}

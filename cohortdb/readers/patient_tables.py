@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from cohortdb.errors import InputError, suggest
 from cohortdb.readers import values
@@ -27,10 +28,16 @@ class PatientTable:
     rows: Sequence[Row]
     units: Row | None
     id_position: int
+    footer: Sequence[Row] = ()
 
     @property
     def header(self) -> Sequence[str]:
         return self.table.header
+
+    def without_columns(self, positions: Collection[int]) -> Self:
+        """Give a copy in which some columns have no name, so that they are not read."""
+        header = ["" if position in positions else name for position, name in enumerate(self.header)]
+        return replace(self, table=replace(self.table, header=header))
 
     def place(self, row: Row) -> str:
         """Say where a row is, such as "line 3", with the sheet's name if it has one."""
@@ -94,9 +101,10 @@ class PatientFinder:
         units = None
         if rows and values.is_missing(rows[0].cells[position]) and not any(map(values.is_number, rows[0].cells)):
             units = rows.pop(0)
+        footer: list[Row] = []
         while rows and self._is_footer(rows[-1], position):
-            rows.pop()
-        return PatientTable(table, rows, units, position)
+            footer.insert(0, rows.pop())
+        return PatientTable(table, rows, units, position, footer)
 
     def _position_by_values(self, header: Sequence[str], rows: Sequence[Row], by_name: int | None) -> int | None:
         """Find the column that holds most of the dataset's patients. In a tie, its name decides."""

@@ -7,13 +7,16 @@ import posixpath
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple, Self, cast
 
 from cohortdb.errors import InputError
 from cohortdb.readers import limits
+
+FRAME_PREFIX = "<DataFrame "
+"""How the name of a table starts that was given in memory."""
 
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _ZIPS_KEPT_OPEN = 4
@@ -38,7 +41,7 @@ class OpenFile(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """A file on disk, or a member of a zip."""
+    """A file on disk, a member of a zip, or a table in memory."""
 
     name: str
     """A path on disk, or a member's name within `archive`."""
@@ -48,6 +51,8 @@ class Source:
     archive: "Source | None" = None
     alias: str | None = None
     """A path to show and store in place of the real one."""
+    data: bytes | None = field(default=None, repr=False)
+    """The content of a table in memory."""
 
     @classmethod
     def at(cls, path: str | Path) -> Self:
@@ -75,7 +80,9 @@ class Source:
     @contextmanager
     def open_raw(self) -> Iterator[IO[bytes]]:
         """Open the file, and leave it packed if it is gzipped."""
-        if self.archive:
+        if self.data is not None:
+            yield io.BytesIO(self.data)
+        elif self.archive:
             with _open_zip(self.archive).open(self.name) as member:
                 yield member
         else:
@@ -95,7 +102,7 @@ class Source:
 
     def head(self, n_bytes: int) -> bytes:
         """Read the first bytes of the content."""
-        if not self.archive:
+        if not self.archive and self.data is None:
             with open(self.name, "rb", buffering=0) as unbuffered:  # faster, and this is done for every CT slice
                 head = unbuffered.read(n_bytes)
             if not head.startswith(_GZIP_SIGNATURE):
@@ -131,6 +138,8 @@ class Source:
 
     def neighbours(self, suffix: str, levels_up: int = 0) -> list["Source"]:
         """List the files with this ending, in any letter case, in this file's folder or in one above it."""
+        if self.data is not None:
+            return []
         steps_up = [".."] * (levels_up + 1)
         if self.archive:
             return self.archive._members_in(posixpath.join(self.name, *steps_up), suffix)

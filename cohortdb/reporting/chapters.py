@@ -9,6 +9,7 @@ from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
 from cohortdb.display import counted, plural
 from cohortdb.figures.parts import Chapter, Headline, Section
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.analysis import Caution, Page
 from cohortdb.flags import Flag
 from cohortdb.reporting import members, methods
@@ -61,7 +62,8 @@ def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
 
 def _subtitle(subject: Subject) -> str:
     cohort = subject.cohort
-    noun = plural(cohort.n_members, cohort.kind.member_noun)
+    has_tables = MeasuredFrom.TABLE in cohort.measured_from
+    noun = plural(cohort.n_members, "measured tumour" if has_tables else cohort.kind.member_noun)
     text = f"{subject.disclosure.members_text.capitalize()} {noun} from {', '.join(cohort.definition.datasets)}"
     cancer = cohort.definition[Cancer].cancer
     if cancer:

@@ -13,9 +13,13 @@ from cohortdb.reporting.gallery import Tumour, tumours_of
 def review_section(cohort: Cohort, cards: Sequence[Json]) -> Section:
     """Make the section in which each tumour can be looked at, and accepted or excluded."""
     reasons_to_exclude = [category for category in Category if category is not Category.CHECKED]
-    return Section(
-        "Review", "review", context={"cohort": cohort.name, "cards": cards, "categories": reasons_to_exclude}
-    )
+    context = {
+        "cohort": cohort.name,
+        "cards": cards,
+        "categories": reasons_to_exclude,
+        "has_outlines": not cohort.is_from_tables,
+    }
+    return Section("Review", "review", context=context)
 
 
 def table_section(cohort: Cohort, *, identified: bool) -> Section:

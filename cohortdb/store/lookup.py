@@ -25,7 +25,7 @@ def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
     """Check the names of some datasets. If none is named, give the only one that has tumours."""
     known = connection.column(
         "SELECT DISTINCT dataset FROM sightings JOIN imports USING (import_id) "
-        "WHERE kind IN ('contours', 'registry') ORDER BY 1"
+        "WHERE kind IN ('contours', 'sizes', 'registry') ORDER BY 1"
     )
     advice = "The database holds no contours or registry cases yet: `cohortdb ingest PATH` adds some."
     for name in named:

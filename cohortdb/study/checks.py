@@ -63,8 +63,8 @@ def _check_conditions(plan: Plan, clinical_columns: Collection[str]) -> None:
 
 
 def _known_columns(plan: Plan, clinical_columns: Collection[str]) -> list[str] | None:
-    """List the columns that a condition may use. None if the study reads a clinical table, which can add any."""
-    if any(source.options.read_as is ReadAs.CLINICAL for source in plan.sources):
+    """List the columns that a condition may use. None if the study reads a table that can add any."""
+    if any(source.options.read_as in (ReadAs.CLINICAL, ReadAs.SIZES) for source in plan.sources):
         return None
     columns = list(clinical_columns)
     for view in fixed_views().values():

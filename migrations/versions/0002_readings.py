@@ -76,6 +76,7 @@ def downgrade() -> None:
     for table in ("remembered_paths", "replaced_cases", "clinical_columns", "analysis_versions", "readings"):
         op.drop_table(table)
     op.drop_table("run_inputs")
+    op.drop_table("listed_scans")
     for table in ("reviews", "registry_records", "reference_volumes", "clinical_values"):
         op.alter_column(table, "reading_id", new_column_name="file_id")
     op.alter_column("sightings", "species", new_column_name="declared")
@@ -142,6 +143,15 @@ def create_tables() -> None:
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("sql_type", sa.String()),
         sa.Column("is_identifying", sa.Boolean(), nullable=False),
+    )
+    op.create_table(
+        "listed_scans",
+        sa.Column("structure_set_id", sa.String(), nullable=False),
+        sa.Column("reading_id", sa.Integer(), nullable=False),
+        sa.Column("patient_id", sa.String(), nullable=False),
+        sa.Column("scan_time", sa.String(), nullable=False),
+        sa.Column("lesion_hashes", sa.String(), nullable=False),
+        sa.Column("precedence", sa.Integer(), nullable=False),
     )
     op.create_table(
         "analysis_versions",

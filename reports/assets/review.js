@@ -177,7 +177,7 @@ function factsText(card) {
   if (card.diameter) facts.push(`${threeDigits(card.diameter)} mm`);
   if (card.volume) facts.push(`${threeDigits(card.volume)} cm³`);
   if (card.mismatch !== null) facts.push(`mismatch ${(100 * card.mismatch).toFixed(0)}%`);
-  facts.push(counted(card.slices, "slice"));
+  if (card.slices !== null) facts.push(counted(card.slices, "slice"));
   return facts.join(" · ");
 }
 

@@ -55,7 +55,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
 
     @property
     def source(self) -> Source:
-        """Where the cohort's own sizes come from: contours or a registry."""
+        """Where the cohort's own sizes come from: contours, tables or a registry."""
         return source_of(self.cohort)
 
     def estimate(

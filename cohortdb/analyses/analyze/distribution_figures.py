@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cohortdb import stats
-from cohortdb.analyses.analyze import findings
+from cohortdb.analyses.analyze import findings, keys
 from cohortdb.analyses.analyze.keys import Curve
 from cohortdb.figures import plots, styles
 from cohortdb.figures.disclosure import Disclosure
@@ -41,10 +41,10 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
         n_text = disclosure.members_text
         papers_figure = "1"
     else:
-        title = f"{key.quantity.capitalize()}s of the {key.source}s"
+        title = f"{key.quantity.capitalize()}s of the {keys.plural_of(key.source)}"
         n_text = f"{histogram.counts.sum():.0f}"
         papers_figure = "6" if key.quantity == Quantity.DIAMETER else "7, 8"
-    bars = plots.bars(histogram, key.source, "Cases" if is_registry else f"{key.source.capitalize()}s")
+    bars = plots.bars(histogram, key.source, "Cases" if is_registry else keys.plural_of(key.source).capitalize())
     layout = plots.density_layout(
         histogram, AXIS_TITLES[key.quantity], SIZE_UNITS[key.quantity], crops_tail=is_registry, peak=peak
     )

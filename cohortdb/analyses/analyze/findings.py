@@ -8,6 +8,7 @@ from cohortdb import stats
 from cohortdb.analyses.analyze import keys
 from cohortdb.analyses.analyze.keys import Variant
 from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.rule import SIZE_RULES
 from cohortdb.fitting.analysis import Caution
 from cohortdb.fitting.keys import Key, Source
 from cohortdb.fitting.recorder import FEWEST_TO_FIT
@@ -84,14 +85,32 @@ def findings(sizes: "Sizes") -> Iterator[str]:
         )
     if sizes.source is Source.REGISTRY:
         yield from _derived_volumes(sizes)
-    elif n_members:
+    elif n_members and sizes.cohort.members["volume_cm3"].notna().any():
         yield from _measured_volumes(sizes)
+    else:
+        yield from _volumes_from_given_m(sizes)
+
+
+def _volumes_from_given_m(sizes: "Sizes") -> Iterator[str]:
+    mean = sizes.run.get(keys.derived_volume(sizes.source).replace(variant=Variant.GIVEN_M), "mean")
+    if mean and sizes.details.given_law:
+        yield f"With the given m = {sizes.details.given_law.m:.3g}, the diameters predict a mean volume of {mean} cm³."
 
 
 def _measured_volumes(sizes: "Sizes") -> Iterator[str]:
     cohort = sizes.cohort
     derived = keys.derived_volume(sizes.source)
-    measured = f"The members' measured mean volume is {significant(cohort.members['volume_cm3'].mean(), 3)} cm³."
+    volume = keys.volume(sizes.source)
+    if keys.diameter(sizes.source) not in sizes.run.fitted and sizes.run.value(volume, "lambda"):
+        yield (
+            f"The Weibull fit of the volumes has shape k_V = {sizes.run.get(volume, 'k')} and scale "
+            f"λ_V = {sizes.run.get(volume, 'lambda')} cm³."
+        )
+    volumes_cm3 = cohort.members["volume_cm3"].dropna()
+    measured = f"The members' measured mean volume is {significant(volumes_cm3.mean(), 3)} cm³"
+    if len(volumes_cm3) < cohort.n_members:
+        measured += f", among the {len(volumes_cm3):,} that have one"
+    measured += "."
     predicted = sizes.run.get(derived, "mean")
     if predicted is None:
         yield measured
@@ -132,7 +151,10 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         yield Caution(
             f"The volume cut hides too much of the distribution to determine λ: it is {scale} cm, and no mean follows."
         )
-    if sizes.options.m and run.get(keys.derived_volume(Source.REGISTRY), "mean"):
+    rests_on_given_m = keys.derived_volume(Source.REGISTRY)
+    if sizes.source is Source.TABLE:
+        rests_on_given_m = keys.derived_volume(Source.TABLE).replace(variant=Variant.GIVEN_M)
+    if sizes.options.m and run.get(rests_on_given_m, "mean"):
         yield Caution(
             "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
             "--m-from carries both."
@@ -152,6 +174,8 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
 
 def _large_truncation(cohort: Cohort) -> Iterator[Caution]:
     n_of_any_size = cohort.without_size_limits().n_members
+    if cohort.kind.has_patients:  # where a table lacks the size, it is the gap that removes a tumour
+        n_of_any_size -= sum(step.n_unknown for step in cohort.attrition if step.rule.key in SIZE_RULES)
     n_removed = n_of_any_size - cohort.n_members
     if n_removed > _LARGE_SHARE * n_of_any_size and n_removed >= cohort.kind.smallest_count_shown:
         yield Caution(

@@ -48,6 +48,16 @@ class MismatchLimit:
 MISMATCH_LIMITS = [MismatchLimit(share) for share in (0.1, 0.15, 0.2, 0.25, 0.35, 0.5, None)]
 
 
+def tumour_sources(own: Source) -> tuple[Source, ...]:
+    """List the sources that are fitted for measured tumours, given their own. A table has no ellipsoids."""
+    return (own,) if own is Source.TABLE else TUMOUR_SOURCES
+
+
+def plural_of(source: str) -> str:
+    """Name what a source's sizes are of, such as "contours"."""
+    return "tumours" if source == Source.TABLE else f"{source}s"
+
+
 def diameter(source: str) -> Key:
     """Name the Weibull likelihood fit of the largest diameters."""
     return Key(Quantity.DIAMETER, source)

@@ -53,4 +53,5 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
 
 def _has_volume_limit(sizes: "Sizes") -> bool:
     limits = sizes.cohort.definition[VolumeLimits]
-    return bool(limits.min_volume or limits.max_volume)
+    has_diameters = Key(Quantity.DIAMETER, sizes.source) in sizes.run.fitted
+    return has_diameters and bool(limits.min_volume or limits.max_volume)

@@ -9,6 +9,7 @@ from cohortdb import stats
 from cohortdb.analyses.analyze.details import Diameter
 from cohortdb.analyses.analyze.pairs import Pairs
 from cohortdb.errors import FitError, UsageError
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.analysis import Request
 from cohortdb.fitting.keys import Source, source_of
 from cohortdb.options import CohortName, Option, Options, between
@@ -44,9 +45,9 @@ def volume_laws(request: Request[Any]) -> VolumeLaws:
     if source_of(m_cohort) is Source.REGISTRY:
         raise UsageError(f"{spelt('m_from')} takes a contour cohort, and {m_cohort.name} is a registry cohort.")
     try:
-        return {
-            Diameter.LARGEST: Pairs.of(m_cohort, Source.CONTOUR).volume_law(),
-            Diameter.IN_PLANE: Pairs.in_plane(m_cohort).volume_law(),
-        }
+        laws = {Diameter.LARGEST: Pairs.of(m_cohort, source_of(m_cohort)).volume_law()}
+        if MeasuredFrom.TABLE not in m_cohort.measured_from:  # a table has no diameter within one slice
+            laws[Diameter.IN_PLANE] = Pairs.in_plane(m_cohort).volume_law()
     except FitError as error:
         raise FitError(f"m cannot be fitted to cohort {m_cohort.name}: {error}.") from None
+    return laws

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import product
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.analyze import findings, keys
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure
-from cohortdb.analyses.analyze.keys import TUMOUR_SOURCES
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer, SizeLimits
@@ -45,7 +43,10 @@ def sections(shown: Shown) -> Iterator[Section]:
     )
     measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.run.fitted]
     if measured:
-        yield from results_section("Contour sizes", tables=[_contour_table(measured)])
+        has_tables = any(sizes.source is Source.TABLE for sizes in measured)
+        yield from results_section(
+            "Measured sizes" if has_tables else "Contour sizes", tables=[_contour_table(measured)]
+        )
     yield from registry_sizes([(sizes, disclosure) for sizes, disclosure in shown if sizes.source is Source.REGISTRY])
 
 
@@ -88,7 +89,9 @@ def _at_a_glance(shown: Shown) -> Table:
 
 
 def _contour_table(results: Sequence["Sizes"]) -> Table:
-    columns = list(product(results, TUMOUR_SOURCES))
+    columns = []
+    for sizes in results:
+        columns += [(sizes, source) for source in keys.tumour_sources(sizes.source)]
     rows = []
     for label, (key_of, parameter) in _TABLE_3_ROWS.items():
         rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])

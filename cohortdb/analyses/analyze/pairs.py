@@ -24,6 +24,7 @@ class Columns(NamedTuple):
 
 COLUMNS = {
     Source.CONTOUR: Columns("max_diameter_mm", "volume_cm3"),
+    Source.TABLE: Columns("max_diameter_mm", "volume_cm3"),
     Source.ELLIPSOID: Columns("ellipsoid_a_mm", "ellipsoid_volume_cm3"),
 }
 
@@ -38,11 +39,17 @@ class Pairs:
     volume_cut: Cut
 
     @classmethod
-    def of(cls, cohort: Cohort, source: Source, rows: pd.DataFrame | None = None) -> Self:
-        """Take the sizes of a cohort's members, or of some other rows of its candidates."""
+    def of(
+        cls, cohort: Cohort, source: Source, rows: pd.DataFrame | None = None, *, needs: Quantity | None = None
+    ) -> Self:
+        """Take the sizes of a cohort's members, or of some other rows of its candidates.
+
+        A tumour needs both sizes, unless `needs` names one. The other is then NaN where a table does not give it. That
+        cannot happen to a size with a limit, so a joint model always has both.
+        """
         limits = cohort.definition[SizeLimits]
         limits_mm = Cut(limits.min_size or 0, limits.max_size or np.inf)
-        return cls._within_limits(cohort, cohort.members if rows is None else rows, COLUMNS[source], limits_mm)
+        return cls._within_limits(cohort, cohort.members if rows is None else rows, COLUMNS[source], limits_mm, needs)
 
     @classmethod
     def in_plane(cls, cohort: Cohort) -> Self:
@@ -50,14 +57,19 @@ class Pairs:
         return cls._within_limits(cohort, cohort.members, Columns("max_in_plane_diameter_mm", "volume_cm3"), Cut())
 
     @classmethod
-    def _within_limits(cls, cohort: Cohort, rows: pd.DataFrame, columns: Columns, limits_mm: Cut) -> Self:
+    def _within_limits(
+        cls, cohort: Cohort, rows: pd.DataFrame, columns: Columns, limits_mm: Cut, needs: Quantity | None = None
+    ) -> Self:
         # An ellipsoid can lie outside the limits that its contour passed. It is left out, so that the truncation holds.
         volume_limits = cohort.definition[VolumeLimits]
         volume_cut = Cut(volume_limits.min_volume or 0, volume_limits.max_volume or np.inf)
         diameters_mm = rows[columns.diameter_mm].to_numpy(dtype=float, na_value=np.nan)
         volumes_cm3 = rows[columns.volume_cm3].to_numpy(dtype=float, na_value=np.nan)
-        is_kept = (diameters_mm >= limits_mm.low) & (diameters_mm <= limits_mm.high)
-        is_kept &= (volumes_cm3 >= volume_cut.low) & (volumes_cm3 <= volume_cut.high)
+        is_kept = np.ones(len(rows), dtype=bool)
+        if needs is not Quantity.VOLUME or not limits_mm.is_open:
+            is_kept &= (diameters_mm >= limits_mm.low) & (diameters_mm <= limits_mm.high)
+        if needs is not Quantity.DIAMETER or not volume_cut.is_open:
+            is_kept &= (volumes_cm3 >= volume_cut.low) & (volumes_cm3 <= volume_cut.high)
         check_enough(int(is_kept.sum()))
         diameter_cut = Cut(limits_mm.low / MM_PER_CM, limits_mm.high / MM_PER_CM)
         return cls(diameters_mm[is_kept] / MM_PER_CM, volumes_cm3[is_kept], diameter_cut, volume_cut)
@@ -77,10 +89,11 @@ class Pairs:
         self, family: type[stats.Family], quantity: str, *, free_prefactor: bool = True
     ) -> stats.JointModel | None:
         """Give the joint model for fitting one size. None if the other size has no limit, so that none is needed."""
+        other_cut = self.volume_cut if quantity == Quantity.DIAMETER else self.diameter_cut
+        if other_cut.is_open:
+            return None
         fitted = self.sample(quantity)
         other = self.sample(Quantity.VOLUME if quantity == Quantity.DIAMETER else Quantity.DIAMETER)
-        if other.cut.is_open:
-            return None
         # These sizes are exact, so `low` holds the sizes themselves.
         return stats.JointModel(
             family, x=fitted.low, y=other.low, y_cut=other.cut, x_cut=fitted.cut, free_prefactor=free_prefactor

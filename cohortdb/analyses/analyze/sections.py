@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.analyze import findings, keys, overview, tables, tumour_figures
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure, quantile_figure
-from cohortdb.analyses.analyze.keys import TUMOUR_SOURCES
 from cohortdb.figures.parts import Headline, Section, results_section
 from cohortdb.fitting.analysis import Page
 from cohortdb.fitting.keys import Key, Quantity, Source
@@ -32,6 +31,8 @@ def headlines(sizes: "Sizes") -> Iterator[Headline]:
         wanted.append(("Mean volume", keys.derived_volume(sizes.source), "mean"))
     else:
         wanted.append(("Exponent m", keys.volume_law(sizes.source), "m"))
+        if diameter not in sizes.run.fitted:
+            wanted.append(("Volume shape k_V", keys.volume(sizes.source), "k"))
         wanted.append(("Volume scale λ_V", keys.volume(sizes.source), "lambda"))
     for label, key, parameter in wanted:
         estimate = sizes.run.get(key, parameter)
@@ -69,12 +70,18 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         "From diameter to volume",
         "The exponent m is 3 if tumours keep their shape as they grow, and lower if large ones are more elongated.",
         figures=[
-            tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.CONTOUR),
+            tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, sizes.source),
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),
             tumour_figures.volume_law_figure(sizes, Quantity.MINOR_AXES, Source.ELLIPSOID),
         ],
         tables=[tables.volume_law(sizes.run)],
+        notes=[str(failure) for failure in sizes.run.failures if failure.key == keys.volume_law(sizes.source)],
     )
+    if sizes.source is Source.TABLE:
+        yield from results_section(
+            "Agreement", figures=[tumour_figures.reference_figure(sizes)], tables=[tables.agreement(sizes.details)]
+        )
+        return
     yield from results_section(
         "Agreement",
         "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off.",
@@ -102,7 +109,8 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
 
 def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Section]:
     run = sizes.run
-    histograms = [histogram_figure(run, Key(quantity, source), page.disclosure) for source in TUMOUR_SOURCES]
+    sources = keys.tumour_sources(sizes.source)
+    histograms = [histogram_figure(run, Key(quantity, source), page.disclosure) for source in sources]
     shown_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
     if quantity is Quantity.VOLUME:
         shown_tables.append(tables.other_volume_models(run))
@@ -110,7 +118,7 @@ def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Sectio
         f"{quantity.capitalize()}s",
         "Bars are two standard errors. The curves allow for the cohort's limits; "
         "click a name in a legend to show or hide one.",
-        figures=[*histograms, quantile_figure(run, Key(quantity, Source.CONTOUR), page.disclosure)],
+        figures=[*histograms, quantile_figure(run, Key(quantity, sizes.source), page.disclosure)],
         tables=shown_tables,
         notes=[str(failure) for failure in run.failures if failure.key.quantity == quantity],
     )

@@ -13,7 +13,7 @@ from cohortdb.fitting.run import Run
 from cohortdb.stats.estimate import significant
 
 _ANY_SOURCE = ""  # `_by_source` puts each source in its place
-_SOURCE_LABELS = {Source.CONTOUR: "Contours", Source.ELLIPSOID: "Ellipsoids", Source.REGISTRY: ""}
+_SOURCE_LABELS = {Source.CONTOUR: "Contours", Source.ELLIPSOID: "Ellipsoids", Source.TABLE: "", Source.REGISTRY: ""}
 _COMPARISON_LABELS = {
     Comparison.ELLIPSOID_VOLUME: "Ellipsoid against contour volume",
     Comparison.ELLIPSOID_DIAMETER: "Ellipsoid against contour diameter",

@@ -51,7 +51,7 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
     diameters_cm = points.x / MM_PER_CM
     values = y_values(diameters_cm, points.y)
     ends_cm = np.array([diameters_cm.min(), diameters_cm.max()])
-    data = [plots.points(diameters_cm, values, points.pseudonyms, source, f"{source.capitalize()}s")]
+    data = [plots.points(diameters_cm, values, points.pseudonyms, source, keys.plural_of(source).capitalize())]
     captions = []
     for method, line in _LAW_LINES.items():
         m = sizes.run.get(Key(quantity, source, POWER_LAW, method), "m")
@@ -62,7 +62,9 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
     y_title = "Product of minor diameters (cm²)" if is_minor_axes else "Volume (cm³)"
     return Figure(
         name=f"{sizes.cohort.name}/{quantity}_{source}",
-        title="Minor axes against the largest" if is_minor_axes else f"Volume against diameter, {source}s",
+        title="Minor axes against the largest"
+        if is_minor_axes
+        else f"Volume against diameter, {keys.plural_of(source)}",
         caption=" ".join(captions),
         data=data,
         layout=plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters_cm), y=plots.log_axis(values)),

@@ -1,8 +1,9 @@
-"""The fits of measured tumours. Each is made twice: to the sizes of the contours, and to those of their ellipsoids.
+"""The fits of measured tumours. With outlines, each is made twice: to their own sizes, and to their ellipsoids'.
 
 Equation numbers are the paper's (arXiv:2303.10791). Its Eq. 6 is the volume law, V = (π/6) d^m.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -13,15 +14,17 @@ from cohortdb.analyses.analyze import keys, shared_fits
 from cohortdb.analyses.analyze.details import Comparison, Diameter
 from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, TUMOUR_SOURCES, Curve, Variant
 from cohortdb.analyses.analyze.options import VolumeLaws
-from cohortdb.analyses.analyze.pairs import Pairs
+from cohortdb.analyses.analyze.pairs import COLUMNS, Pairs
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import RuleKey
 from cohortdb.errors import FitError
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.fit_plots import FitPlot
 from cohortdb.fitting.keys import Key, Method, Quantity, Source
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.stats import SPHERE, Estimate, Family
 
+_SIZES = (Quantity.DIAMETER, Quantity.VOLUME)
 _FEWEST_TO_COMPARE = 3
 _COMPARED_COLUMNS = {
     Comparison.ELLIPSOID_VOLUME: ("ellipsoid_volume_cm3", "volume_cm3"),
@@ -33,10 +36,11 @@ _COMPARED_COLUMNS = {
 def fit_tumours(recorder: Recorder, cohort: Cohort, laws: VolumeLaws, seed: int) -> dict[Comparison, stats.Agreement]:
     """Record every fit, and give the agreement between the ways of measuring."""
     given_law = laws.get(Diameter.LARGEST)
+    if cohort.is_from_tables:
+        _fit_source(recorder, cohort, Source.TABLE, given_law, seed)
+        return _agreements(cohort)
     for source in TUMOUR_SOURCES:
-        with recorder.attempt(keys.diameter(source)):
-            fits = _SourceFits(recorder, Pairs.of(cohort, source), source, seed)
-            fits.fit_all(given_law)
+        _fit_source(recorder, cohort, source, given_law, seed)
         _refit_at_mismatch_limits(recorder, cohort, source)
     with recorder.attempt(keys.volume_law(Source.CONTOUR).replace(variant=Variant.IN_PLANE)) as key:
         pairs = Pairs.in_plane(cohort)
@@ -44,38 +48,74 @@ def fit_tumours(recorder: Recorder, cohort: Cohort, laws: VolumeLaws, seed: int)
     return _agreements(cohort)
 
 
-class _SourceFits:
-    """The fits of the contours' sizes, or of the ellipsoids'."""
+def _fit_source(
+    recorder: Recorder, cohort: Cohort, source: Source, given_law: stats.VolumeLaw | None, seed: int
+) -> None:
+    with recorder.attempt(keys.diameter(source)):
+        _SourceFits(recorder, _tumours_by_quantity(recorder, cohort, source), source, seed).fit_all(given_law)
 
-    def __init__(self, recorder: Recorder, pairs: Pairs, source: Source, seed: int) -> None:
+
+def _tumours_by_quantity(recorder: Recorder, cohort: Cohort, source: Source) -> dict[str, Pairs]:
+    """Give the tumours for the fits of diameter, of volume and of the volume law. These differ if a table has gaps.
+
+    A quantity with too few tumours is left out. That is recorded as a failure, unless no member has it at all.
+    """
+    if source is Source.ELLIPSOID or MeasuredFrom.TABLE not in cohort.measured_from:
+        return dict.fromkeys((*_SIZES, Quantity.VOLUME_LAW), Pairs.of(cohort, source))
+    tumours: dict[str, Pairs] = {}
+    for quantity, column in zip(_SIZES, COLUMNS[source], strict=True):
+        if cohort.members[column].notna().any():
+            with recorder.attempt(Key(quantity, source)):
+                tumours[quantity] = Pairs.of(cohort, source, needs=quantity)
+    if len(tumours) == len(_SIZES):
+        with recorder.attempt(keys.volume_law(source)):
+            tumours[Quantity.VOLUME_LAW] = Pairs.of(cohort, source)
+    return tumours
+
+
+class _SourceFits:
+    """The fits of the contours' sizes, of the ellipsoids', or of those in tables."""
+
+    def __init__(self, recorder: Recorder, tumours: Mapping[str, Pairs], source: Source, seed: int) -> None:
         self._recorder = recorder
-        self._pairs = pairs
+        self._tumours = tumours
         self._source = source
         self._seed = seed
         self._diameter_key = keys.diameter(source)
         self._volume_key = keys.volume(source)
         self._plots: dict[str, FitPlot] = {}
-        for quantity in (Quantity.DIAMETER, Quantity.VOLUME):
-            sample = pairs.sample(quantity)
-            self._plots[quantity] = FitPlot(sample, stats.Histogram.of(sample))
+        for quantity in _SIZES:
+            if quantity in tumours:
+                sample = tumours[quantity].sample(quantity)
+                self._plots[quantity] = FitPlot(sample, stats.Histogram.of(sample))
 
     def fit_all(self, given_law: stats.VolumeLaw | None) -> None:
         """Record every fit and plot. `given_law` is the volume law of --m or --m-from, if there is one."""
-        diameter_fits = {family: self._fit(self._diameter_key, family) for family in stats.families_for_diameters()}
-        for family in stats.FAMILIES.values():
-            self._fit(self._volume_key, family)
-        for key in (self._diameter_key, self._volume_key):
-            shared_fits.fit_histogram(self._recorder, self._plots[key.quantity], key)
-        self._fit_exponentials_as_the_paper()
-        fitted_law = self._fit_volume_laws()
-        self._derive_volumes(diameter_fits[stats.Weibull], fitted_law, given_law)
-        self._add_derived_curve()
-        for key in (self._diameter_key, self._volume_key):
-            self._recorder.add_plot(key, self._plots[key.quantity])
+        has_diameters = Quantity.DIAMETER in self._tumours
+        has_volumes = Quantity.VOLUME in self._tumours
+        diameter_fits = {}
+        if has_diameters:
+            diameter_fits = {family: self._fit(self._diameter_key, family) for family in stats.families_for_diameters()}
+        if has_volumes:
+            for family in stats.FAMILIES.values():
+                self._fit(self._volume_key, family)
+        for quantity, plot in self._plots.items():
+            shared_fits.fit_histogram(self._recorder, plot, Key(quantity, self._source))
+        if has_volumes:
+            self._fit_exponentials_as_the_paper()
+        fitted_law = None
+        if Quantity.VOLUME_LAW in self._tumours:
+            fitted_law = self._fit_volume_laws()
+        if has_diameters:
+            self._derive_volumes(diameter_fits[stats.Weibull], fitted_law, given_law)
+        if has_diameters and has_volumes:
+            self._add_derived_curve()
+        for quantity, plot in self._plots.items():
+            self._recorder.add_plot(Key(quantity, self._source), plot)
 
     def _fit(self, size_key: Key, family: type[Family]) -> stats.Fit | None:
         """Fit one distribution to the diameters or to the volumes, by likelihood. Gives None if that fails."""
-        model = self._pairs.joint_model(family, size_key.quantity)
+        model = self._tumours[size_key.quantity].joint_model(family, size_key.quantity)
         with self._recorder.attempt(size_key.replace(model=family.name)) as key:
             if model:
                 return self._fit_jointly(key, model)
@@ -97,7 +137,7 @@ class _SourceFits:
 
         The Weibull fit of the diameters also gets profile-likelihood intervals, and gives the derived volumes.
         """
-        n = self._pairs.n
+        n = self._tumours[key.quantity].n
         profiled: dict[str, Estimate] = {}
         if key == self._diameter_key:
             profile = model.profile()
@@ -116,8 +156,8 @@ class _SourceFits:
     def _fit_exponentials_as_the_paper(self) -> None:
         """Record the exponential and the detection-limited model. V̄ is the sample's mean, ignoring any truncation."""
         plot = self._plots[Quantity.VOLUME]
-        volumes_cm3 = self._pairs.volumes_cm3
-        n = self._pairs.n
+        volumes_cm3 = self._tumours[Quantity.VOLUME].volumes_cm3
+        n = len(volumes_cm3)
         key = self._volume_key.replace(method=Method.HISTOGRAM)
         mean = Estimate.normal(volumes_cm3.mean(), volumes_cm3.std(ddof=1) / np.sqrt(n))
         self._recorder.add(key.replace(model=stats.Exponential.name), {"mean": mean}, n)
@@ -129,7 +169,7 @@ class _SourceFits:
     def _fit_volume_laws(self) -> stats.VolumeLaw | None:
         """Fit the volume law in log space, with a free prefactor, and in linear space. Give the first, or None."""
         recorder = self._recorder
-        pairs = self._pairs
+        pairs = self._tumours[Quantity.VOLUME_LAW]
         key = keys.volume_law(self._source)
         law = None
         with recorder.attempt(key):
@@ -146,7 +186,7 @@ class _SourceFits:
 
     def _fit_minor_axes(self, law: stats.VolumeLaw | None) -> None:
         """Fit Eq. 23, which relates the product of the two minor axes to the largest."""
-        pairs = self._pairs
+        pairs = self._tumours[Quantity.VOLUME_LAW]
         key = keys.volume_law(self._source).replace(quantity=Quantity.MINOR_AXES)
         if law:  # in log space, Eq. 23 is Eq. 6 divided by the diameter
             self._recorder.add(key, {"m": law.estimates["m"]}, pairs.n)
@@ -161,7 +201,8 @@ class _SourceFits:
         """Derive the distribution of volumes from that of the diameters, with each volume law."""
         recorder = self._recorder
         key = keys.derived_volume(self._source)
-        has_volume_limit = not self._pairs.volume_cut.is_open  # if so, the joint fit has already derived them
+        # With a volume limit, the joint fit has already derived them.
+        has_volume_limit = not self._tumours[Quantity.DIAMETER].volume_cut.is_open
         if diameters and fitted_law and not has_volume_limit:
             shared_fits.derive_volumes(recorder, self._source, diameters, fitted_law)
         if diameters and given_law:
@@ -173,7 +214,7 @@ class _SourceFits:
     def _add_derived_curve(self) -> None:
         """Draw the derived volumes over the measured ones, unless a limit on the diameter has thinned those out."""
         derived = self._recorder.fitted.get(keys.derived_volume(self._source))
-        if not derived or not self._pairs.diameter_cut.is_open:
+        if not derived or not self._tumours[Quantity.DIAMETER].diameter_cut.is_open:
             return
         scale = derived.estimates.get("lambda")
         if scale and scale.value and derived.estimates["k"].value:
@@ -188,10 +229,11 @@ def _refit_at_mismatch_limits(recorder: Recorder, cohort: Cohort, source: Source
         if limit.share is not None:
             rows = rows[rows["ellipsoid_mismatch"] <= limit.share]
         with suppress(FitError):  # a strict limit can leave too few tumours, which is not worth reporting
-            pairs = Pairs.of(cohort, source, rows)
-            fit = _fit_weibull_diameters(pairs)
+            diameters = Pairs.of(cohort, source, rows, needs=Quantity.DIAMETER)
+            fit = _fit_weibull_diameters(diameters)
             estimates = {name: fit.estimates[name] for name in stats.Weibull.parameter_names()}
-            recorder.add(keys.diameter(source).replace(variant=limit.variant), estimates, pairs.n)
+            recorder.add(keys.diameter(source).replace(variant=limit.variant), estimates, diameters.n)
+            pairs = Pairs.of(cohort, source, rows)
             m = pairs.volume_law(profile=False).estimates["m"]
             recorder.add(keys.volume_law(source).replace(variant=limit.variant), {"m": m}, pairs.n)
 

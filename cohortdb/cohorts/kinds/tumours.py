@@ -12,6 +12,7 @@ from cohortdb.cohorts.columns import as_sql, tumour
 from cohortdb.cohorts.criteria import HasVolume, Species, Where
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen
+from cohortdb.cohorts.kinds import measuring_text
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.rule import KindName, Rule, RuleKey
 from cohortdb.cohorts.selection import Selection
@@ -65,7 +66,10 @@ class TumourKind(CohortKind):
     )
     rules_that_fits_lift = (RuleKey.MISMATCH,)
     weight = "1"
-    order = ", ".join([*fitted_columns, "pseudonym"])
+    # The hash of a table's row is keyed, so it would give another order in another database.
+    order = ", ".join(
+        ["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *fitted_columns[1:], "pseudonym"]
+    )
 
     def rules(self, definition: Definition) -> list[Rule]:
         rules = [rule for criterion in definition.criteria for rule in criterion.for_tumours(definition)]
@@ -161,6 +165,7 @@ class TumourKind(CohortKind):
         yield from self.cautions(cohort)
 
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
+        yield from measuring_text.cautions_about_tables(cohort)
         if cohort.definition[HasVolume].is_by_reference:
             n_rounded = sum(Flag.REFERENCE_ROUNDED in flags for flags in cohort.members["flags"])
             if n_rounded:
@@ -170,20 +175,12 @@ class TumourKind(CohortKind):
                 )
 
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
-        yield (
-            "Tumours were measured on DICOM RT Structure Sets with cohortdb. Each patient gave one tumour: the largest "
-            "GTV of one structure set, chosen by CT first, then by the earliest study, by approval and by the latest "
-            "edit."
-        )
+        yield from measuring_text.choosing(cohorts)
         for cohort in cohorts:
             n_chosen = sum(Flag.CHOSEN_IN_REVIEW in flags for flags in cohort.members["flags"])
             if n_chosen:
                 yield f"In {cohort.name}, a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}."
-        yield (
-            "Volume was the enclosed area times the slice spacing, with full end slices and holes subtracted, and the "
-            "largest diameter was the greatest distance between two contour points. An ellipsoid was fitted to the "
-            "contour points by algebraic least squares, weighted by arc length; its mismatch is |V_ellipsoid − V| / V."
-        )
+        yield from measuring_text.measuring(cohorts)
         by_reference = [cohort.name for cohort in cohorts if cohort.definition[HasVolume].is_by_reference]
         if by_reference:
             yield f"In {' and '.join(by_reference)}, the planning system's volumes were used instead."

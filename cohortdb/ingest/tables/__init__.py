@@ -7,10 +7,18 @@ from cohortdb.ingest.tables.clinical import ClinicalReader
 from cohortdb.ingest.tables.decisions import DecisionsReader
 from cohortdb.ingest.tables.reader import TableReader
 from cohortdb.ingest.tables.registry import RegistryReader
+from cohortdb.ingest.tables.sizes import SizesReader
 from cohortdb.ingest.tables.volumes import DvhReader, VolumesReader
 from cohortdb.readers.sheets import Sheet
 
-TABLE_READERS: list[type[TableReader]] = [ClinicalReader, DecisionsReader, DvhReader, VolumesReader, RegistryReader]
+TABLE_READERS: list[type[TableReader]] = [
+    ClinicalReader,
+    SizesReader,
+    DecisionsReader,
+    DvhReader,
+    VolumesReader,
+    RegistryReader,
+]
 """In the order in which they are asked."""
 
 UNRECOGNISED = "not DICOM, a registry export, review decisions, or a table of patient, structure and volume"

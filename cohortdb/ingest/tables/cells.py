@@ -17,6 +17,9 @@ class Cells:
     table: str
     subject: str
     value: str
+    kinds: tuple[FileKind, ...]
+    """The kinds of file that give such values."""
+    noun: str = "value"
 
     def resemble(self, target: Target, old: Reading) -> bool:
         """Tell whether the new table has at least half of the old one's patients, and half of its subjects."""
@@ -62,9 +65,9 @@ class Cells:
         lines = []
         for reading_id, new_counts, n in rows:
             if new_counts:
-                lines.append(f"It changes {counted(n, 'value')} of {paths[reading_id]}.")
+                lines.append(f"It changes {counted(n, self.noun)} of {paths[reading_id]}.")
             else:
-                lines.append(f"For {counted(n, 'value')}, the later table {paths[reading_id]} still counts.")
+                lines.append(f"For {counted(n, self.noun)}, the later table {paths[reading_id]} still counts.")
         return lines
 
     @property
@@ -90,9 +93,10 @@ class Cells:
         )
 
 
-CLINICAL_CELLS = Cells("clinical_values", subject="name", value="value")
-VOLUME_CELLS = Cells("reference_volumes", subject="roi_name", value="volume_cm3")
-CELLS = {FileKind.CLINICAL: CLINICAL_CELLS, FileKind.VOLUMES: VOLUME_CELLS}
+CLINICAL_CELLS = Cells("clinical_values", subject="name", value="value", kinds=(FileKind.CLINICAL, FileKind.SIZES))
+VOLUME_CELLS = Cells("reference_volumes", subject="roi_name", value="volume_cm3", kinds=(FileKind.VOLUMES,))
+SCAN_CELLS = Cells("listed_scans", subject="scan_time", value="lesion_hashes", kinds=(FileKind.SIZES,), noun="scan")
+CELLS = (CLINICAL_CELLS, VOLUME_CELLS, SCAN_CELLS)
 
 
 def _without_zeros(column: str) -> str:

@@ -40,11 +40,13 @@ class ClinicalReader(TableReader):
     name = "clinical"
     version = 2
     kind = FileKind.CLINICAL
+    other_rival_kinds = (FileKind.SIZES,)
     options_used = ("keep_columns", "columns", "encoding")
 
     def __init__(self, table: ClinicalTable) -> None:
-        self._table = table
-        self._patient_ids: list[str] = []
+        self._columns = ClinicalColumns(table)
+        self._id_column = table.id_column
+        self._n_columns = len(table.columns)
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
@@ -59,9 +61,56 @@ class ClinicalReader(TableReader):
         return cls(table)
 
     def insert(self, target: Target) -> None:
+        self._columns.insert(target)
+
+    def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
+        return is_overwritten or CLINICAL_CELLS.resemble(target, old)
+
+    def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> Loaded:
+        connection = target.connection
+        about_columns = self._columns.finish(target, corrected, others)
+        matching.match_rows(connection)
+        matches = (
+            select(ClinicalValue.patient_id, Patient.patient_id)
+            .join(Patient, Patient.pseudonym == ClinicalValue.pseudonym)
+            .where(ClinicalValue.reading_id == target.reading.reading_id)
+        )
+        own_id_of = dict(connection.fetch(matches.distinct()))
+        present = connection.column(
+            f"SELECT patient_id FROM {part('current_patients')} WHERE dataset = ?", target.reading.dataset
+        )
+        given_ids = self._columns.patient_ids
+        lists = {
+            "Patient IDs": [self._id_column],
+            **about_columns,
+            "Matched in spite of lost leading zeros": [
+                f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
+            ],
+            "In the table, but without contours": [given for given in given_ids if given not in own_id_of],
+            "With contours, but not in the table": sorted(set(present) - set(own_id_of.values())),
+        }
+        details = [f"{heading}: {listed(names)}." for heading, names in lists.items() if names]
+        summary = (
+            f"{counted(self._n_columns, 'column')} for {counted(len(given_ids), 'patient')}, "
+            f"{len(own_id_of):,} of them with contours"
+        )
+        return Loaded(summary, details + CLINICAL_CELLS.disagreements(target, others))
+
+
+class ClinicalColumns:
+    """The columns that a table adds to the `clinical` view. A table of sizes can have them too."""
+
+    def __init__(self, table: ClinicalTable) -> None:
+        self._table = table
+        self.patient_ids: list[str] = []
+
+    def insert(self, target: Target) -> None:
+        """Write the columns and their cells, without those of forgotten patients."""
+        if not self._table.columns:
+            return
         reading = target.reading
         is_kept = [not target.withheld.has_row_of(patient_id) for patient_id in self._table.patient_ids]
-        self._patient_ids = list(compress(self._table.patient_ids, is_kept))
+        self.patient_ids = list(compress(self._table.patient_ids, is_kept))
         columns = []
         cells = []
         for position, column in enumerate(self._table.columns):
@@ -78,34 +127,21 @@ class ClinicalReader(TableReader):
             kept_values = list(compress(column.values, is_kept))
             if column.sql_type is SqlType.VARCHAR:
                 kept_values = [value and target.withheld.blank(value) for value in kept_values]
-            cells.append(pa.table([self._patient_ids, [column.name] * len(kept_values), kept_values], schema=_CELL))
+            cells.append(pa.table([self.patient_ids, [column.name] * len(kept_values), kept_values], schema=_CELL))
         # The values are in Arrow now, and a wide table's would otherwise stay in memory twice.
         self._table = replace(self._table, columns=[replace(column, values=()) for column in self._table.columns])
         target.connection.add(columns)
         with target.connection.staged("cells", pa.concat_tables(cells)):
             target.connection.execute(_INSERT_CELLS, reading.reading_id, reading.dataset)
 
-    def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
-        return is_overwritten or CLINICAL_CELLS.resemble(target, old)
-
-    def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> Loaded:
+    def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> dict[str, list[str]]:
+        """Rank the values, and erase the columns that are no longer given. Gives lists to show, by their headings."""
         connection = target.connection
         CLINICAL_CELLS.set_precedence(target, corrected, others)
         erased = _erase_dropped_columns(connection, target.reading.reading_id)
         vanished = [rival.reading.reading_id for rival in others if rival.is_nowhere]
         erased += _erase_columns(connection, _editions(connection, vanished), self._table.left_out)
-        matching.match_rows(connection)
-        matches = (
-            select(ClinicalValue.patient_id, Patient.patient_id)
-            .join(Patient, Patient.pseudonym == ClinicalValue.pseudonym)
-            .where(ClinicalValue.reading_id == target.reading.reading_id)
-        )
-        own_id_of = dict(connection.fetch(matches.distinct()))
-        present = connection.column(
-            f"SELECT patient_id FROM {part('current_patients')} WHERE dataset = ?", target.reading.dataset
-        )
-        lists = {
-            "Patient IDs": [self._table.id_column],
+        return {
             "Columns": [f"{column.name} ({column.sql_type})" for column in self._table.columns],
             "Words that became NULL": [_words_text(column) for column in self._table.columns if column.words],
             "Kept as text, since some cells are not numbers or dates": [
@@ -113,20 +149,9 @@ class ClinicalReader(TableReader):
                 for column in self._table.columns
                 if column.obstacles
             ],
-            "Matched in spite of lost leading zeros": [
-                f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
-            ],
-            "In the table, but without contours": [given for given in self._patient_ids if given not in own_id_of],
-            "With contours, but not in the table": sorted(set(present) - set(own_id_of.values())),
             "Left out, since they look identifying (--keep-column NAME imports one)": list(self._table.left_out),
             "No longer imported, and erased from the earlier table": erased,
         }
-        details = [f"{heading}: {listed(names)}." for heading, names in lists.items() if names]
-        summary = (
-            f"{counted(len(self._table.columns), 'column')} for {counted(len(self._patient_ids), 'patient')}, "
-            f"{len(own_id_of):,} of them with contours"
-        )
-        return Loaded(summary, details + CLINICAL_CELLS.disagreements(target, others))
 
 
 def _words_text(column: Column) -> str:

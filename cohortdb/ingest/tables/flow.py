@@ -12,8 +12,8 @@ from sqlalchemy import delete, select, update
 
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError, InputError, StoreError
-from cohortdb.file_kinds import FileKind
-from cohortdb.ingest import tables
+from cohortdb.file_kinds import ONLY_ON_REQUEST, FileKind
+from cohortdb.ingest import matching, tables
 from cohortdb.ingest.contents import digest_in
 from cohortdb.ingest.job import Item, Job, Writer, import_id_of
 from cohortdb.ingest.known import note_known_content
@@ -97,13 +97,13 @@ class TableIngest:
         """Let the tables of a study's later sources count over this one's, also if the sources were reordered."""
         ledger = self.writer.ledger(self.job)
         digests = {item.digest for item in self.job.items}
-        for kind, cells in CELLS.items():
-            rivals = [self._rival(ledger, reading, "") for reading in ledger.current_readings(kind)]
+        for cells in CELLS:
+            rivals = [self._rival(ledger, reading, "") for reading in ledger.current_readings(*cells.kinds)]
             later = [rival for rival in rivals if rival.is_listed_later]
             for own in rivals:
                 if own in later or digest_in(own.reading.content_id) not in digests:
                     continue
-                alike = [rival for rival in later if rival.reading.reader == own.reading.reader]
+                alike = [rival for rival in later if _compete(rival.reading, own.reading)]
                 if cells.outranks(self.writer.connection(), own.reading, alike):
                     with self.writer.change(self.job) as (connection, _):
                         cells.give_way(Target(connection, own.reading, ledger.withheld), alike)
@@ -168,6 +168,9 @@ class TableIngest:
                 is_update = bool(ledger.readings_of(item.digest))
                 source = _storable(ledger, item)
                 loaded = self._complete(Target(connection, reading, ledger.withheld), ledger, source, reader)
+        if reader.kind is FileKind.SIZES:  # only now do its patients count, so that waiting rows can meet them
+            with self.writer.change(self.job) as (connection, _):
+                matching.match_rows(connection)
         tally = self.job.tally
         tally.files[Fate.UPDATED if is_update else Fate.INGESTED] += 1
         tally.messages.append("\n".join([f"{source.path}: {loaded.summary}.", *loaded.details]))
@@ -181,7 +184,7 @@ class TableIngest:
         reader.insert(target)
         corrected = []
         others = []
-        for old in ledger.current_readings(reader.kind):
+        for old in ledger.current_readings(reader.kind, *reader.other_rival_kinds):
             rival = self._rival(ledger, old, source.path)
             if self._corrects(target, ledger, source, reader, rival):
                 corrected.append(rival)
@@ -206,7 +209,7 @@ class TableIngest:
         """Tell whether a file is a new edition of another: at its path, or under its name in a renamed folder."""
         old = rival.reading
         if old.content_id == target.reading.content_id:
-            return True
+            return old.kind is reader.kind
         if old.reader != reader.name:
             return False
         has_its_path = ledger.was_last_at(digest_in(old.content_id), source.path)
@@ -278,7 +281,12 @@ def _delete_unfinished(connection: Connection, content_id: str) -> None:
 def _is_of_kind_asked(reading: Reading, item: Item) -> bool:
     if item.options.read_as:
         return reading.kind is FileKind(item.options.read_as)
-    return reading.kind is not FileKind.CLINICAL
+    return reading.kind not in ONLY_ON_REQUEST
+
+
+def _compete(one: Reading, other: Reading) -> bool:
+    """Tell whether the order of two tables decides between their values. A DVH export always gives way to a table."""
+    return one.reader == other.reader or one.kind is not other.kind
 
 
 def _takes_back_choice(item: Item, reading: Reading) -> bool:
@@ -295,5 +303,6 @@ def _storable(ledger: Ledger, item: Item) -> Source:
 def _unrecognised(item: Item) -> SetAside:
     is_companion = item.source.name.lower().endswith((".dic", ".sas"))
     if item.was_named and not is_companion:
-        return SetAside(FileKind.FAILED, f"it is {tables.UNRECOGNISED}. A clinical table needs --as clinical")
+        advice = "A clinical table needs --as clinical, and one of tumour sizes --as sizes"
+        return SetAside(FileKind.FAILED, f"it is {tables.UNRECOGNISED}. {advice}")
     return SetAside(FileKind.OTHER, tables.UNRECOGNISED)

@@ -27,7 +27,7 @@ class Staging:
 
 @dataclass(frozen=True)
 class Rival:
-    """Another table of the same kind in the dataset, which the new one may correct or overlap."""
+    """Another table of a like kind in the dataset, which the new one may correct or overlap."""
 
     reading: Reading
     path: str
@@ -66,6 +66,8 @@ class TableReader(ABC):
     version: ClassVar[int]
     """Raise this when the reader gives another result. Files are then read again at their next ingest."""
     kind: ClassVar[FileKind]
+    other_rival_kinds: ClassVar[tuple[FileKind, ...]] = ()
+    """The other kinds of table that can give values for the same things."""
     options_used: ClassVar[tuple[str, ...]] = ("encoding",)
     """The keywords of the options that change what is read. A file is read again when one of them differs."""
 

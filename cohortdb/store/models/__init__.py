@@ -22,7 +22,7 @@ from cohortdb.store.models.studies import (
     StoredCohort,
     WrittenReport,
 )
-from cohortdb.store.models.tables import ClinicalColumn, ClinicalValue, ReferenceVolume
+from cohortdb.store.models.tables import ClinicalColumn, ClinicalValue, ListedScan, ReferenceVolume
 
 __all__ = [
     "AnalysisVersion",
@@ -36,6 +36,7 @@ __all__ = [
     "Forgotten",
     "GeometryMetrics",
     "Import",
+    "ListedScan",
     "Patient",
     "Reading",
     "ReferenceVolume",

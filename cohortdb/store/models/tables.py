@@ -1,4 +1,4 @@
-"""What is read from tables of patients: planning-system volumes and clinical data."""
+"""What is read from tables of patients: planning-system volumes, clinical data and sizes."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -50,5 +50,20 @@ class ClinicalValue(Base):
     pseudonym: Mapped[str | None]
     name: Mapped[str]
     value: Mapped[str | None]
+    precedence: Mapped[int]
+    """Where tables disagree, the highest counts."""
+
+
+class ListedScan(Base):
+    """One patient at one time in a table of sizes. It ties that structure set to the table's reading."""
+
+    __tablename__ = "listed_scans"
+    __mapper_args__ = {"primary_key": ["structure_set_id"]}  # noqa: RUF012
+    structure_set_id: Mapped[str] = mapped_column(ForeignKey("structure_sets.structure_set_id"))
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    patient_id: Mapped[str]
+    scan_time: Mapped[str]
+    """The date or the day, or empty. The same patient and time in another table is a revision."""
+    lesion_hashes: Mapped[str]
     precedence: Mapped[int]
     """Where tables disagree, the highest counts."""

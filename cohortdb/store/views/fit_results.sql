@@ -2,7 +2,7 @@
 SELECT
     runs.cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
     quantity, --: diameter, volume, volume_law, minor_axes or growth.
-    source, --: The data fitted: contour, ellipsoid, registry or simulation.
+    source, --: The data fitted: contour, ellipsoid, table, registry or simulation.
     model, --: A size distribution such as weibull, lognormal or gamma, or power_law.
     method, --: likelihood (the default), histogram (the paper's), derived, log, linear or monte_carlo.
     variant, --: NULL for the headline fit; otherwise a label such as free_prefactor or unfiltered.

@@ -17,7 +17,7 @@ SELECT
         WHEN replaced_by IS NOT NULL THEN 'replaced by a corrected file'
         ELSE coalesce(reason, summary)
     END AS reason, --: Why it was not ingested, or what was read from a table.
-    CASE WHEN content_id IS NOT NULL THEN kind END AS content, --: contours, registry, volumes, clinical or decisions.
+    CASE WHEN content_id IS NOT NULL THEN kind END AS content, --: contours, registry, volumes, clinical, sizes or decisions.
     size_bytes, --: The size of the file.
     import_id --: The ingest that last found it new or changed, as `imports list` shows it.
 FROM judged

@@ -1,25 +1,31 @@
 -- One row per structure, in the newest revision of its structure set.
 WITH current_sets AS (
-    SELECT * FROM structure_sets JOIN (
-        SELECT content_id AS structure_set_id, reading_id, arrival FROM {current_readings}
-    ) USING (structure_set_id)
+    FROM {current_sets}
 ), newest_sets AS (
     -- Revisions go by their own dates, then by the ingest that brought them. The hash decides only a tie.
-    SELECT *, count(*) OVER (PARTITION BY pseudonym, revised, edited_at, created_at, arrival) > 1 AS has_tied_revision
-    FROM (SELECT *, coalesce(sop_instance_uid, structure_set_id) AS revised FROM current_sets)
+    -- Those in tables go by their turn.
+    SELECT *, measured_from = 'table' AS is_listed,
+        count(*) OVER (PARTITION BY pseudonym, revised, turn, edited_at, created_at, arrival) > 1 AS has_tied_revision
+    FROM current_sets
     QUALIFY 1 = row_number() OVER (
         PARTITION BY pseudonym, revised
-        ORDER BY edited_at DESC NULLS LAST, created_at DESC NULLS LAST, arrival DESC NULLS LAST, structure_set_id
+        ORDER BY turn DESC, edited_at DESC NULLS LAST, created_at DESC NULLS LAST, arrival DESC NULLS LAST,
+            structure_set_id
     )
-), origins AS (
+), files AS (
     -- A path that still holds the set comes before one that was overwritten since.
-    SELECT content_id AS structure_set_id, arg_min(path, (overwritten, file_id)) AS source_path,
+    SELECT content_id, arg_min(path, (overwritten, file_id)) AS source_path,
         max(species) AS declared_species
     FROM (
         SELECT *, content_id <> arg_max(content_id, file_id) OVER (PARTITION BY dataset, path) AS overwritten
-        FROM sightings JOIN readings USING (reading_id, kind) WHERE kind = 'contours'
+        FROM sightings JOIN readings USING (reading_id, kind) WHERE kind IN ('contours', 'sizes')
     )
     GROUP BY content_id
+), origins AS (
+    SELECT content_id AS structure_set_id, source_path, declared_species FROM files
+    UNION ALL
+    SELECT structure_set_id, source_path, NULL
+    FROM listed_scans JOIN readings USING (reading_id) JOIN files USING (content_id)
 ), patient_species AS (
     -- The species in the files that count, else the one that was declared for any file of the patient.
     SELECT pseudonym, coalesce(max(current_sets.species), max(declared_species)) AS known_species
@@ -52,27 +58,33 @@ WITH current_sets AS (
             ORDER BY roi_name = picked_name DESC, role IN ('gtv', 'node') DESC, study_date NULLS LAST, structure_id
         ) AS is_picked,
         is_picked OR role IN ('gtv', 'node') AS is_gtv,
-        is_gtv AND n_slices > 0 AS is_tumour,
+        n_slices > 0 OR is_listed AND NOT list_contains(flags, 'vanished') AS is_present,
+        is_gtv AND is_present AS is_tumour,
         is_tumour AND approval_status IS DISTINCT FROM 'REJECTED' OR is_picked AS is_eligible
     FROM measured
 ), ranked AS (
     SELECT *,
         dense_rank() OVER (
             PARTITION BY pseudonym
-            ORDER BY is_eligible DESC, is_picked DESC, coalesce(modality, 'CT') = 'CT' DESC, study_date NULLS LAST,
-                day NULLS LAST, approval_status IS NOT DISTINCT FROM 'APPROVED' DESC, edited_at DESC NULLS LAST
-        ) AS set_rank
+            ORDER BY is_eligible DESC, is_picked DESC, is_listed, coalesce(modality, 'CT') = 'CT' DESC,
+                study_date NULLS LAST, day NULLS LAST, approval_status IS NOT DISTINCT FROM 'APPROVED' DESC,
+                edited_at DESC NULLS LAST
+        ) AS set_rank,
+        -- Where a table gives a lesion only a diameter, the lesions of that scan are compared by their diameters.
+        bool_or(is_listed AND is_tumour AND volume_cm3 IS NULL AND max_diameter_mm IS NOT NULL)
+            OVER (PARTITION BY structure_set_id) AS goes_by_diameter
     FROM picked
 ), chosen AS (
     SELECT *,
         is_eligible AND 1 = row_number() OVER (
             PARTITION BY pseudonym
             ORDER BY set_rank, structure_set_id, interpreted_type IS NOT DISTINCT FROM 'SECONDARY_NEOPLASM',
+                CASE WHEN goes_by_diameter THEN max_diameter_mm END DESC NULLS LAST,
                 volume_cm3 DESC NULLS LAST, max_diameter_mm DESC, roi_number, structure_id
         ) AS is_chosen,
         min(structure_set_id) OVER peers <> max(structure_set_id) OVER peers AS is_tied,
         count(*) FILTER (is_tumour) OVER same_set AS n_gtvs,
-        bool_or(role = 'union' AND n_slices > 0 AND NOT is_picked) OVER same_set AS has_gtv_union,
+        bool_or(role = 'union' AND is_present AND NOT is_picked) OVER same_set AS has_gtv_union,
         bool_or(is_picked) OVER (PARTITION BY pseudonym) AS has_pick
     FROM ranked
     WINDOW peers AS (PARTITION BY pseudonym, set_rank), same_set AS (PARTITION BY structure_set_id)
@@ -101,7 +113,7 @@ SELECT
     has_gtv_union, --: Whether the set holds a non-empty union such as GTV_ALL.
     $metrics
     coalesce(imported_source, CASE WHEN stated_volume_cm3 IS NOT NULL THEN 'dicom' END) AS reference_source, --: Where that came from: table, dvh or dicom.
-    contour_hash, --: Identifies the outline itself, whichever file holds it.
+    contour_hash, --: Identifies the outline itself, or a table's row, whichever file holds it.
     verdict AS review, --: accept or exclude, if this contour was reviewed.
     category AS review_category, --: The category of the reason given in the review.
     list_sort(list_filter(chosen.flags || coalesce(CASE WHEN is_gtv THEN fits.flags END, []) || [

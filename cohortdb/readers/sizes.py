@@ -1,0 +1,308 @@
+"""Reading a table of measured tumours: one row for each patient, lesion and scan."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from statistics import median
+from typing import NamedTuple
+
+from cohortdb.errors import InputError
+from cohortdb.readers import dates, pyradiomics, size_columns, values
+from cohortdb.readers.clinical import ClinicalTable, clinical_table, one_row_per_patient
+from cohortdb.readers.column_roles import ColumnRole, NamedColumns
+from cohortdb.readers.patient_tables import PatientFinder, PatientTable, no_such_column
+from cohortdb.readers.sheets import Sheet
+from cohortdb.readers.size_columns import DIAMETER, VOLUME, Measure
+from cohortdb.readers.tables import Row, find_in_sheet
+
+UNNAMED_LESION = "lesion"
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|median|mittelwert|sld|sod)( of .*)?")
+"""The label of a row that sums up other rows, as `values.words_of` spells it."""
+_LARGEST = {DIAMETER.noun: 900, VOLUME.noun: 100_000}
+"""In mm and cm³. Anything larger is a code such as 999, or is in another unit."""
+_PLAUSIBLE_SHARES_OF_SPHERE = (0.005, 20)
+"""A tumour fills about a third of the sphere on its diameter. A wrong unit changes that a thousandfold."""
+_MOST_CONTRADICTIONS = 0.1
+"""If a larger share of lesions has rows that disagree, a column that tells them apart was missed."""
+_MOST_DAYS = 100_000
+_MM3_PER_CM3 = 1000
+
+
+class Scan(NamedTuple):
+    """One patient at one time. The time can be unknown."""
+
+    patient_id: str
+    study_date: date | None
+    day: int | None
+
+    @property
+    def time(self) -> str:
+        """The time as text, by which the same scan is known in another table."""
+        if self.study_date:
+            return self.study_date.isoformat()
+        return "" if self.day is None else f"day {self.day}"
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """One lesion in one scan. A size is None if it is unknown, and zero if the lesion has gone."""
+
+    scan: Scan
+    name: str
+    diameter_mm: float | None
+    volume_cm3: float | None
+    place: str
+    is_contradicted: bool = False
+
+    @property
+    def sizes(self) -> tuple[float | None, float | None]:
+        return self.diameter_mm, self.volume_cm3
+
+    @property
+    def has_size(self) -> bool:
+        return self.sizes != (None, None)
+
+    @property
+    def has_gone(self) -> bool:
+        return 0 in self.sizes
+
+
+@dataclass(frozen=True)
+class SizesTable:
+    """A table's lesions, and its other columns."""
+
+    lesions: Sequence[Lesion]
+    clinical: ClinicalTable
+    remarks: dict[str, list[str]]
+    """What was decided while reading: under each heading, the columns or lines that it concerns."""
+
+
+def read_sizes(sheets: Sequence[Sheet], named: NamedColumns, keep: Collection[str] = ()) -> SizesTable:
+    """Read a table of sizes. Its other columns are read as a clinical table's, if they have one value per patient."""
+    remarks: dict[str, list[str]] = defaultdict(list)
+    rows: list[Lesion] = []
+    remainders = []
+    for table in _find_tables(sheets, named, remarks):
+        reader = _SheetReader(table, named, remarks)
+        rows += reader.lesions()
+        remainders.append(reader.remainder())
+    if not any(row.has_size for row in rows):
+        raise InputError("it has no rows with a size")
+    _check_units_agree(rows)
+    lesions = _merged(rows, remarks)
+    per_patient, varying = one_row_per_patient(remainders)
+    varying_keys = {values.key(name) for name in varying}
+    clinical = clinical_table(per_patient, [name for name in keep if values.key(name) not in varying_keys])
+    remarks["Left out, since they vary within a patient"] = varying
+    return SizesTable(lesions, clinical, remarks)
+
+
+def _find_tables(sheets: Sequence[Sheet], named: NamedColumns, remarks: dict[str, list[str]]) -> list[PatientTable]:
+    """Find the sheets of sizes. Their patients may all be new, so that column is known by its name alone."""
+    if ColumnRole.COUNT in named:
+        raise InputError("a table of sizes has one row for each tumour, so it takes no --column count")
+    finder = PatientFinder((), named.get(ColumnRole.PATIENT))
+    tables = finder.tables(sheets, lambda header: size_columns.has_sizes(header, named))
+    if not tables and ColumnRole.PATIENT not in named:
+        by_image = PatientFinder((), pyradiomics.IMAGE_COLUMN).tables(sheets, size_columns.is_pyradiomics)
+        tables = [pyradiomics.with_ids_from_images(table) for table in by_image]
+        if tables:
+            remarks["It names no patients, so each image counts as one. The first is"] = [
+                tables[0].patient_id(row) for row in tables[0].rows[:1]
+            ]
+    if not tables:
+        raise _why_none(sheets, named)
+    for table in tables:
+        _check_has_named_columns(table.header, named)
+    read_sheets = {table.table.sheet.name for table in tables}
+    remarks["Sheets without sizes, which were not read"] = [
+        sheet.name for sheet in sheets if sheet.name and sheet.name not in read_sheets
+    ]
+    return tables
+
+
+def _check_has_named_columns(header: Sequence[str], named: NamedColumns) -> None:
+    for name in named.values():
+        if values.position_of(header, [values.key(name)]) is None:
+            raise no_such_column(name, header)
+
+
+def _why_none(sheets: Sequence[Sheet], named: NamedColumns) -> InputError:
+    table = find_in_sheet(sheets[0], any, must_span_rows=True)
+    if table:
+        _check_has_named_columns(table.header, named)
+    return InputError(
+        "no header names a patient and a diameter or volume. Try: Patient ID, Diameter [mm], Volume [cm3]. "
+        "Or name them with --column patient=NAME, diameter_mm=NAME and volume_cm3=NAME"
+    )
+
+
+class _SheetReader:
+    """Reads the lesions of one sheet, and notes which of its columns that took."""
+
+    def __init__(self, table: PatientTable, named: NamedColumns, remarks: dict[str, list[str]]) -> None:
+        self._table = table
+        self._named = named
+        self._remarks = remarks
+        self._used: set[int] = set()
+        self._remarks["Read"].append(f"{table.header[table.id_position]} as the patient")
+        self._lesion_position = self._position(ColumnRole.LESION)
+        self._skip_summaries()
+
+    def lesions(self) -> list[Lesion]:
+        """Give one lesion for each row."""
+        table = self._table
+        columns = (self._names(), self._dates(), self._days(), self._sizes(DIAMETER), self._sizes(VOLUME))
+        lesions = []
+        for row, name, study_date, day, diameter_mm, volume_cm3 in zip(table.rows, *columns, strict=True):
+            scan = Scan(table.patient_id(row), study_date, day)
+            lesion = Lesion(scan, name, diameter_mm, volume_cm3, table.place(row))
+            if lesion.has_gone and any(lesion.sizes):
+                self._remarks["A zero beside another size was taken as unknown"].append(lesion.place)
+                lesion = replace(lesion, diameter_mm=diameter_mm or None, volume_cm3=volume_cm3 or None)
+            lesions.append(lesion)
+        if any(lesion.scan.time for lesion in lesions):
+            undated = [lesion.place for lesion in lesions if not lesion.scan.time]
+            self._remarks["Without a date or day, and so taken as the patient's last scan"] += undated
+        return lesions
+
+    def remainder(self) -> PatientTable:
+        """Give the sheet without the columns that `lesions` has read."""
+        header = self._table.header
+        used = set(self._used)
+        if size_columns.is_pyradiomics(header):
+            used.update(position for position, name in enumerate(header) if pyradiomics.is_bookkeeping(name))
+        return self._table.without_columns(used)
+
+    def _position(self, role: ColumnRole) -> int | None:
+        position = size_columns.role_position(self._table.header, role, self._named)
+        if position is not None:
+            self._use(position, f"the {role}")
+        return position
+
+    def _use(self, position: int, meaning: str) -> None:
+        self._used.add(position)
+        self._remarks["Read"].append(f"{self._table.header[position]} as {meaning}")
+
+    def _skip_summaries(self) -> None:
+        """Skip rows such as a patient's sum of diameters, which would pass for the largest lesion."""
+        table = self._table
+        label_positions = {table.id_position}
+        if self._lesion_position is not None:
+            label_positions.add(self._lesion_position)
+        rows = []
+        skipped = []
+        for row in table.rows:
+            if any(_SUMMARY.fullmatch(values.words_of(row.cells[position])) for position in label_positions):
+                skipped.append(row)
+            else:
+                rows.append(row)
+        self._remarks["Skipped as totals or statistics"] += map(table.place, [*skipped, *table.footer])
+        self._table = replace(table, rows=rows)
+
+    def _texts(self, position: int | None) -> list[str]:
+        """Give a column's cells. Those that are missing are empty, as are all if there is no such column."""
+        if position is None:
+            return [""] * len(self._table.rows)
+        return ["" if values.is_missing(row.cells[position]) else row.cells[position] for row in self._table.rows]
+
+    def _names(self) -> list[str]:
+        names = self._texts(self._lesion_position)
+        if self._lesion_position is None and size_columns.is_pyradiomics(self._table.header):
+            names = pyradiomics.lesion_names(self._table)
+        # A spreadsheet may have written lesion 2 as 2.0, as it does with IDs.
+        return [values.patient_id(name) or UNNAMED_LESION for name in names]
+
+    def _dates(self) -> list[date | None]:
+        position = self._position(ColumnRole.DATE)
+        if position is None:
+            return [None] * len(self._table.rows)
+        texts = self._texts(position)
+        for row, text in zip(self._table.rows, texts, strict=True):
+            if text and not dates.is_date(text, allows_numbers=True):
+                raise self._bad_cell(row, position, "is not a date. Write it as YYYY-MM-DD")
+        date_of = dates.read_dates(set(texts) - {""}, self._table.header[position], None, holds_dates=True)
+        return [date_of.get(text) for text in texts]
+
+    def _days(self) -> list[int | None]:
+        position = self._position(ColumnRole.DAY)
+        if position is None:
+            return [None] * len(self._table.rows)
+        days = self._numbers(position, self._texts(position))
+        for row, day in zip(self._table.rows, days, strict=True):
+            if day is not None and (not day.is_integer() or abs(day) > _MOST_DAYS):
+                raise self._bad_cell(row, position, "is not a whole number of days")
+        return [None if day is None else int(day) for day in days]
+
+    def _sizes(self, measure: Measure) -> list[float | None]:
+        """Read the diameters in mm, or the volumes in cm³."""
+        column = size_columns.size_column(self._table, measure, self._named)
+        if column is None:
+            return [None] * len(self._table.rows)
+        self._use(column.position, f"the {measure.noun} in {column.unit}")
+        texts = self._texts(column.position)
+        words = {text for text in texts if text and not any(map(str.isdigit, text))}
+        self._remarks["Words that were taken as an unknown size"] += sorted(words)
+        numbers = self._numbers(column.position, ["" if text in words else text for text in texts])
+        sizes = [None if number is None else column.converted(number) for number in numbers]
+        for row, size in zip(self._table.rows, sizes, strict=True):
+            if size is not None and not 0 <= size <= _LARGEST[measure.noun]:
+                problem = f"cannot be a tumour's {measure.noun} in {column.unit}. Leave an unknown size empty"
+                raise self._bad_cell(row, column.position, problem)
+        return [None if size is None else abs(size) for size in sizes]  # -0 is 0
+
+    def _numbers(self, position: int, texts: Sequence[str]) -> list[float | None]:
+        name = self._table.header[position]
+        for row, text in zip(self._table.rows, texts, strict=True):
+            if text and not values.is_number(text):
+                raise self._bad_cell(row, position, "is not a plain number. Correct it, or leave it empty")
+        numbers = values.numbers(texts, name, values.decimal_mark(texts, self._table.table.delimiter))
+        if numbers is None:
+            raise InputError(f"the column '{name}' has both decimal points and decimal commas. Use one of the two")
+        return numbers
+
+    def _bad_cell(self, row: Row, position: int, problem: str) -> InputError:
+        """Make the error for one cell. It is stored, so it does not quote the cell."""
+        return InputError(f"in {self._table.place(row)}, the value of '{self._table.header[position]}' {problem}")
+
+
+def _check_units_agree(lesions: Sequence[Lesion]) -> None:
+    shares = []
+    for lesion in lesions:
+        if lesion.diameter_mm and lesion.volume_cm3:
+            sphere_cm3 = math.pi / 6 * lesion.diameter_mm**3 / _MM3_PER_CM3
+            shares.append(lesion.volume_cm3 / sphere_cm3)
+    lowest, highest = _PLAUSIBLE_SHARES_OF_SPHERE
+    if shares and not lowest <= median(shares) <= highest:
+        raise InputError(
+            f"its volumes are typically {median(shares):.3g} times that of a sphere of their diameter, so a unit must "
+            f"be wrong. Give the right one, as with {DIAMETER.options('NAME')}"
+        )
+
+
+def _merged(rows: Sequence[Lesion], remarks: dict[str, list[str]]) -> list[Lesion]:
+    """Make one lesion of the rows of one patient, time and name. If they disagree, its size is unknown."""
+    rows_of_lesion = defaultdict(list)
+    for row in rows:
+        rows_of_lesion[row.scan.patient_id, row.scan.time, row.name.casefold()].append(row)
+    lesions = []
+    contradictions = []
+    for alike in rows_of_lesion.values():
+        sized = [row for row in alike if row.has_size] or alike
+        if len({row.sizes for row in sized}) > 1:
+            contradictions.append(" and ".join(row.place for row in sized))
+            lesions.append(replace(sized[0], diameter_mm=None, volume_cm3=None, is_contradicted=True))
+        else:
+            remarks["Repeated, and counted once"] += [row.place for row in alike if row is not sized[0]]
+            lesions.append(sized[0])
+    if len(contradictions) > max(1, _MOST_CONTRADICTIONS * len(lesions)):
+        raise InputError(
+            f"many rows give the same patient different sizes, such as {contradictions[0]}. "
+            "Name the column that tells them apart, with --column lesion=NAME, date=NAME or day=NAME"
+        )
+    remarks["The same lesion at the same time with different sizes, so that its size is unknown"] = contradictions
+    return lesions
