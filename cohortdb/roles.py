@@ -83,7 +83,7 @@ _BODY = _any_of(
 
 
 def role_of(roi_name: str, interpreted_type: str | None, rules: NameRules) -> Role:
-    """Judge a structure by its name, or else by its coded type. The site's own rules come first, and of those the newest."""
+    """Judge a structure by its name, or else by its coded type. The site's own rules come first, the newest first."""
     trimmed_name = re.sub(r"^[\W_]+", "", roi_name)
     suffix = _gtv_suffix(roi_name, trimmed_name, rules)
     if suffix is not None and not _DERIVED.search(suffix):

@@ -142,6 +142,6 @@ def _stated_unit(table: PatientTable, position: int, measure: Measure) -> str:
     key = values.key(table.header[position])
     if key in measure.pyradiomics_names:
         return measure.pyradiomics_unit
-    if table.units and table.units.cells[position]:
+    if table.units and not values.is_missing(table.units.cells[position]):
         return values.key(table.units.cells[position])
     return measure.pattern.sub(r"\g<unit>", key)

@@ -76,6 +76,12 @@ def test_units_times_zeros_and_other_columns(db):
     assert_sound(db)
 
 
+def test_a_lesion_of_unknown_size_casts_doubt_on_the_choice(db):
+    load(db, "ID,Lesion,Diameter,Volume [cm3]\n,,cm,-\nA,1,2,\nA,2,NE,\nB,1,2,3\nB,2,3,2\n")
+    chosen = "SELECT max_diameter_mm, flags FROM structure_metrics WHERE is_chosen ORDER BY patient_id"
+    assert rows(db, chosen) == [(20, ["may_not_be_largest"]), (20, [])]
+
+
 def test_doubtful_tables_are_refused(db):
     causes = {
         "ID,Diameter\nA,12\n": "diameter_mm=Diameter",

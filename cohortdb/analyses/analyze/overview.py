@@ -43,10 +43,8 @@ def sections(shown: Shown) -> Iterator[Section]:
     )
     measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.run.fitted]
     if measured:
-        has_tables = any(sizes.source is Source.TABLE for sizes in measured)
-        yield from results_section(
-            "Measured sizes" if has_tables else "Contour sizes", tables=[_contour_table(measured)]
-        )
+        title = "Measured sizes" if _has_tables(measured) else "Contour sizes"
+        yield from results_section(title, tables=[_contour_table(measured)])
     yield from registry_sizes([(sizes, disclosure) for sizes, disclosure in shown if sizes.source is Source.REGISTRY])
 
 
@@ -96,7 +94,12 @@ def _contour_table(results: Sequence["Sizes"]) -> Table:
     for label, (key_of, parameter) in _TABLE_3_ROWS.items():
         rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])
     headings = [f"{sizes.cohort.name}, {source}s" for sizes, source in columns]
-    return Table(["Parameter", *headings], rows, "Contour cohorts (the paper's Table 3)")
+    subject = "Measured tumours" if _has_tables(results) else "Contour cohorts"
+    return Table(["Parameter", *headings], rows, f"{subject} (the paper's Table 3)")
+
+
+def _has_tables(results: Sequence["Sizes"]) -> bool:
+    return any(sizes.source is Source.TABLE for sizes in results)
 
 
 def _registry_data_table(shown: Shown) -> Table:

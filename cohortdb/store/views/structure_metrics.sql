@@ -84,6 +84,8 @@ WITH current_sets AS (
         ) AS is_chosen,
         min(structure_set_id) OVER peers <> max(structure_set_id) OVER peers AS is_tied,
         count(*) FILTER (is_tumour) OVER same_set AS n_gtvs,
+        bool_or(is_listed AND is_tumour AND max_diameter_mm IS NULL AND (goes_by_diameter OR volume_cm3 IS NULL))
+            OVER same_set AS has_unranked_lesion,
         bool_or(role = 'union' AND is_present AND NOT is_picked) OVER same_set AS has_gtv_union,
         bool_or(is_picked) OVER (PARTITION BY pseudonym) AS has_pick
     FROM ranked
@@ -118,6 +120,7 @@ SELECT
     category AS review_category, --: The category of the reason given in the review.
     list_sort(list_filter(chosen.flags || coalesce(CASE WHEN is_gtv THEN fits.flags END, []) || [
         CASE WHEN chosen.role = 'node' THEN 'nodal_name' END,
+        CASE WHEN is_chosen AND NOT is_picked AND n_gtvs > 1 AND has_unranked_lesion THEN 'may_not_be_largest' END,
         CASE WHEN is_chosen AND is_tied THEN 'tied_sets' END,
         CASE WHEN is_tumour AND is_shared THEN 'same_gtv_in_other_patient' END,
         CASE WHEN abs(reference_volume_cm3 - volume_cm3) > 0.2 * reference_volume_cm3 + coalesce(rounding_cm3, 0)
