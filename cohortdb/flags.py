@@ -29,6 +29,7 @@ class Flag(StrEnum):
     EMPTY = ("empty", 0, "There is no closed contour, so nothing is measured.")
     GAP = ("gap", 3, "A slice is missing between two others. It is not bridged.")
     HOLES = ("holes", 1, "The structure has holes, which are not part of its volume.")
+    MAY_NOT_BE_LARGEST = ("may_not_be_largest", 3, "A table has another lesion at that time, of unknown size.")
     NO_ELLIPSOID = ("no_ellipsoid", 2, "The best quadric through the points is not an ellipsoid.")
     NO_GEOMETRY = (
         "no_geometry",
@@ -68,6 +69,7 @@ class Flag(StrEnum):
         "The planning system's volume has so few digits that it can be over 10% off.",
     )
     REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
+    ROWS_DISAGREE = ("rows_disagree", 3, "A table gives the lesion different sizes at one time, so it has none.")
     SAME_GTV_IN_OTHER_PATIENT = (
         "same_gtv_in_other_patient",
         3,
@@ -100,3 +102,4 @@ class Flag(StrEnum):
         1,
         "The slice thickness changes, so each slice reaches halfway to its neighbours.",
     )
+    VANISHED = ("vanished", 0, "A table gives its size as zero: the lesion has gone.")
