@@ -11,7 +11,7 @@ from cohortdb.store import Connection, Database, views
 from cohortdb.store.connection import Setting
 
 _PACKAGE = Path(__file__).parents[1]
-_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analyses/**/*", "stats/*", "cancers*", "metrics*", "species*")
+_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analyses/**/*", "stats/*", "cancers/*", "metrics*", "species*")
 """The code that decides what the views show, who is in a cohort, and which version each analysis has."""
 
 
@@ -70,12 +70,14 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     from cohortdb.cohorts import catalogue
     from cohortdb.curation.names import measure_new_gtvs
     from cohortdb.store.views.clinical import clinical_view
+    from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
         yield
         measure_new_gtvs(connection)
         clinical_view(connection).create(connection)
-        catalogue.refresh_all(connection, dataset)
+        has_other_columns = update_registry_view(connection)  # then the views of the cohorts have them too
+        catalogue.refresh_all(connection, None if has_other_columns else dataset)
         connection.set(Setting.LAST_CHANGE, secrets.token_hex(8))
 
 
@@ -85,12 +87,14 @@ def _catch_up(connection: Connection) -> None:
     from cohortdb.cohorts import catalogue, freezing
     from cohortdb.curation.names import measure_changed_metrics
     from cohortdb.store.views.clinical import clinical_view
+    from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
         measure_changed_metrics(connection)
         for view in views.fixed_views().values():
             view.create(connection)
         clinical_view(connection).create(connection)
+        update_registry_view(connection)
         catalogue.refresh_all(connection, None)
         if connection.value("SELECT true FROM fit_runs LIMIT 1"):  # spares a new database the import of SciPy
             from cohortdb.fitting.storing import store_version

@@ -4,19 +4,21 @@ To add one, write one more `Criterion`. It becomes an option of the command, of 
 """
 
 import math
+import re
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Self
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, NonNegativeFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, model_validator
 
-from cohortdb.cancers import CANCERS
-from cohortdb.cohorts import conditions
+from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM, PAPERS_CANCERS
+from cohortdb.cancers.codes import Codes, parse_histologies, parse_sites
+from cohortdb.cohorts import cancer_rules, conditions
 from cohortdb.cohorts.columns import case, tumour
 from cohortdb.cohorts.rule import Criterion, Rule, RuleKey
 from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
-from cohortdb.errors import UsageError
+from cohortdb.errors import UsageError, suggest
 from cohortdb.options import Option, Several, one_of
 from cohortdb.readers.decisions import Verdict
 from cohortdb.species import COMMON, UNKNOWN, species_name
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _LARGEST_SIZE_CODE_MM = 988.5
 _USUAL_PLAUSIBLE_MM = 200
+_DECLARE_THE_CANCER = "If the export's query fixed the cancer, ingest it again with --cancer."
 _LARGEST_MISMATCH = 5
 """A larger one was surely meant in percent."""
 
@@ -61,15 +64,72 @@ class Species(Criterion):
         )
 
 
+def _cancer_name(text: object) -> str | None:
+    """Check the name of a cancer, which may also be written as SEER's label: "Lung and Bronchus"."""
+    if text is None:
+        return None
+    name = re.sub(r"\W+", "_", str(text).casefold()).strip("_")
+    if name in CANCERS:
+        return name
+    longer_names = [known for known in CANCERS if name in known.split("_")]
+    if longer_names:
+        raise ValueError(f"It cannot be '{text}'. Did you mean {' or '.join(longer_names)}?")
+    raise ValueError(f"It cannot be '{text}'. {suggest(name, CANCERS)}")
+
+
 class Cancer(Criterion):
-    cancer: Annotated[str | None, one_of(CANCERS), Option(f"One of {', '.join(CANCERS)}.", "NAME")] = None
+    cancer: Annotated[
+        str | None,
+        BeforeValidator(_cancer_name),
+        Option(f"{', '.join(PAPERS_CANCERS)}, or a group of SEER's site recode, such as thyroid.", "NAME"),
+    ] = None
 
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
         if self.cancer:
-            is_undecided = case.possible_cancer.in_([self.cancer, "any"])
-            condition = sa.case((case.cancer == self.cancer, sa.true()), (is_undecided, sa.null()), else_=sa.false())
-            advice = "If the export's query fixed the cancer, ingest it again with --cancer."
-            yield Rule("cancer", CANCERS[self.cancer].title, condition, advice=advice)
+            cancer = CANCERS[self.cancer]
+            yield Rule("cancer", cancer.title, cancer_rules.has_cancer(cancer), advice=_DECLARE_THE_CANCER)
+
+
+def _checked_sites(texts: tuple[str, ...]) -> tuple[str, ...]:
+    sites = tuple(text.strip().upper() for text in texts)
+    for text in sites:
+        parse_sites(text)
+    return sites
+
+
+class Site(Criterion):
+    site: Annotated[
+        Several, AfterValidator(_checked_sites), Option("Such as C64, C34.1 or C18-C20; repeatable.", "CODE")
+    ] = ()
+
+    @property
+    def codes(self) -> Codes:
+        return Codes.union(map(parse_sites, self.site))
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.site:
+            label = f"Site {' or '.join(self.site)}"
+            yield Rule("site", label, cancer_rules.has_site(self.codes), advice=_DECLARE_THE_CANCER)
+
+
+def _checked_histologies(given: object) -> tuple[str, ...]:
+    """Check histologies. In Python and in a study file they may be numbers."""
+    items = given if isinstance(given, list | tuple) else [given]
+    histologies = tuple(str(item).strip() for item in items)
+    for text in histologies:
+        parse_histologies(text)
+    return histologies
+
+
+class Histology(Criterion):
+    histology: Annotated[
+        tuple[str, ...], BeforeValidator(_checked_histologies), Option("Such as 8140 or 8010-8576; repeatable.", "CODE")
+    ] = ()
+
+    def for_registry(self, definition: "Definition") -> Iterator[Rule]:
+        if self.histology:
+            codes = Codes.union(map(parse_histologies, self.histology))
+            yield Rule("histology", f"Histology {' or '.join(self.histology)}", cancer_rules.has_histology(codes))
 
 
 class Sex(Criterion):
@@ -170,7 +230,8 @@ class HasUsableSize(Criterion):
         is_within_recode_limit = sa.func.coalesce(case.size_high_mm <= case.size_limit_mm + 0.5, sa.true())
         is_usable = (case.size_low_mm < _LARGEST_SIZE_CODE_MM) & is_within_recode_limit
         # A size that cannot be used is unknown: the tumour has one, but the registry does not tell it.
-        yield Rule("sized", "Has a usable size", sa.case((is_usable, sa.true())))
+        advice = "`size_status` in registry_cases says why. Melanomas, lymphomas and leukaemias are given no size."
+        yield Rule("sized", "Has a usable size", sa.case((is_usable, sa.true())), advice=advice)
 
 
 class Mismatch(Criterion):
@@ -227,6 +288,10 @@ class SizeLimits(Criterion):
             if not self.max_size:
                 label += " (the largest plausible)"
             yield Rule(RuleKey.MAX_SIZE, label, unless_straddling(top_mm <= high_mm, case.size_low_mm >= high_mm))
+        else:
+            # This only removes mistakes. It hides no real tumours, so the fits do not take it as a truncation.
+            label = f"Size at most {LARGEST_PLAUSIBLE_MM} mm (the largest plausible)"
+            yield Rule(RuleKey.MAX_SIZE, label, case.size_low_mm < LARGEST_PLAUSIBLE_MM + 0.5)
 
 
 class VolumeLimits(Criterion):

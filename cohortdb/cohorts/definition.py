@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import create_model
 
-from cohortdb.cancers import CANCERS
-from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cancers import CANCERS, largest_plausible_mm
+from cohortdb.cohorts.criteria import Cancer, Site
 from cohortdb.cohorts.rule import Criterion, KindName
 from cohortdb.errors import UsageError
 from cohortdb.options import Option, Options, Several, one_of
@@ -54,7 +54,7 @@ class Definition:
     kind: KindName | None
     criteria: tuple[Criterion, ...]
     plausible_size_mm: float | None
-    """The largest size that a registry cohort admits unless it says otherwise."""
+    """The largest size that a registry cohort admits unless it says otherwise. None if no cancer or site tells."""
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
@@ -107,6 +107,9 @@ class Definition:
         cancer = definition[Cancer].cancer
         if cancer:
             return replace(definition, plausible_size_mm=CANCERS[cancer].largest_plausible_mm)
+        sites = definition[Site].codes
+        if sites:
+            return replace(definition, plausible_size_mm=largest_plausible_mm(sites))
         return definition
 
 

@@ -95,7 +95,10 @@ class Selection:
             FROM ({self.candidates(connection)}) WHERE {self.passes(self.kind.rules_that_fits_lift)}
         """
         stored_options = json.loads(self.stored.definition)
-        options = json.dumps([stored_options[keyword] for keyword in _OPTIONS_THAT_FITS_USE])
+        used_options = [stored_options[keyword] for keyword in _OPTIONS_THAT_FITS_USE]
+        if stored_options.get("site"):  # the sites set the size at which the fits are truncated
+            used_options.append(self.definition.plausible_size_mm)
+        options = json.dumps(used_options)
         query = f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ({rows})"
         (row,) = connection.rows(query, options)
         return Summary(*row)

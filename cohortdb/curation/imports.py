@@ -11,7 +11,7 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.ingest import matching
 from cohortdb.store import Connection
 from cohortdb.store.connection import Setting
-from cohortdb.store.models import Import, Patient, Reading, Sighting, StructureSet
+from cohortdb.store.models import Import, Patient, Reading, RegistryColumn, Sighting, StructureSet
 from cohortdb.store.orphans import delete_orphans
 
 _IMPORTS = """
@@ -52,7 +52,11 @@ def undo(connection: Connection, import_id: int) -> int:
 def delete_unseen(connection: Connection) -> None:
     """Delete the readings that no sighting refers to, with their data. What they had corrected counts again."""
     is_unseen = Reading.reading_id.not_in(select(Sighting.reading_id).where(Sighting.reading_id.is_not(None)))
-    if FileKind.CLINICAL in connection.scalars(select(Reading.kind).where(is_unseen)):
+    has_identifying_column = Reading.reading_id.in_(
+        select(RegistryColumn.reading_id).where(RegistryColumn.is_identifying)
+    )
+    may_identify = (Reading.kind == FileKind.CLINICAL) | has_identifying_column
+    if connection.scalars(select(Reading.reading_id).where(is_unseen, may_identify)):
         connection.set(Setting.HOLDS_ERASED_BYTES, "yes")
     # Oldest first: what a deleted correction had replaced passes to the next correction, which may be deleted too.
     corrections = select(Reading.replaced_by).where(Reading.replaced_by.is_not(None)).correlate(None)

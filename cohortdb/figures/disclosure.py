@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
 from cohortdb.stats import Histogram
@@ -153,4 +154,6 @@ def _shares_dataset(cohort: Cohort, other: Cohort) -> bool:
 def _may_share_cases(cohort: Cohort, other: Cohort) -> bool:
     own_cancer = cohort.definition[Cancer].cancer
     other_cancer = other.definition[Cancer].cancer
-    return own_cancer is None or other_cancer is None or own_cancer == other_cancer
+    if own_cancer is None or other_cancer is None:
+        return True
+    return CANCERS[own_cancer].overlaps(CANCERS[other_cancer])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cohortdb.cohorts import conditions
 from cohortdb.cohorts.criteria import Where
+from cohortdb.cohorts.rule import KindName
 from cohortdb.errors import CohortDBError, NotFoundError
 from cohortdb.ingest.options import ReadAs
 from cohortdb.store.views import fixed_views
@@ -60,8 +61,9 @@ def _check_conditions(plan: Plan, clinical_columns: Collection[str]) -> None:
         columns = None  # a table's columns are known only once it is read
     for name, definition in plan.cohorts.items():
         with at(plan.path, f"cohort.{name}.where"):
+            may_be_of_registry = KindName.CONTOURS not in definition.kinds_asked()  # then an export adds columns
             for condition in definition[Where].where:
-                conditions.checked(condition, columns)
+                conditions.checked(condition, None if may_be_of_registry else columns)
 
 
 def _require(what: str, name: str, known: Collection[str]) -> None:

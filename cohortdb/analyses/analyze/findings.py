@@ -130,7 +130,13 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         yield Caution(
             f"The volume cut hides too much of the distribution to determine λ: it is {scale} cm, and no mean follows."
         )
-    if sizes.options.m and run.get(keys.derived_volume(Source.REGISTRY), "mean"):
+    mean_volume = run.get(keys.derived_volume(Source.REGISTRY), "mean")
+    if mean_volume and mean_volume.value is None and mean_volume.ci_low is not None:
+        yield Caution(
+            'Many sizes are known only as "at least", so the mean volume has only a lower bound. '
+            "The fitted diameters above that size, and their mean, are extrapolated."
+        )
+    if sizes.options.m and mean_volume:
         yield Caution(
             "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
             "--m-from carries both."

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from cohortdb.analyses.analyze import findings, keys
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure
 from cohortdb.analyses.analyze.keys import TUMOUR_SOURCES
-from cohortdb.cancers import CANCERS
+from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer, SizeLimits
+from cohortdb.cohorts.rule import RuleKey
 from cohortdb.display import Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
@@ -124,7 +125,10 @@ def _years_text(cohort: Cohort) -> str:
 
 
 def _size_limits_text(cohort: Cohort) -> str:
-    low_mm, high_mm = cohort.definition[SizeLimits].recorded_range_mm(cohort.definition.plausible_size_mm)
+    plausible_mm = cohort.definition.plausible_size_mm
+    if any(rule.key == RuleKey.MAX_SIZE for rule in cohort.rules):  # a cohort that version 0.1 froze may have none
+        plausible_mm = plausible_mm or LARGEST_PLAUSIBLE_MM
+    low_mm, high_mm = cohort.definition[SizeLimits].recorded_range_mm(plausible_mm)
     if high_mm < math.inf:
         return f"{math.ceil(low_mm) or 1} to {math.floor(high_mm)}"
     if low_mm:

@@ -1,5 +1,7 @@
 """The fits that a registry cohort gets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cohortdb import stats
@@ -17,6 +19,8 @@ _DIAMETER = keys.diameter(Source.REGISTRY)
 _VOLUME = keys.derived_volume(Source.REGISTRY)
 _NEGLIGIBLE_OPEN_SHARE = 0.002
 """The largest sizes make up most of a mean volume. So it takes very few that are known only as "at least"."""
+_LARGE_OPEN_SHARE = 0.02
+"""With more than this in an open top bin, much of a fitted mean volume would be a guess."""
 
 
 def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
@@ -47,7 +51,42 @@ def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
         recorder.add(_VOLUME.replace(variant=Variant.IN_PLANE), in_plane, sample.n)
     if plot.histogram.n_open < _NEGLIGIBLE_OPEN_SHARE * sample.n:
         _add_plug_in_mean(recorder, sample, law)
+    if _share_in_open_top(sample) > _LARGE_OPEN_SHARE:
+        _bound_mean_volumes(recorder, sample, weibull, laws)
     return float(weibull.law.cdf(law.mu_cm))
+
+
+def _share_in_open_top(sample: stats.Sample) -> float:
+    """Give the share of sizes that are known only as "at least", where too few others show what lies above."""
+    is_open = sample.is_open_ended
+    n_in_top = 0.0
+    for edge_cm in np.unique(sample.low[is_open]):
+        n_open = sample.count[is_open & (sample.low == edge_cm)].sum()
+        n_known_above = sample.count[~is_open & (sample.low >= edge_cm)].sum()
+        if n_open > n_known_above:
+            n_in_top += n_open
+    return n_in_top / sample.n
+
+
+def _bound_mean_volumes(recorder: Recorder, sample: stats.Sample, weibull: stats.Fit, laws: VolumeLaws) -> None:
+    """Replace each derived mean by the least that it can be: with every size at the lower edge of its bin."""
+    law = laws[Diameter.LARGEST]
+    without_scatter = replace(law, sigma=0.0)
+    law_of_variant = {
+        None: law,
+        Variant.IN_PLANE: laws.get(Diameter.IN_PLANE, law),
+        Variant.NO_SCATTER: without_scatter,
+        Variant.PAPER: stats.VolumeLaw(m=law.m),
+        Variant.M_EQUALS_K: stats.VolumeLaw(m=float(np.exp(weibull.optimum.theta[1]))),
+    }
+    # The means describe the tumours below a smallest size too, and those may have next to no volume.
+    share_admitted = 1 - float(weibull.law.cdf(sample.cut.low))
+    for variant, its_law in law_of_variant.items():
+        members_cm3 = sample.mean(np.asarray(its_law.volume_cm3(sample.low))) * np.exp(its_law.sigma**2 / 2)
+        bound = Estimate(None, ci_low=float(share_admitted * members_cm3))
+        for key, fitted in recorder.fitted.items():
+            if key.quantity == _VOLUME.quantity and key.variant == variant:
+                recorder.fitted[key] = replace(fitted, estimates={**fitted.estimates, "mean": bound})
 
 
 def _add_plug_in_mean(recorder: Recorder, sample: stats.Sample, law: stats.VolumeLaw) -> None:

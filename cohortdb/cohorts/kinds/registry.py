@@ -1,11 +1,14 @@
 """Cohorts of registry cases. Like cases are grouped, so that millions of them make few candidates."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from cohortdb.cohorts import conditions
 from cohortdb.cohorts.columns import as_sql
 from cohortdb.cohorts.criteria import Where
 from cohortdb.cohorts.definition import Definition
@@ -13,9 +16,12 @@ from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey
 from cohortdb.cohorts.selection import Selection
+from cohortdb.errors import UsageError
 from cohortdb.file_kinds import FileKind
+from cohortdb.spelling import spelt
 from cohortdb.store import Connection, literal
 from cohortdb.store.views import View, read_sql
+from cohortdb.store.views.registry import exported_columns, registry_view
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +41,14 @@ _GROUPED_BY = {
 _TOTALS = {"n_cases": "BIGINT", "first_year": "SMALLINT", "last_year": "SMALLINT"}
 # Tells apart the ways in which sizes were put into bins: by each table, in whole millimetres, and by coarse codes.
 _BINNING = "CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0 ELSE -1 END"
+
+# These two are for a column's name in lower case, without spaces or punctuation.
+_NAME_OF_A_SIZE = re.compile(
+    r"size|(?<!me)diam|dimension|volume|tumsiz|sz$|gr(ö|oe|o)(ss|ß)e|durchmesser|taille|tama[ñn]o|tumou?r(length|width|[mc]m)"
+)
+_NAME_OF_ANOTHER_THING = re.compile(
+    r"node|nodal|eval|method|source|household|family|population|hospital|facility|centre|center|body|sample"
+)
 
 
 class RegistryKind(CohortKind):
@@ -61,6 +75,17 @@ class RegistryKind(CohortKind):
             rules.insert(0, _counted_once(definition))
         return rules
 
+    def completed(self, connection: Connection, definition: Definition) -> Definition:
+        exported_names = {column.name.lower() for column in exported_columns(connection)}
+        for condition in definition[Where].where:
+            for name in conditions.column_names(condition):
+                if name.lower() in exported_names and _is_tumour_size(name):
+                    raise UsageError(
+                        f"A {spelt('where')} on {name} would truncate the sizes without the fits knowing. "
+                        f"Use {spelt('min_size')} or {spelt('max_size')}."
+                    )
+        return definition
+
     def can_change_with(self, definition: Definition, dataset: str) -> bool:
         return dataset in definition.datasets or bool(definition[Where].where)  # a condition can read other datasets
 
@@ -74,7 +99,9 @@ class RegistryKind(CohortKind):
             SELECT {", ".join(grouped_by)},
                 sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year
             FROM (
-                SELECT *, {", ".join(outcomes)}, {_BINNING} AS binning FROM registry_cases WHERE {selection.in_datasets}
+                SELECT size_low_mm, size_high_mm, size_limit_mm, age_low, age_high, n_cases, year_low, year_high,
+                    {", ".join(outcomes)}, {_BINNING} AS binning
+                FROM registry_cases WHERE {selection.in_datasets}
             ) GROUP BY ALL
         """
 
@@ -88,7 +115,8 @@ class RegistryKind(CohortKind):
         """Give the view of a live cohort. A frozen one keeps counts rather than cases, so it has none."""
         if not selection.frozen:
             passes = [selection.in_datasets, *(as_sql(rule.condition) for rule in selection.rules)]
-            yield self._members_view(selection, f"SELECT * FROM registry_cases WHERE {' AND '.join(passes)}")
+            view = self._members_view(selection, f"SELECT * FROM registry_cases WHERE {' AND '.join(passes)}")
+            yield replace(view, columns=registry_view(connection).columns)
 
     def count(self, rows: "pd.DataFrame") -> int:
         return int(rows["n_cases"].sum())
@@ -103,6 +131,12 @@ class RegistryKind(CohortKind):
             "Registry sizes were decoded by era and site. Codes that are not sizes were left out, and each size was "
             "taken as the interval that its code stands for."
         )
+
+
+def _is_tumour_size(name: str) -> bool:
+    """Tell from its name whether an export's column holds the tumour's size, or classes of it."""
+    letters = re.sub(r"[\W_]", "", name.casefold())
+    return bool(_NAME_OF_A_SIZE.search(letters)) and not _NAME_OF_ANOTHER_THING.search(letters)
 
 
 def _counted_once(definition: Definition) -> Rule:

@@ -60,5 +60,5 @@ class Account:
         if len(self.unreadable) > n_tolerated:
             raise InputError(
                 f"{self.unreadable_text()}. Export it again with SEER's own labels, and with quotes around "
-                "fields that hold the separator"
+                "fields that hold the separator. A column with labels of its own is kept as it is under another name"
             )

@@ -1,7 +1,8 @@
 """Reading a layout's text into columns of codes. Each distinct label is read once, however many rows have it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,11 +18,14 @@ from cohortdb.readers.seer import counts, labels
 from cohortdb.readers.seer.account import Account, LeftOut, UnreadableLine
 from cohortdb.readers.seer.columns import CaseColumn
 from cohortdb.readers.seer.layout import Layout
-from cohortdb.readers.seer.variables import PATIENT_NAMES, Code, Variable
+from cohortdb.readers.seer.other_columns import OtherColumns
+from cohortdb.readers.seer.plain_sizes import PlainSizes
+from cohortdb.readers.seer.tallies import tally_columns
+from cohortdb.readers.seer.variables import Code, Variable
 
 _ARROW_TYPES = {column: pa.int16() for column in CaseColumn} | {
     CaseColumn.SEX: pa.string(),
-    CaseColumn.SITE_GROUP: pa.string(),
+    CaseColumn.SITE_RECODE: pa.string(),
     CaseColumn.N_CASES: pa.int64(),
 }
 _EMPTY_LABELS = ("", "-")
@@ -32,7 +36,7 @@ class Cases(NamedTuple):
     """Some of a file's cases, and the share of the file that has been read."""
 
     table: pa.Table
-    """Has every `CaseColumn` and `patient_id`. A column that the file lacks is null."""
+    """Has every `CaseColumn` and `patient_id`, null where the file lacks them, then `other_1`, `other_2` and so on."""
     share_read: float
 
 
@@ -54,72 +58,109 @@ class _ReadColumn:
     is_unreadable: NDArray[np.bool_]
 
 
-def read_cases(layout: Layout, account: Account) -> Iterator[Cases]:
-    """Read a case listing or a table of counts, and enter each of its lines in the account."""
-    variables = layout.variables()
-    filled = {variable.main_output for variable in variables.values()}
-    if CaseColumn.SIZE_TO in filled and not filled.issuperset({CaseColumn.SIZE_FROM, CaseColumn.N_CASES}):
-        raise InputError("a table of size bins needs the columns from_mm, to_mm and count")
-    if CaseColumn.N_CASES in filled:
-        yield from _read_counts(layout, variables, account)
-    else:
-        yield from _read_listing(layout, variables, account)
-    if not account.n_kept:
-        account.check(tolerant=False)
-        raise InputError("it has no cases")
+class CaseReader:
+    """Reads a case listing or a table of counts, and enters each of its lines in an account."""
 
+    def __init__(self, layout: Layout, keep: Collection[str]) -> None:
+        """`keep` names the columns to keep even if they look identifying."""
+        self.account = Account()
+        self.other_columns = OtherColumns(layout, keep)
+        self.plain_sizes = PlainSizes()
+        self._layout = layout
+        self._variables = layout.variables()
+        self._patient_position = None if layout.has_counts else layout.patient_position()
+        self._plain_size_positions = [
+            position for position, variable in self._variables.items() if variable.is_plain_size
+        ]
+        filled = {variable.main_output for variable in self._variables.values()}
+        if CaseColumn.SIZE_TO in filled and not filled.issuperset({CaseColumn.SIZE_FROM, CaseColumn.N_CASES}):
+            raise InputError("a table of size bins needs the columns from_mm, to_mm and count")
 
-def _read_counts(layout: Layout, variables: Mapping[int, Variable], account: Account) -> Iterator[Cases]:
-    chunk = counts.read_without_totals(layout, variables, account)
-    table = _read_chunk(chunk, layout, variables, account, patient_ids=None)
-    yield Cases(table, share_read=1.0)
-    account.check(tolerant=False)  # one lost line is many lost cases
+    def read(self) -> Iterator[Cases]:
+        """Give the cases, a chunk at a time. `other_columns` and `plain_sizes` are settled before the first."""
+        if self._layout.has_counts:
+            yield from self._read_counts()
+        else:
+            yield from self._read_listing()
+        if not self.account.n_kept:
+            self.account.check(tolerant=False)
+            raise InputError("it has no cases")
 
+    def _read_counts(self) -> Iterator[Cases]:
+        cells = counts.read_cells(self._layout, self.account)
+        for position in self._plain_size_positions:
+            n_cases_of_text: Counter[str] = Counter()
+            for cell in cells:
+                n_cases_of_text[cell.texts[position]] += cell.count
+            self._settle_plain_sizes(position, n_cases_of_text)
+        cells = counts.without_totals(cells, self._layout, self._variables, self.account)
+        positions = self.other_columns.positions_to_tally
+        self.other_columns.choose(tally_columns([counts.as_chunk(cells, positions)], positions))
+        yield Cases(self._read_chunk(counts.as_chunk(cells, self._wanted())), share_read=1.0)
+        self.account.check(tolerant=False)  # one lost line is many lost cases
 
-def _read_listing(layout: Layout, variables: Mapping[int, Variable], account: Account) -> Iterator[Cases]:
-    wanted = list(variables)
-    patient_position = values.position_of(layout.names, PATIENT_NAMES)
-    if patient_position is not None:
-        wanted.append(patient_position)
-    for chunk in layout.chunks(wanted):
-        patient_ids = None if patient_position is None else chunk.columns[-1]
-        table = _read_chunk(chunk, layout, variables, account, patient_ids)
-        account.check(tolerant=True)
-        yield Cases(table, chunk.share_read)
+    def _read_listing(self) -> Iterator[Cases]:
+        # The file is read twice, so that nothing is written before it is known what may be kept.
+        positions = [*self.other_columns.positions_to_tally, *self._plain_size_positions]
+        if positions:
+            tallies = tally_columns(self._layout.chunks(positions), positions)
+            self.other_columns.choose(tallies)
+            for position in self._plain_size_positions:
+                self._settle_plain_sizes(position, tallies[position].cleaned())
+        for chunk in self._layout.chunks(self._wanted()):
+            table = self._read_chunk(chunk)
+            self.account.check(tolerant=True)
+            yield Cases(table, chunk.share_read)
 
+    def _settle_plain_sizes(self, position: int, n_cases_of_text: Counter[str]) -> None:
+        name = self._layout.names[position]
+        self.plain_sizes = PlainSizes.of_column(name, self._layout.unit_of(position), n_cases_of_text)
+        self._variables[position] = replace(self._variables[position], parse=self.plain_sizes.parse)
 
-def _read_chunk(
-    chunk: Chunk, layout: Layout, variables: Mapping[int, Variable], account: Account, patient_ids: pa.Array | None
-) -> pa.Table:
-    """Convert a chunk, whose first columns are those of the variables. Empty and unreadable rows are dropped."""
-    for line in chunk.unreadable:
-        account.unreadable.append(UnreadableLine(line, "has the wrong number of columns"))
+    def _wanted(self) -> list[int]:
+        """Give the positions of the columns to read."""
+        positions = [*self._variables, *(column.position for column in self.other_columns.kept)]
+        if self._patient_position is not None:
+            positions.append(self._patient_position)
+        return positions
 
-    n_rows = len(chunk.lines)
-    codes = {column: pa.nulls(n_rows, _ARROW_TYPES[column]) for column in CaseColumn}
-    has_text = np.zeros(n_rows, dtype=bool)
-    is_unreadable = np.zeros(n_rows, dtype=bool)
-    for position, texts in zip(variables, chunk.columns, strict=False):
-        variable = variables[position]
-        column = _read_column(variable, texts)
-        _fill_gaps(codes, column.codes, variable.main_output)
-        cause = f"has a value in '{layout.names[position]}' that is not one of its labels or whole numbers"
-        newly_unreadable = chunk.lines[column.is_unreadable & ~is_unreadable]
-        account.unreadable += [UnreadableLine(line, cause) for line in newly_unreadable.tolist()]
-        has_text |= column.has_text
-        is_unreadable |= column.is_unreadable
+    def _read_chunk(self, chunk: Chunk) -> pa.Table:
+        """Convert a chunk of the wanted columns. Empty and unreadable rows are dropped."""
+        account = self.account
+        for line in chunk.unreadable:
+            account.unreadable.append(UnreadableLine(line, "has the wrong number of columns"))
 
-    is_kept = has_text & ~is_unreadable
-    n_empty_rows = int((~has_text).sum())
-    account.left_out[LeftOut.REMARK] += chunk.n_remarks + n_empty_rows
-    account.n_kept += int(is_kept.sum())
+        texts_at = dict(zip(self._wanted(), chunk.columns, strict=True))
+        n_rows = len(chunk.lines)
+        codes = {column: pa.nulls(n_rows, _ARROW_TYPES[column]) for column in CaseColumn}
+        has_text = np.zeros(n_rows, dtype=bool)
+        is_unreadable = np.zeros(n_rows, dtype=bool)
+        for position, variable in self._variables.items():
+            column = _read_column(variable, texts_at[position])
+            _fill_gaps(codes, column.codes, variable.main_output)
+            cause = f"has a value in '{self._layout.names[position]}' that is not one of its labels or whole numbers"
+            newly_unreadable = chunk.lines[column.is_unreadable & ~is_unreadable]
+            account.unreadable += [UnreadableLine(line, cause) for line in newly_unreadable.tolist()]
+            has_text |= column.has_text
+            is_unreadable |= column.is_unreadable
 
-    if patient_ids is None:
         patient_ids = pa.nulls(n_rows, pa.string())
-    table = pa.table(codes).append_column("patient_id", patient_ids)
-    if is_kept.all():  # spares a copy
-        return table
-    return table.filter(is_kept)
+        if self._patient_position is not None:
+            patient_ids = texts_at[self._patient_position]
+        table = pa.table(codes).append_column("patient_id", patient_ids)
+        for number, other in enumerate(self.other_columns.kept, 1):
+            stored_values = other.stored(texts_at[other.position])
+            table = table.append_column(f"other_{number}", stored_values)
+            if not has_text.all():  # a case may lack every known variable, and still be a case
+                has_text |= np.asarray(stored_values.is_valid())
+
+        is_kept = has_text & ~is_unreadable
+        n_empty_rows = int((~has_text).sum())
+        account.left_out[LeftOut.REMARK] += chunk.n_remarks + n_empty_rows
+        account.n_kept += int(is_kept.sum())
+        if is_kept.all():  # spares a copy
+            return table
+        return table.filter(is_kept)
 
 
 def _fill_gaps(

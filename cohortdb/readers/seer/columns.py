@@ -1,6 +1,6 @@
 """The columns of codes into which every layout is read."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class CaseColumn(StrEnum):
@@ -13,7 +13,7 @@ class CaseColumn(StrEnum):
     YEAR_LOW = "year_low"
     YEAR_HIGH = "year_high"
     SITE = "site"
-    SITE_GROUP = "site_group"
+    SITE_RECODE = "site_recode"
     HISTOLOGY = "histology"
     BEHAVIOUR = "behaviour"
     EOD = "eod"
@@ -24,6 +24,15 @@ class CaseColumn(StrEnum):
     """A size in a plain table, or the start of a bin of sizes."""
     SIZE_TO = "size_to"
     N_CASES = "n_cases"
+
+
+class Behaviour(IntEnum):
+    """ICD-O-3's behaviour code."""
+
+    BENIGN = 0
+    BORDERLINE = 1
+    IN_SITU = 2
+    MALIGNANT = 3
 
 
 class SizeItem(StrEnum):

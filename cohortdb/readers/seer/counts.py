@@ -1,7 +1,7 @@
 """Reading a table of counts, in which each line is a cell: some labels, and the number of cases that have them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +14,14 @@ from cohortdb.readers.seer.account import Account, LeftOut
 from cohortdb.readers.seer.columns import CaseColumn
 from cohortdb.readers.seer.layout import Layout
 from cohortdb.readers.seer.totals import Cell
-from cohortdb.readers.seer.variables import Variable
+from cohortdb.readers.seer.variables import COUNT, Variable
 from cohortdb.readers.tables import Row
 
 _NEVER_COUNTED_FROM_ZERO = (
     CaseColumn.SEX,
     CaseColumn.YEAR_LOW,
     CaseColumn.SITE,
-    CaseColumn.SITE_GROUP,
+    CaseColumn.SITE_RECODE,
     CaseColumn.EOD,
     CaseColumn.CS,
     CaseColumn.SUMMARY,
@@ -37,14 +37,15 @@ _STATISTIC = re.compile(
 _DIGIT_OR_FOOTNOTE_SYMBOL = re.compile(r"[\d~^*]")
 
 
-def read_without_totals(layout: Layout, variables: Mapping[int, Variable], account: Account) -> Chunk:
-    """Read the columns of the variables, so that no case counts twice.
+def without_totals(
+    cells: list[Cell], layout: Layout, variables: Mapping[int, Variable], account: Account
+) -> list[Cell]:
+    """Subtract the counts of subgroups from their totals, so that no case counts twice.
 
-    The counts of subgroups are subtracted from their totals. A line with no cases left is dropped.
+    A line with no cases left is dropped.
     """
     position_of = {variable.main_output: position for position, variable in variables.items()}
     count_position = position_of[CaseColumn.N_CASES]
-    cells = _read_cells(layout, variables[count_position], count_position, account)
     if not layout.has_seer_codes:
         _refuse_positions_of_groupings(layout, cells, position_of)
     groupings = _find_groupings(layout, cells, variables.keys() - {count_position}, count_position)
@@ -53,9 +54,13 @@ def read_without_totals(layout: Layout, variables: Mapping[int, Variable], accou
     if CaseColumn.SIZE_TO in position_of:
         bin_columns = [position_of[CaseColumn.SIZE_FROM], position_of[CaseColumn.SIZE_TO]]
         _refuse_bins_without_start(cells, *bin_columns)
+    totals_of_position = {}
     for columns in _dimensions(groupings, bin_columns):
         other_columns = [position for position in groupings if position not in columns]
-        totals.subtract_parts(cells, columns, other_columns, name=layout.names[columns[0]])
+        first = columns[0]
+        totals_of_position[first] = totals.subtract_parts(
+            cells, columns, other_columns, layout.names[first], variables.get(first)
+        )
     for position in groupings:
         other_variables = {other: variables.get(other) for other in groupings if other != position}
         totals.refuse_stray_total(cells, position, other_variables)
@@ -67,10 +72,21 @@ def read_without_totals(layout: Layout, variables: Mapping[int, Variable], accou
             kept.append(cell)
         else:
             account.left_out[_reason_for_no_cases(cell)] += 1
-    return _as_chunk(kept, variables.keys())
+    for position in layout.other_positions():
+        _blank_totals(kept, position, totals_of_position.get(position, set()))
+    return kept
 
 
-def _read_cells(layout: Layout, count_variable: Variable, count_position: int, account: Account) -> list[Cell]:
+def _blank_totals(cells: list[Cell], position: int, total_labels: Collection[str]) -> None:
+    """Take out a label such as "All races". Its remaining cases are those whose race the table does not tell."""
+    for cell in cells:
+        if cell.texts[position] in total_labels:
+            cell.texts[position] = ""
+
+
+def read_cells(layout: Layout, account: Account) -> list[Cell]:
+    """Read every line of the table, totals included."""
+    (count_position,) = [position for position, variable in layout.variables().items() if variable == COUNT]
     cells: list[Cell] = []
     for row in layout.table.rows():
         if not cells and _is_row_of_units(row, count_position):
@@ -79,7 +95,7 @@ def _read_cells(layout: Layout, count_variable: Variable, count_position: int, a
         texts = _with_labels(row, layout)
         count_text = row.cells[count_position]
         try:
-            (count,) = count_variable.read(count_text)
+            (count,) = COUNT.read(count_text)
         except ValueError:
             raise InputError(f"the count on line {row.line} is not a whole number") from None
         if values.is_missing(count_text) and not layout.has_seer_codes:
@@ -135,7 +151,7 @@ def _find_groupings(layout: Layout, cells: list[Cell], known: Collection[int], c
     """Find the columns by which the cases are grouped: the known ones, and any others that tell rows apart."""
     labels_of_candidate = {}
     for position, name in enumerate(layout.names):
-        if position in known or position == count_position or _is_statistic(name):
+        if position in known or position == count_position or is_statistic(name):
             continue
         labels = {cell.texts[position] for cell in cells}
         is_row_number = len(labels) == len(cells) and all(map(values.is_number, labels))
@@ -157,7 +173,7 @@ def _find_groupings(layout: Layout, cells: list[Cell], known: Collection[int], c
     return groupings
 
 
-def _is_statistic(name: str) -> bool:
+def is_statistic(name: str) -> bool:
     """Tell whether a column holds a result, such as a rate. A column with no name, or just %, counts as one."""
     name_key = values.key(name)
     return not name_key or bool(_STATISTIC.fullmatch(name_key))
@@ -179,7 +195,8 @@ def _reason_for_no_cases(cell: Cell) -> LeftOut:
     return LeftOut.NO_CASES
 
 
-def _as_chunk(cells: list[Cell], positions: Collection[int]) -> Chunk:
+def as_chunk(cells: list[Cell], positions: Sequence[int]) -> Chunk:
+    """Give the columns of text at these positions."""
     columns = []
     for position in positions:
         columns.append(pa.array([cell.texts[position] for cell in cells], pa.string()))

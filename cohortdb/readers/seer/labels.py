@@ -5,11 +5,10 @@ None for what the cell leaves unknown.
 """
 
 import re
-from enum import IntEnum
 from typing import NamedTuple
 
 from cohortdb.readers import values
-from cohortdb.readers.seer.site_headings import HEADINGS
+from cohortdb.readers.seer.columns import Behaviour
 
 # SEER's size codes have three digits. These two are our own.
 NOT_A_CODE = 1000
@@ -17,8 +16,8 @@ NOT_A_CODE = 1000
 NOT_CONSISTENT = 1001
 """Stands for XX1 of the over-time recode."""
 
-_UNKNOWN_SIZE = 999
-_BLANK_SIZE = 1022
+UNKNOWN_SIZE = 999
+BLANK_SIZE = 1022
 
 _OLDEST_AGE = 120
 _HIGHEST_END_OF_AGE_BAND = 130
@@ -33,7 +32,6 @@ _YEAR_OF_CODE_ZERO = 1800
 """SEER*Stat's internal code for a year counts from this one."""
 
 _LAST_SITE = 809
-_SITE_RECODE_DIGITS = 5
 _FIRST_HISTOLOGY = 8000
 _LAST_HISTOLOGY = 9993
 _LAST_RECORD_NUMBER = 999
@@ -48,15 +46,6 @@ _HISTOLOGY_WITH_NAME = re.compile(r"(?P<histology>\d{4})[/:]")
 _MORPHOLOGY = re.compile(r"(?P<histology>\d{4}) ?/ ?(?P<behaviour>\d)")
 _INCONSISTENT_SIZE = re.compile(r"xx1|tumou?r size not consistent", re.IGNORECASE)
 _UNIT_OR_REMARK_OF_SIZE = re.compile(r" ?(\(.*|mm)$")
-
-
-class Behaviour(IntEnum):
-    """ICD-O-3's behaviour code."""
-
-    BENIGN = 0
-    BORDERLINE = 1
-    IN_SITU = 2
-    MALIGNANT = 3
 
 
 class Range(NamedTuple):
@@ -97,14 +86,6 @@ _BEHAVIOUR_BY_CODE = {
     5: Behaviour.BORDERLINE,
     6: Behaviour.MALIGNANT,
 }
-_LABELS_AND_CODES_OF_SITE_GROUP = {
-    "breast": ("breast", "26000"),
-    "lung": ("lungandbronchus", "lungbronchus", "22030"),
-    "nervous": ("brain", "cranialnervesothernervoussystem", "brainandothernervoussystem", "31010", "31040"),
-    "nasopharynx": ("nasopharynx", "20060"),
-    "liver": ("liver", "21071"),
-    "bile_duct": ("intrahepaticbileduct", "21072"),
-}
 
 
 def is_total(text: str) -> bool:
@@ -115,6 +96,11 @@ def is_total(text: str) -> bool:
 def is_unknown(text: str) -> bool:
     """Tell whether a label says that the value is unknown."""
     return text.casefold().startswith("unknown")
+
+
+def is_blank(text: str) -> bool:
+    """Tell whether a label is SEER's word for a value that was not collected."""
+    return values.key(text) in ("blank", "blanks")
 
 
 def _within(number: int, low: int, high: int) -> int:
@@ -204,19 +190,6 @@ def parse_site(text: str) -> int:
     return _within(site, 0, _LAST_SITE)
 
 
-def parse_site_group(text: str) -> str | None:
-    """Read a label or code of SEER's site recode as one of our site groups."""
-    label = values.key(text)
-    if label.isdigit() and len(label) < _SITE_RECODE_DIGITS:  # an internal index, whose meaning is not documented
-        return None
-    for group, labels_and_codes in _LABELS_AND_CODES_OF_SITE_GROUP.items():
-        if label in labels_and_codes:
-            return group
-    if label in HEADINGS:  # it may mix several of our groups
-        return None
-    return "other"
-
-
 def parse_histology(text: str) -> int:
     """Read an ICD-O-3 histology: the four digits, which a behaviour or a name may follow."""
     match = _HISTOLOGY_WITH_NAME.match(text)
@@ -252,11 +225,11 @@ def parse_morphology(text: str) -> Morphology:
 def parse_size(text: str) -> int | None:
     """Read a size code. Only the decoder knows which codes are millimetres."""
     if is_unknown(text):
-        return _UNKNOWN_SIZE
+        return UNKNOWN_SIZE
     if _INCONSISTENT_SIZE.match(text):
         return NOT_CONSISTENT
     code = values.whole_number(_UNIT_OR_REMARK_OF_SIZE.sub("", text))
-    if code == _BLANK_SIZE:
+    if code == BLANK_SIZE:
         return None
     return min(code, NOT_A_CODE)
 

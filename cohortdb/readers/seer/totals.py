@@ -12,12 +12,15 @@ from typing import NamedTuple
 from cohortdb.errors import InputError
 from cohortdb.readers import values
 from cohortdb.readers.seer import labels
-from cohortdb.readers.seer.site_headings import HEADINGS
+from cohortdb.readers.seer.site_recodes import Revision, is_heading_of
 from cohortdb.readers.seer.variables import Variable
 
 _JOINER = "-"
 """Joins the texts of several columns into one label, so that a bin from 5 to 9 reads as the range 5-9."""
 _NUMBER_OR_RANGE = re.compile(r"(?P<low>[\d.]+)(?: ?[-–] ?(?P<high>[\d.]*)|(?P<plus>\+))?(?: years?| ?mm)?")
+
+_LARGEST_SIZE_MM = 887
+"""An open range of sizes ends here, so that it is not taken for a total of the codes above."""
 
 # With less evidence than this, a count could equal the sum of the others by chance.
 _FEWEST_LABELS_FOR_UNNAMED_TOTAL = 3
@@ -64,8 +67,13 @@ _Spans = Mapping[str, _Span | None]
 _EVERYTHING = _Span(-math.inf, math.inf)
 
 
-def subtract_parts(cells: list[Cell], columns: list[int], other_columns: list[int], name: str) -> None:
-    """Subtract from each total the counts of its parts, along the dimension that has these columns and this name."""
+def subtract_parts(
+    cells: list[Cell], columns: list[int], other_columns: list[int], name: str, variable: Variable | None
+) -> set[str]:
+    """Subtract from each total the counts of its parts, along the dimension that has these columns and this name.
+
+    Gives the labels that are totals.
+    """
     group_of_other_labels = defaultdict(list)
     distinct_labels = set()
     for cell in cells:
@@ -74,14 +82,16 @@ def subtract_parts(cells: list[Cell], columns: list[int], other_columns: list[in
         group_of_other_labels[cell.label(other_columns)].append(_Member(label, cell))
     groups = list(group_of_other_labels.values())
 
-    spans = {label: _span(label) for label in distinct_labels}
+    spans = {label: _span(label, variable) for label in distinct_labels}
     unnamed_total = _find_unnamed_total(groups, spans)
     if unnamed_total:
         spans[unnamed_total] = _EVERYTHING
-    parts_of = {label: _parts(label, spans) for label in spans}
+    revision = variable.revision if variable else Revision.WHO_2008
+    parts_of = {label: _parts(label, spans, revision) for label in spans}
     for group in groups:
         _subtract_in_group(group, parts_of, name)
         _refuse_overlap(group, spans, name)
+    return {label for label, span in spans.items() if parts_of[label] or span == _EVERYTHING}
 
 
 def _subtract_in_group(group: _Group, parts_of: Mapping[str, set[str]], name: str) -> None:
@@ -102,10 +112,12 @@ def _subtract_in_group(group: _Group, parts_of: Mapping[str, set[str]], name: st
             raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
 
 
-def _span(label: str) -> _Span | None:
+def _span(label: str, variable: Variable | None) -> _Span | None:
     """Give the numbers that a label such as 1992-2020, 70-74 years or 85+ covers."""
     if labels.is_total(label.strip(_JOINER)):
         return _EVERYTHING
+    if variable and variable.is_plain_size:
+        return _span_of_sizes(label, variable)
     match = _NUMBER_OR_RANGE.fullmatch(label)
     if not match:
         return None
@@ -118,6 +130,18 @@ def _span(label: str) -> _Span | None:
         return _Span(low, float(match["high"]))
     except ValueError:  # such as 1.2.3
         return None
+
+
+def _span_of_sizes(label: str, variable: Variable) -> _Span | None:
+    try:
+        first_mm, last_mm = variable.read(label)
+    except ValueError:
+        return None
+    if not isinstance(first_mm, int) or first_mm == labels.UNKNOWN_SIZE:
+        return None
+    if isinstance(last_mm, int):
+        return _Span(first_mm, last_mm)
+    return _Span(first_mm, _LARGEST_SIZE_MM)
 
 
 def _find_unnamed_total(groups: list[_Group], spans: _Spans) -> str | None:
@@ -147,15 +171,14 @@ def _is_sum_of_the_others(label: str, counts: Counter[str]) -> bool:
     return counts[label] == counts.total() - counts[label]
 
 
-def _parts(label: str, spans: _Spans) -> set[str]:
+def _parts(label: str, spans: _Spans, revision: Revision) -> set[str]:
     """Give the other labels that this one includes."""
     span = spans[label]
     if span == _EVERYTHING:
         return {other for other in spans if spans[other] != _EVERYTHING}
-    pattern = HEADINGS.get(values.key(label))
-    if pattern:
-        return {other for other in spans if other != label and re.fullmatch(pattern, values.key(other))}
-    if span is None or span.low == span.high:
+    if span is None:
+        return {other for other in spans if is_heading_of(label, other, revision)}
+    if span.low == span.high:
         return set()
     parts = set()
     for other, other_span in spans.items():

@@ -11,6 +11,8 @@ from functools import partial
 from cohortdb.readers import values
 from cohortdb.readers.seer import labels
 from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM, CaseColumn
+from cohortdb.readers.seer.plain_sizes import PlainSizes
+from cohortdb.readers.seer.site_recodes import Revision, parse_site_recode
 
 Code = int | str | None
 
@@ -23,6 +25,18 @@ class Variable:
     """The columns that it fills."""
     name_pattern: str
     parse: Callable[[str], Code | tuple[Code, ...]]
+    revision: Revision = Revision.WHO_2008
+    """The revision of the site recode whose headings its labels may be."""
+
+    @property
+    def is_size(self) -> bool:
+        """Whether it gives the tumour's size, or an end of a bin of sizes."""
+        return self.main_output in (*COLUMN_OF_SIZE_ITEM.values(), CaseColumn.SIZE_TO)
+
+    @property
+    def is_plain_size(self) -> bool:
+        """Whether each of its cells is a size or a range of sizes, rather than one of SEER's codes."""
+        return self.outputs == _SIZE_RANGE
 
     @property
     def main_output(self) -> CaseColumn:
@@ -40,14 +54,21 @@ class Variable:
 
     def _has_no_value(self, text: str) -> bool:
         if labels.is_unknown(text):
-            has_code_for_unknown = self.parse is labels.parse_size
-            return not has_code_for_unknown
-        return values.is_missing(text) or values.key(text) in ("blank", "blanks")
+            return not self.is_size  # sizes have a code for it
+        return values.is_missing(text) or labels.is_blank(text)
 
 
 _AGES = (CaseColumn.AGE_LOW, CaseColumn.AGE_HIGH)
 _YEARS = (CaseColumn.YEAR_LOW, CaseColumn.YEAR_HIGH)
-_SITE_RECODE = "siterecodeicdo3(who2008(forsirs)?|2023revision(expanded)?)|siterwho"
+_SIZE_RANGE = (CaseColumn.SIZE_FROM, CaseColumn.SIZE_TO)
+
+
+def _site_recode(name_pattern: str, revision: Revision) -> Variable:
+    return Variable((CaseColumn.SITE_RECODE,), name_pattern, partial(parse_site_recode, revision=revision), revision)
+
+
+PLAIN_SIZE = Variable(_SIZE_RANGE, "tumou?rsize((in)?[mc]m)?|size[mc]m", PlainSizes().parse)
+COUNT = Variable((CaseColumn.N_CASES,), "count|counts|ncases", labels.parse_count)
 
 # Where two variables fill the same column, the first with a value wins.
 VARIABLES = (
@@ -61,7 +82,9 @@ VARIABLES = (
     Variable(_AGES, "agerecodewith1yearolds|age1rec", partial(labels.parse_age_band, last_code=18)),
     Variable(_YEARS, "yearofdiagnosis|yeardx|year", labels.parse_year),
     Variable((CaseColumn.SITE,), "primarysite(labell?ed|icdo2(1973)?)?|primsite", labels.parse_site),
-    Variable((CaseColumn.SITE_GROUP,), _SITE_RECODE, labels.parse_site_group),
+    _site_recode("siterecodeicdo3who2008(forsirs)?|siterwho", Revision.WHO_2008),
+    _site_recode("siterecodeicdo32023revision", Revision.OF_2023),
+    _site_recode("siterecodeicdo32023revisionexpanded", Revision.EXPANDED),
     Variable((CaseColumn.HISTOLOGY,), "histologictypeicdo3|histo3v", labels.parse_histology),
     Variable((CaseColumn.BEHAVIOUR,), "behaviou?rcodeicdo3(1973)?|beho3v", labels.parse_behaviour),
     Variable((CaseColumn.HISTOLOGY, CaseColumn.BEHAVIOUR), "icdo3histbehav(malignant)?", labels.parse_morphology),
@@ -70,9 +93,10 @@ VARIABLES = (
     Variable((CaseColumn.CS,), "cstumou?rsize(2004|20042015)?|cstumsiz", labels.parse_size),
     Variable((CaseColumn.SUMMARY,), "tumou?rsizesummary(2016)?|tumsizs", labels.parse_size),
     Variable((CaseColumn.OVER_TIME,), "tumou?rsizeovertime(recode)?(1988)?", labels.parse_size),
-    Variable((CaseColumn.SIZE_FROM,), "tumou?rsize(mm)?|sizemm|frommm", labels.parse_size),
+    PLAIN_SIZE,
+    Variable((CaseColumn.SIZE_FROM,), "frommm", labels.parse_size),
     Variable((CaseColumn.SIZE_TO,), "tomm", labels.parse_size),
-    Variable((CaseColumn.N_CASES,), "count|counts|ncases", labels.parse_count),
+    COUNT,
 )
 CODED_SEX = Variable((CaseColumn.SEX,), "sex", labels.parse_coded_sex)
 """Takes the place of the sex variable in a file that is known to hold SEER's own codes."""

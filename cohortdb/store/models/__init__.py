@@ -11,7 +11,7 @@ from cohortdb.store.models.contours import (
     Structure,
     StructureSet,
 )
-from cohortdb.store.models.registry import RegistryRecord, ReplacedCases
+from cohortdb.store.models.registry import RegistryColumn, RegistryRecord, ReplacedCases
 from cohortdb.store.models.sources import Forgotten, Import, Reading, RememberedPath, SettingRow, Sighting
 from cohortdb.store.models.studies import (
     AnalysisVersion,
@@ -39,6 +39,7 @@ __all__ = [
     "Patient",
     "Reading",
     "ReferenceVolume",
+    "RegistryColumn",
     "RegistryRecord",
     "RememberedPath",
     "ReplacedCases",

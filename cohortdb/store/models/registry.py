@@ -22,6 +22,7 @@ class RegistryRecord(Base):
     year_high: Mapped[int | None] = mapped_column(SmallInteger)
     site: Mapped[str | None]
     site_group: Mapped[str | None]
+    """The site as coarsely as exports are selected, by which two files are found to overlap."""
     histology: Mapped[int | None] = mapped_column(SmallInteger)
     behaviour: Mapped[int | None] = mapped_column(SmallInteger)
     cancer: Mapped[str | None]
@@ -34,6 +35,24 @@ class RegistryRecord(Base):
     size_high_mm: Mapped[float | None]
     size_limit_mm: Mapped[float | None]
     n_cases: Mapped[int] = mapped_column(BigInteger)
+    site_recode: Mapped[str | None]
+    declared_cancer: Mapped[str | None]
+    other_values: Mapped[list[str] | None]
+    """The value of each `RegistryColumn` of the reading, spelt so that SQL can cast it."""
+
+
+class RegistryColumn(Base):
+    """A column of a registry file that is kept as it is, rather than decoded."""
+
+    __tablename__ = "registry_columns"
+    __mapper_args__ = {"primary_key": ["reading_id", "position"]}  # noqa: RUF012
+    reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
+    position: Mapped[int]
+    """Its place in `other_values`, counted from 1."""
+    name: Mapped[str]
+    sql_type: Mapped[str | None]
+    """NULL if the file has no known value in the column."""
+    is_identifying: Mapped[bool]
 
 
 class ReplacedCases(Base):

@@ -22,7 +22,10 @@ SELECT
     size_low_mm, --: The continuous lower bound of the size.
     size_high_mm, --: The continuous upper bound; NULL if there is none.
     size_limit_mm, --: The largest size that the over-time recode keeps for this subsite.
-    n_cases --: The number of tumours in this row. Count cases with sum(n_cases).
+    n_cases, --: The number of tumours in this row. Count cases with sum(n_cases).
+    site_recode, --: The group of SEER's site recode, if exported, as --cancer names it.
+    declared_cancer --: The cancer that was declared for the file, where it stands in for the columns that the file lacks.
+    -- The exports' other columns come here.
 FROM registry_records AS cases
 WHERE reading_id IN (SELECT reading_id FROM {current_readings})
     AND NOT EXISTS (

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from cohortdb.display import counted
 from cohortdb.ingest.tables.reader import Target
 from cohortdb.readers.seer import Account, CaseColumn, LeftOut, SizeItem
-from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM
-from cohortdb.readers.seer.labels import Behaviour
+from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM, Behaviour
 
 _YEARS_OF_ITEM = {SizeItem.EOD: "1988-2003", SizeItem.CS: "2004-2015", SizeItem.SUMMARY: "2016 on"}
 _LARGE_FILE_CASES = 1000
@@ -22,6 +21,7 @@ _GROUPS = f"""
         size_status,
         behaviour = {Behaviour.MALIGNANT:d} AS is_malignant,
         sex IS NULL AS lacks_sex,
+        site IS NULL AND site_recode IS NULL AS lacks_site,
         CASE
             WHEN year_low >= 2016 THEN '{SizeItem.SUMMARY}'
             WHEN year_low >= 2004 THEN '{SizeItem.CS}'
@@ -51,12 +51,13 @@ class _Group:
     size_status: str
     is_malignant: bool | None
     lacks_sex: bool
+    lacks_site: bool
     item_of_year: str | None
     """The size item that SEER used in the year of diagnosis."""
     n_cases: int
 
 
-def describe(target: Target, filled: Collection[CaseColumn], account: Account) -> Description:
+def describe(target: Target, filled: Collection[CaseColumn], account: Account, *, is_declared: bool) -> Description:
     """Count a file's stored cases, and note what looks amiss. `filled` has the columns that the file provides."""
     groups = [_Group(**record) for record in target.connection.records(_GROUPS, target.reading.reading_id)]
     cases_by_cancer: Counter[str] = Counter()
@@ -69,12 +70,11 @@ def describe(target: Target, filled: Collection[CaseColumn], account: Account) -
         f"Cases by size status: {_largest_first(cases_by_status)}.",
     ]
 
-    notes = []
-    n_undecided = sum(group.n_cases for group in groups if group.possible_cancer is not None)
-    if n_undecided and not target.reading.declared:
+    notes = _notes_on_cancers(groups, filled, is_declared=is_declared)
+    if cases_by_status["not_applicable"]:
         notes.append(
-            f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
-            "If the query fixed it, ingest the file again with --cancer."
+            f"No size is given to {counted(cases_by_status['not_applicable'], 'case')} whose code does not apply, or "
+            "is not always a diameter in millimetres: melanoma, lymphoma, leukaemia and the like."
         )
     years_without_size = _years_without_size_column(groups, filled)
     if years_without_size:
@@ -93,6 +93,25 @@ def describe(target: Target, filled: Collection[CaseColumn], account: Account) -
     if account.left_out[LeftOut.COUNT_NOT_SHOWN]:
         notes.append("Some counts are not shown in the export, so their cases are missing from every fit.")
     return Description(details, notes)
+
+
+def _notes_on_cancers(groups: Sequence[_Group], filled: Collection[CaseColumn], *, is_declared: bool) -> list[str]:
+    notes = []
+    if CaseColumn.SITE_RECODE in filled:
+        n_without_site = sum(group.n_cases for group in groups if group.lacks_site)
+        if n_without_site:
+            notes.append(
+                f"The site recode of {counted(n_without_site, 'case')} is none of SEER's groups, so their cancer is "
+                "unknown. Export its labels, or add Primary Site."
+            )
+        groups = [group for group in groups if not group.lacks_site]  # no declaration would settle those
+    n_undecided = sum(group.n_cases for group in groups if group.possible_cancer is not None)
+    if n_undecided and not is_declared:
+        notes.append(
+            f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
+            "If the query fixed it, ingest the file again with --cancer."
+        )
+    return notes
 
 
 def _largest_first(counts: Counter[str]) -> str:
@@ -123,6 +142,6 @@ def _has_only_malignant_meningiomas(groups: Sequence[_Group]) -> bool:
 
 
 def _seems_filtered(cases_by_status: Counter[str], filled: Collection[CaseColumn]) -> bool:
-    if CaseColumn.SIZE_TO in filled:  # a table of bins has no place for unknown sizes
+    if CaseColumn.SIZE_TO in filled and cases_by_status["interval"]:  # bins may have no place for unknown sizes
         return False
     return cases_by_status.total() > _LARGE_FILE_CASES and not cases_by_status["unknown"]

@@ -1,21 +1,40 @@
 -- Decode registry cases: find each one's cancer and size. This is the only decoder, whatever the file's layout was.
 --
--- `cases` holds the reader's codes. `sites`, `site_groups` and `size_codes` come from code_tables.py.
--- $declared_group is the site group of the cancer that the user declared with --cancer, or NULL.
+-- `cases` holds the reader's codes. The other tables come from code_tables.py.
+-- $declared is the cancer that the user declared with --cancer, or NULL.
 -- $has_sex and the like tell whether the file has such a column. A declaration settles only what has no column.
+-- $step_mm is what a plain table's sizes were rounded to, and $smallest_mm the size that stands for all below it.
 -- A condition is NULL where the case leaves it undecided.
 INSERT INTO registry_records BY NAME
 
--- Decide the site group: by the site, or else by SEER's site recode, or else by the declaration.
-WITH with_group AS (
+-- Decide whether the declaration can be about this case.
+WITH with_site AS (
     SELECT
-        cases.* EXCLUDE (site_group),
-        site_code,
-        site_has_size,
-        site_limit_mm,
-        coalesce(group_of_site, cases.site_group, if($has_site, NULL, $declared_group), 'unknown') AS size_group
+        *,
+        CASE
+            WHEN $declared IS NULL THEN false
+            WHEN site IS NOT NULL THEN site IN (SELECT site FROM declared_sites)
+            WHEN site_recode IS NOT NULL THEN site_recode IN (SELECT name FROM declared_groups)
+            ELSE NOT $has_site
+        END AS is_at_declared_site
     FROM cases
     LEFT JOIN sites USING (site)
+),
+
+-- Decide the group that the case is known to be in: by SEER's site recode, or else by the declaration.
+with_known_group AS (
+    SELECT *, coalesce(site_recode, if(is_at_declared_site, $declared, NULL), 'unknown') AS known_group FROM with_site
+),
+
+-- Decide the site group, and the place whose size codes apply: by the site, or else by that group.
+with_group AS (
+    SELECT
+        *,
+        coalesce(group_of_site, site_group_of_group) AS size_group,
+        coalesce(site_code, known_group) AS place
+    FROM with_known_group
+    JOIN groups USING (known_group)
+    LEFT JOIN histologies USING (histology)
 ),
 
 -- Decide which of SEER's three original size items was in use at diagnosis, and whether the case has several.
@@ -69,24 +88,17 @@ with_code AS (
     FROM with_original_code
 ),
 
--- Name the facts that the next steps ask about. Histologies and behaviours are those of ICD-O-3.
+-- Name the facts that the next steps ask about. `group_cancer` is the one of the paper's cancers that has this site.
 with_facts AS (
     SELECT
         *,
-        size_group IS NOT DISTINCT FROM $declared_group AS is_declared,
-        behaviour = 2 AS is_in_situ,
-        behaviour = 3 AS is_malignant,
-        histology BETWEEN 8010 AND 8576 AS is_carcinoma,
-        histology BETWEEN 8041 AND 8045 AS is_small_cell,
-        histology BETWEEN 8720 AND 8790 AS is_melanoma,
-        histology BETWEEN 9050 AND 9055 AS is_mesothelioma,
-        histology = 9140 AS is_kaposi_sarcoma,
-        histology BETWEEN 9530 AND 9539 AS is_meningioma,
-        histology >= 9590 AS is_lymphoma_or_leukaemia,
+        coalesce(group_cancer = $declared, false) AS is_declared,
+        coalesce(histology_class, 0) AS class_of_histology,
         -- In a plain table too, 989 means "989 mm or more", and higher numbers are codes.
         code < 989 AS starts_at_a_size,
         size_to < 989 AS ends_at_a_size
     FROM with_code
+    LEFT JOIN papers_cancers USING (size_group)
 ),
 
 -- Decide each criterion for having the cancer of the site group.
@@ -102,27 +114,23 @@ with_criteria AS (
         END AS year_fits,
         CASE
             WHEN is_declared AND NOT $has_behaviour THEN true
-            WHEN size_group = 'nervous' THEN NOT is_in_situ
-            ELSE is_malignant
+            ELSE list_contains(cancer_behaviours, behaviour)
         END AS behaviour_fits,
         CASE
             WHEN is_declared AND NOT $has_histology THEN true
-            -- Without a site, the group is from SEER's site recode, which already leaves out the three kinds below.
-            WHEN NOT $has_histology AND site IS NULL AND size_group IN ('breast', 'liver', 'nasopharynx') THEN true
-            WHEN size_group = 'lung' THEN is_carcinoma AND NOT is_small_cell
-            WHEN size_group = 'nervous' THEN is_meningioma
-            ELSE NOT (is_mesothelioma OR is_kaposi_sarcoma OR is_lymphoma_or_leukaemia)
+            WHEN NOT $has_histology AND site IS NULL AND group_settles_histology THEN true
+            ELSE (cancer_bit & bits_of_cancers) > 0
         END AS histology_fits,
         CASE
-            WHEN size_group <> 'breast' THEN true
+            WHEN cancer_sex IS NULL THEN true
             WHEN is_declared AND NOT $has_sex THEN true
-            ELSE sex = 'female'
+            ELSE sex = cancer_sex
         END AS sex_fits,
         CASE
-            WHEN size_group <> 'breast' THEN true
+            WHEN youngest_age IS NULL THEN true
             WHEN is_declared AND NOT $has_age THEN true
-            WHEN age_low > 15 THEN true
-            WHEN age_high <= 15 THEN false
+            WHEN age_low >= youngest_age THEN true
+            WHEN age_high < youngest_age THEN false
         END AS age_fits
     FROM with_facts
 ),
@@ -133,8 +141,12 @@ with_verdicts AS (
         *,
         year_fits AND behaviour_fits AND histology_fits AND sex_fits AND age_fits AS has_group_cancer,
         -- For these sites and histologies, the size items hold something else, or nothing.
-        NOT site_has_size OR is_melanoma OR is_kaposi_sarcoma OR is_lymphoma_or_leukaemia AS code_is_no_size,
-        $has_bins AND item = 'table' AND starts_at_a_size AND size_to IS DISTINCT FROM code AS is_bin
+        NOT (site_has_size AND histology_has_size AND group_has_size) AS code_is_no_size,
+        -- Most of SEER's skin tumours are melanomas, whose EOD code is a depth in hundredths of a millimetre.
+        item = 'eod' AND histology IS NULL AND coalesce(site_is_skin, group_is_skin) AND group_has_melanoma
+            AS may_be_a_depth,
+        $has_bins AND item = 'table' AND starts_at_a_size
+            AND (size_to IS DISTINCT FROM code OR (code = 0 AND $step_mm > 1)) AS is_bin
     FROM with_criteria
 ),
 
@@ -146,22 +158,26 @@ with_status AS (
             WHEN code IS NULL AND has_rival_codes THEN 'invalid'
             WHEN code IS NULL THEN 'blank'
             WHEN code_is_no_size THEN 'not_applicable'
+            WHEN may_be_a_depth THEN 'unknown'
             WHEN is_bin AND size_to < code THEN 'invalid'
             WHEN is_bin AND ends_at_a_size THEN 'interval'
             WHEN is_bin THEN 'at_least'
-            ELSE size_codes.status
-        END AS size_status
+            ELSE coalesce(special_status, status)
+        END AS size_status,
+        if(special_status IS NULL, low_mm, special_low_mm) AS code_low_mm,
+        if(special_status IS NULL, high_mm, special_high_mm) AS code_high_mm
     FROM with_verdicts
-    JOIN site_groups USING (size_group)
-    LEFT JOIN size_codes USING (item, size_group, code)
+    LEFT JOIN usual_codes USING (item, code)
+    LEFT JOIN special_codes USING (item, code, place, class_of_histology)
 ),
 
--- Decide the bounds of a size that was rounded to whole millimetres. The smallest size reaches down to zero.
+-- Decide the bounds of a size that was rounded. The smallest size reaches down to zero.
 with_rounding AS (
     SELECT
         *,
-        if(code > 1, code - 0.5::DOUBLE, 0) AS rounded_from_mm,
-        if(item = 'table', coalesce(size_to, code), code) + 0.5::DOUBLE AS rounded_to_mm
+        if(item = 'table', $step_mm, 1) / 2::DOUBLE AS half_step_mm,
+        if(code > if(item = 'table', $smallest_mm, 1), code - half_step_mm, 0) AS rounded_from_mm,
+        if(item = 'table', coalesce(size_to, code), code) + half_step_mm AS rounded_to_mm
     FROM with_status
 )
 
@@ -176,13 +192,14 @@ SELECT
         ''
     ) AS patient_id,
     record_number,
-    CASE WHEN is_declared AND NOT $has_sex AND size_group = 'breast' THEN 'female' ELSE sex END AS sex,
+    CASE WHEN is_declared AND NOT $has_sex THEN cancer_sex ELSE sex END AS sex,
     age_low,
     age_high,
     year_low,
     year_high,
     site_code AS site,
-    nullif(size_group, 'unknown') AS site_group,
+    -- Without a site, only the group's name tells a file of thyroid cases from one of the larynx.
+    if(size_group = 'other' AND site IS NULL, known_group, nullif(size_group, 'unknown')) AS site_group,
     histology,
     behaviour,
     CASE WHEN has_group_cancer THEN group_cancer END AS cancer,
@@ -195,9 +212,17 @@ SELECT
     size_status,
     CASE WHEN size_status = 'exact' THEN code END AS size_mm,
     -- A code that stands for a range brings its own bounds.
-    CASE WHEN size_status IN ('exact', 'interval', 'at_least') THEN coalesce(low_mm, rounded_from_mm) END AS size_low_mm,
-    CASE WHEN size_status IN ('exact', 'interval') THEN coalesce(high_mm, rounded_to_mm) END AS size_high_mm,
+    CASE WHEN size_status IN ('exact', 'interval', 'at_least') THEN coalesce(code_low_mm, rounded_from_mm) END AS size_low_mm,
+    CASE WHEN size_status IN ('exact', 'interval') THEN coalesce(code_high_mm, rounded_to_mm) END AS size_high_mm,
     -- Without the site, only sizes up to the group's lowest limit are sure to be complete.
     CASE WHEN item = 'over_time' THEN coalesce(site_limit_mm, group_limit_mm) END AS size_limit_mm,
-    coalesce(n_cases, 1) AS n_cases
+    coalesce(n_cases, 1) AS n_cases,
+    site_recode,
+    -- A blank cell of a column that the file has stays unknown.
+    CASE
+        WHEN $has_histology AND histology IS NULL THEN NULL
+        WHEN $has_behaviour AND behaviour IS NULL THEN NULL
+        WHEN is_at_declared_site THEN $declared
+    END AS declared_cancer,
+    {other_values}::VARCHAR[] AS other_values
 FROM with_rounding

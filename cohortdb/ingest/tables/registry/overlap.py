@@ -7,17 +7,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
+from cohortdb.cancers import CANCERS
+from cohortdb.cancers.codes import site_code
 from cohortdb.display import counted
 from cohortdb.errors import CohortDBError, InputError
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.reader import Rival, Target
+from cohortdb.ingest.tables.registry import code_tables
 from cohortdb.ingest.withheld import Withheld
 from cohortdb.store import Connection
 from cohortdb.store.models import Reading, RegistryRecord, ReplacedCases
 
 _ROWS_COMPARED = 20_000
+
+_Organ = tuple[str, str | None]
+"""A site group and, within the group of all other sites, the organ such as C64 if that is known."""
 
 # Rows that are alike are compared as one, with their number. Their hash draws the same sample from both files.
 _SHARE_REPEATED = """
@@ -43,13 +49,17 @@ class Stratum:
     year_high: int | None
 
     @property
-    def organ(self) -> tuple[str, str | None] | None:
-        """The site as coarsely as exports are selected: one of the named groups, or else such as C64."""
+    def organs(self) -> set[_Organ]:
+        """The sites as coarsely as exports are selected. Empty if the site is unknown."""
         if self.site_group is None:
-            return None
-        if self.site_group == "other" and self.site:
-            return self.site_group, self.site[:3]
-        return self.site_group, None
+            return set()
+        if self.site_group in code_tables.named_site_groups():
+            return {(self.site_group, None)}
+        if self.site:
+            return {(code_tables.OTHER, self.site[:3])}
+        if self.site_group in CANCERS:
+            return {(code_tables.OTHER, site_code(site)[:3]) for site in CANCERS[self.site_group].sites}
+        return {(code_tables.OTHER, None)}
 
     @property
     def years(self) -> set[int]:
@@ -68,8 +78,8 @@ class Extent:
         self.n_cases = {Stratum(*row[:-1]): int(row[-1]) for row in connection.fetch(query.group_by(*columns))}
 
     @cached_property
-    def organs(self) -> set[tuple[str, str | None]]:
-        return {stratum.organ for stratum in self.n_cases if stratum.organ}
+    def organs(self) -> set[_Organ]:
+        return {organ for stratum in self.n_cases for organ in stratum.organs}
 
     @cached_property
     def years(self) -> set[int]:
@@ -84,13 +94,14 @@ class Extent:
         covers_all_years = not other.years or self.years <= other.years
         shared = []
         for stratum in self.n_cases:
-            has_site = other._has_organ(stratum.organ) if stratum.organ else covers_all_sites
+            organs = stratum.organs
+            has_site = any(map(other._has_organ, organs)) if organs else covers_all_sites
             has_year = other._has_any_of(stratum.years) if stratum.years else covers_all_years
             if has_site and has_year:
                 shared.append(stratum)
         return shared
 
-    def _has_organ(self, organ: tuple[str, str | None]) -> bool:
+    def _has_organ(self, organ: _Organ) -> bool:
         group, site = organ
         if not self.organs:
             return True
@@ -116,6 +127,29 @@ def repeats_most_of(target: Target, old: Reading) -> bool:
         one_in = max(n_rows // _ROWS_COMPARED, 1)
     share = connection.value(_SHARE_REPEATED, old.reading_id, target.reading.reading_id, one_in)
     return bool(share and share > 0.5)
+
+
+def keep_earlier_place(target: Target, corrected: Sequence[Rival]) -> list[str]:
+    """Let a file that is only read again keep its import and its choice of --append or --replace.
+
+    An option that reaches it while it is read by a newer version may be meant for a new file in its folder.
+    """
+    reading = target.reading
+    lines = []
+    for rival in corrected:
+        old = rival.reading
+        if old.content_id != reading.content_id:
+            continue
+        is_by_newer_version = old.reader_version != reading.reader_version
+        if is_by_newer_version:
+            reading.arrival = old.arrival
+        if is_by_newer_version and _is_same_file_chosen_anew(reading, old):
+            lines.append(f"It keeps its --{old.overlap}. To change that, name it again with --{reading.overlap}.")
+        if old.overlap and (is_by_newer_version or not reading.overlap):
+            reading.overlap = old.overlap
+    its_row = update(Reading).where(Reading.reading_id == reading.reading_id)
+    target.connection.run(its_row.values(overlap=reading.overlap))
+    return lines
 
 
 def resolve(target: Target, options: IngestOptions, corrected: Sequence[Rival], others: Sequence[Rival]) -> list[str]:
