@@ -16,7 +16,10 @@ from tests.tables.failures import failure_reason
 LISTING = (LAYOUTS / "resaved_excel.csv").read_text(encoding="utf-8-sig")
 HEADER, _, BODY = LISTING.partition("\n")
 CASE_LINES = BODY.splitlines()
-CASES = "SELECT * EXCLUDE (dataset, file_id) FROM registry_cases WHERE dataset = '{}' ORDER BY ALL"
+CASES = """
+    SELECT * EXCLUDE (dataset, file_id) REPLACE (lower("Sequence number") AS "Sequence number")
+    FROM registry_cases WHERE dataset = '{}' ORDER BY ALL
+"""
 TOTAL = "SELECT sum(n_cases) FROM registry_cases"
 SAVED_AS = {
     "title": lambda: f"Lung study,,,,\n\n{LISTING}".encode(),

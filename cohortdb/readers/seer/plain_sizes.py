@@ -182,11 +182,15 @@ def _parse_label(text: str) -> _Label:
     if match:
         return _Label(None, _number(match["number"]), unit, excludes_high=match["sign"] == "<")
     match = _BETWEEN.fullmatch(signs)
-    if match and _number(match["low"]) <= _number(match["high"]):
-        low = _number(match["low"])
-        high = _number(match["high"])
-        return _Label(low, high, unit, excludes_low=match["low_sign"] == ">", excludes_high=match["high_sign"] == "<")
-    raise ValueError(text)
+    if match is None:
+        raise ValueError(text)
+    low = _number(match["low"])
+    high = _number(match["high"])
+    excludes_low = match["low_sign"] == ">"
+    excludes_high = match["high_sign"] == "<"
+    if low > high or (low == high and (excludes_low or excludes_high)):
+        raise ValueError(text)
+    return _Label(low, high, unit, excludes_low, excludes_high)
 
 
 def _in_signs(text: str) -> str:
@@ -230,6 +234,8 @@ def _must_be_millimetres(n_cases_of_label: Counter[_Label]) -> bool:
         size = max(label.numbers)
         if 0 < size < _SMALLEST_SEER_CODE and size not in _POSSIBLE_CODES:
             n_cases_of_size[size] += n_cases
+    if all(size % Unit.CM == 0 for size in n_cases_of_size):  # nobody records only 10, 20 and 30 cm
+        return True
     n_sized = n_cases_of_size.total()
     n_absurd = sum(n_cases for size, n_cases in n_cases_of_size.items() if size > _ABSURD_CM)
     n_large = sum(n_cases for size, n_cases in n_cases_of_size.items() if size >= _ABSURD_MEDIAN_CM)
