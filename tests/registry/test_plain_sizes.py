@@ -7,7 +7,7 @@ import pytest
 
 from cohortdb.errors import InputError
 from cohortdb.readers.seer.plain_sizes import PlainSizes, Unit
-from tests.builders import column, rows, write_text
+from tests.builders import column, rows, write_set, write_text
 from tests.tables.failures import failure_reason
 
 BINS = "SELECT size_low_mm, size_high_mm, n_cases FROM registry_cases ORDER BY ALL"
@@ -96,6 +96,11 @@ def test_columns_by_the_users_names(db):
     listing = write_text("cases.csv", "Fall;Durchmesser\nA;2,5\n")
     db.ingest(listing, dataset="cases", columns={"diameter_cm": "Durchmesser", "patient": "Fall"})
     assert rows(db, "SELECT patient_id, size_mm FROM registry_cases WHERE dataset = 'cases'") == [("A", 25)]
+
+
+def test_a_clinical_table_beside_contours_is_not_taken_for_a_registry(db):
+    result = db.ingest(write_set("RS", "P1"), write_text("clinical.csv", "ID,Tumor size (cm)\nP1,2.5\n"))
+    assert "--as clinical" in failure_reason(result)
 
 
 def test_one_size_of_920_mm_is_counted_out(db):

@@ -29,6 +29,7 @@ _ARROW_TYPES = {column: pa.int16() for column in CaseColumn} | {
     CaseColumn.N_CASES: pa.int64(),
 }
 _EMPTY_LABELS = ("", "-")
+_LABEL_OR_CODE = "one of its labels or whole numbers"
 _LABELS_REMEMBERED = 100_000
 
 
@@ -138,7 +139,8 @@ class CaseReader:
         for position, variable in self._variables.items():
             column = _read_column(variable, texts_at[position])
             _fill_gaps(codes, column.codes, variable.main_output)
-            cause = f"has a value in '{self._layout.names[position]}' that is not one of its labels or whole numbers"
+            expected = "a size or a range such as 11-20" if variable.is_plain_size else _LABEL_OR_CODE
+            cause = f"has a value in '{self._layout.names[position]}' that is not {expected}"
             newly_unreadable = chunk.lines[column.is_unreadable & ~is_unreadable]
             account.unreadable += [UnreadableLine(line, cause) for line in newly_unreadable.tolist()]
             has_text |= column.has_text
@@ -148,11 +150,13 @@ class CaseReader:
         if self._patient_position is not None:
             patient_ids = texts_at[self._patient_position]
         table = pa.table(codes).append_column("patient_id", patient_ids)
-        for number, other in enumerate(self.other_columns.kept, 1):
-            stored_values = other.stored(texts_at[other.position])
+        stored_columns = [other.stored(texts_at[other.position]) for other in self.other_columns.kept]
+        for number, stored_values in enumerate(stored_columns, 1):
             table = table.append_column(f"other_{number}", stored_values)
-            if not has_text.all():  # a case may lack every known variable, and still be a case
-                has_text |= np.asarray(stored_values.is_valid())
+        if stored_columns and not has_text.all():
+            # A case may lack every known variable. Unlike a remark, it then fills most of the other columns.
+            n_filled = np.sum([np.asarray(stored_values.is_valid()) for stored_values in stored_columns], axis=0)
+            has_text |= n_filled > len(stored_columns) / 2
 
         is_kept = has_text & ~is_unreadable
         n_empty_rows = int((~has_text).sum())

@@ -53,6 +53,16 @@ class Layout:
         """Whether each line stands for a number of cases."""
         return COUNT in self.variables().values()
 
+    @property
+    def may_be_clinical(self) -> bool:
+        """Whether it could as well be a clinical table: one row per patient, with a size in cm."""
+        if self.named or self.has_counts or values.position_of(self.names, values.PATIENT_COLUMNS) is None:
+            return False
+        return any(
+            variable.is_plain_size and self.unit_of(position) is Unit.CM
+            for position, variable in self.variables().items()
+        )
+
     def variables(self) -> dict[int, Variable]:
         """Give the known variables by their column's position, in their order of precedence."""
         known = {}

@@ -37,9 +37,9 @@ class RegistryReader(TableReader):
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         layout = seer.find_layout(sheets, options.named_columns)
-        if layout:
-            return cls(layout, options)
-        return None
+        if layout is None or (patient_ids and layout.may_be_clinical):
+            return None
+        return cls(layout, options)
 
     def stage(self, staging: Staging) -> None:
         lookups = code_tables.lookups(self._options.cancer) | size_codes.lookups()
