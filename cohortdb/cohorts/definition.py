@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import create_model
 
-from cohortdb.cancers import CANCERS
-from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cancers import CANCERS, largest_plausible_mm
+from cohortdb.cohorts.criteria import Cancer, Site
 from cohortdb.cohorts.rule import Criterion, KindName
 from cohortdb.errors import UsageError
 from cohortdb.options import Option, Options, Several, one_of
@@ -60,7 +60,7 @@ class Definition:
     kind: KindName | None
     criteria: tuple[Criterion, ...]
     plausible_size_mm: float | None
-    """The upper size limit of a registry cohort that sets none itself."""
+    """The upper size limit of a registry cohort that sets none itself. None if no cancer or site gives one."""
 
     @classmethod
     def parse(cls, given: Mapping[str, object]) -> Self:
@@ -119,6 +119,9 @@ class Definition:
         cancer = definition[Cancer].cancer
         if cancer:
             return replace(definition, plausible_size_mm=CANCERS[cancer].largest_plausible_mm)
+        sites = definition[Site].codes
+        if sites:
+            return replace(definition, plausible_size_mm=largest_plausible_mm(sites))
         return definition
 
 

@@ -151,6 +151,12 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         yield Caution(
             f"The volume cut hides too much of the distribution to determine λ: it is {scale} cm, and no mean follows."
         )
+    mean_volume = run.get(keys.derived_volume(Source.REGISTRY), "mean")
+    if mean_volume and mean_volume.value is None and mean_volume.ci_low is not None:
+        yield Caution(
+            'Many sizes are known only as "at least", so the mean volume has only a lower bound. '
+            "The fitted diameters above that size, and their mean, are extrapolated."
+        )
     rests_on_given_m = keys.derived_volume(Source.REGISTRY)
     if sizes.source is Source.TABLE:
         rests_on_given_m = keys.derived_volume(Source.TABLE).replace(variant=Variant.GIVEN_M)

@@ -42,7 +42,7 @@ class CohortKind(ABC):
 
     fitted_columns: ClassVar[tuple[str, ...]]
     """The candidates' values that fits use. A fit is stale when they change."""
-    rules_that_fits_lift: ClassVar[tuple[str, ...]]
+    rules_that_fits_ignore: ClassVar[tuple[str, ...]]
     """Fits also look at those whom only these rules leave out."""
     weight: ClassVar[str]
     """SQL for the number of tumours in one row of candidates."""

@@ -64,7 +64,7 @@ class TumourKind(CohortKind):
         "ellipsoid_b_mm",
         "ellipsoid_c_mm",
     )
-    rules_that_fits_lift = (RuleKey.MISMATCH,)
+    rules_that_fits_ignore = (RuleKey.MISMATCH,)
     weight = "1"
     # The hash of a table's row is keyed, so it would give another order in another database.
     order = ", ".join(
