@@ -116,3 +116,11 @@ def test_a_new_release_replaces_files_that_are_read_again_with_it(db, read_by_ve
     write_text("seer/c.csv", cases(3000, 30))
     assert db.ingest("seer", replace=True).ok
     assert column(db, TOTAL) == [30]
+
+
+def test_their_content_decides_their_type_and_whether_they_identify(db):
+    lines = [f"2010,341,20,{7300412 + 13 * n},{'not done' if n == 3 else n % 5}\n" for n in range(12)]
+    header = "Year of diagnosis,Primary Site,Tumor Size,Key,Nodes\n"
+    db.ingest(write_text("cases.csv", header + "".join(lines)))
+    assert "Key" not in column(db, "DESCRIBE registry_cases")
+    assert column(db, "SELECT sum(Nodes) FROM registry_cases") == [sum(n % 5 for n in range(12)) - 3]

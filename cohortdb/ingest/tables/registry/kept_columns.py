@@ -7,8 +7,8 @@ from sqlalchemy import delete, select, update
 from cohortdb.display import listed
 from cohortdb.ingest.tables.reader import Target
 from cohortdb.readers import values
-from cohortdb.readers.clinical import SqlType
 from cohortdb.readers.seer.other_columns import OtherColumns
+from cohortdb.readers.typed_columns import SqlType
 from cohortdb.store.connection import Setting
 from cohortdb.store.models import Reading, RegistryColumn
 from cohortdb.store.views import fixed_views
