@@ -10,7 +10,16 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from cohortdb.ingest.withheld import BLANK, SHORTEST_ID_IN_TEXT, mention_of, stands_out_in_data
 from cohortdb.store import Connection
-from cohortdb.store.models import ClinicalValue, FitRun, Review, Sighting, SnapshotRow, StoredCohort, Structure
+from cohortdb.store.models import (
+    ClinicalValue,
+    FitRun,
+    Review,
+    Sighting,
+    SnapshotRow,
+    StoredCohort,
+    Structure,
+    StructureSet,
+)
 
 _NOBODY = "-1"
 
@@ -22,6 +31,7 @@ def erase(connection: Connection, dataset: str, patient_id: str) -> None:
     if stands_out_in_data(patient_id):
         _edit(connection, Sighting.reason, mention.blank)
         _edit(connection, Structure.roi_name, mention.blank)
+        _edit(connection, StructureSet.label, mention.blank)
         _edit(connection, ClinicalValue.value, mention.blank)
         _edit(connection, SnapshotRow.clinical_values, mention.blank_in_json)
     if len(patient_id) >= SHORTEST_ID_IN_TEXT:

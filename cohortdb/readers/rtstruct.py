@@ -30,13 +30,16 @@ HEADER_TAGS = (
     tags.INSTANCE_CREATION_TIME,
     tags.SOP_INSTANCE_UID,
     tags.STUDY_DATE,
+    tags.PATIENT_NAME,
     tags.PATIENT_ID,
     tags.ISSUER_OF_PATIENT_ID,
+    tags.PATIENT_BIRTH_DATE,
     tags.PATIENT_SPECIES_DESCRIPTION,
     tags.PATIENT_SPECIES_CODE_SEQUENCE,
+    tags.RESPONSIBLE_PERSON,
 )
 """The attributes of a `Header` that a segmentation has too."""
-# Nothing outside this list reaches pydicom, let alone the database.
+# Nothing outside this list reaches pydicom. The names and the birth date are read only to blank them in the label.
 _DECODED_TAGS = (
     *HEADER_TAGS,
     tags.STRUCTURE_SET_LABEL,
@@ -213,8 +216,16 @@ def header_of(dataset: Dataset, modality: str | None) -> Header:
         created_at=attributes.date_and_time(dataset, "InstanceCreationDate", "InstanceCreationTime"),
         approval_status=approval if approval in _APPROVAL_STATUSES else None,
         modality=modality,
-        label=attributes.text(dataset, "StructureSetLabel") or None,
+        label=without_names(attributes.text(dataset, "StructureSetLabel"), dataset),
     )
+
+
+def without_names(label: str, dataset: Dataset) -> str | None:
+    """Blank the patient's name, their owner's name and their birth date in a label that someone typed."""
+    for keyword in ("PatientName", "ResponsiblePerson", "PatientBirthDate"):
+        for word in re.findall(r"[^\W\d_]{3,}|\d{8}", attributes.text(dataset, keyword)):
+            label = re.sub(re.escape(word), "…", label, flags=re.IGNORECASE)
+    return label or None
 
 
 def _species(dataset: Dataset) -> str | None:

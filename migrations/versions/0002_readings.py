@@ -63,7 +63,9 @@ def upgrade() -> None:
     move_run_inputs()
     rename_run_details()
     freeze_rules()
-    op.execute("INSERT INTO settings VALUES ('last_change', ''), ('holds_erased_bytes', 'yes')")
+    op.execute("INSERT INTO settings VALUES ('last_change', '')")
+    # Version 0.1 left the values of a corrected or undone clinical table in the file's free space.
+    op.execute("INSERT INTO settings SELECT 'holds_erased_bytes', if(count(*) > 0, 'yes', '') FROM imports")
     op.execute("INSERT INTO settings VALUES ('shape_metrics', 'max_in_plane_diameter_mm 1')")
     op.execute("UPDATE settings SET value = '' WHERE name = 'views'")
 

@@ -215,7 +215,7 @@ def test_a_file_that_breaks_a_cluster_worker_fails_alone(cluster):
     failures = failures_of(tasks, scheduler=cluster.address)
     assert list(failures) == [2, 7]
     assert "crashed" in failures[2]
-    assert "not a valid structure set (ZeroDivisionError)" in failures[7]
+    assert "not a valid structure set or mask (ZeroDivisionError)" in failures[7]
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

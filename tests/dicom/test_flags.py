@@ -95,7 +95,14 @@ def ingest_a_mask_with_two_voxel_sizes(db):
     db.ingest("P1.mha", id_from="name")
 
 
+def ingest_sizes(text):
+    return lambda db: db.ingest(write_text("sizes.csv", f"ID,Lesion,Diameter [mm]\n{text}"), read_as="sizes")
+
+
 HISTORIES = {
+    Flag.MAY_NOT_BE_LARGEST: ingest_sizes("A,1,20\nA,2,\n"),
+    Flag.ROWS_DISAGREE: ingest_sizes("A,1,20\nA,1,30\n" + "".join(f"B{n},1,20\n" for n in range(12))),
+    Flag.VANISHED: ingest_sizes("A,1,0\n"),
     Flag.NO_GEOMETRY: ingest_a_flat_mask,
     Flag.TWO_VOXEL_SIZES: ingest_a_mask_with_two_voxel_sizes,
     Flag.CHOSEN_IN_REVIEW: choose_another_structure,

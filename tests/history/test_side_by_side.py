@@ -104,7 +104,7 @@ def test_on_a_terminal_a_blocked_writer_waits(db):
 @pytest.fixture
 def small_turns(monkeypatch):
     monkeypatch.setattr(contours, "BATCH_BYTES", 1)
-    monkeypatch.setattr(registry, "_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(registry, "_CELLS_AT_ONCE", 1)
     monkeypatch.setattr(sheets, "_CHUNK_BYTES", 100_000)
     monkeypatch.setattr("cohortdb.ingest.job.LONGEST_TURN_S", 0)
 

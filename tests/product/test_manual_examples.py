@@ -176,7 +176,7 @@ def test_the_seer_pages_commands(cli, exports, cases):
     n_breast = (cases.cancer == "breast").sum()
     assert f"breast {n_breast:,}," in starting_with("ingest", printed)
     members = members_of(cases, "breast")
-    assert f" {len(members):,} of 150,000 cases" in starting_with("cohort define", printed)
+    assert f" {len(members):,} of 150,000 cases" in starting_with("cohort define breast", printed)
     assert printed_weibull(printed["analyze breast"]) == pytest.approx(weibull(members.size_mm), rel=0.01)
 
 

@@ -123,9 +123,9 @@ def registry(db):
 def test_the_page_merges_a_small_step_and_thin_bins(registry):
     page = pages.own_part(registry.report())
     (attrition,) = pages.attritions(page)
-    assert [stage.n_left for stage in attrition] == [172, 137, 130]
-    assert [stage.n_out for stage in attrition] == [0, 32 + 3, 7]
-    assert [stage.n_unknown for stage in attrition] == [0, 0, 7]
+    assert [stage.n_left for stage in attrition] == [172, 137, 130, 130]  # the last rule is the plausible size
+    assert [stage.n_out for stage in attrition] == [0, 32 + 3, 7, 0]
+    assert [stage.n_unknown for stage in attrition] == [0, 0, 7, 0]
     assert pages.table_cells(page, "N") == ["130"]
     (bars,) = pages.histograms(page)
     assert counts_of_bars(bars) == [1 + 41 + 3, 61, 22 + 2]

@@ -73,7 +73,7 @@ class SegFile:
         return replace(
             rtstruct.header_of(self.dataset, modality),
             edited_at=attributes.date_and_time(self.dataset, "ContentDate", "ContentTime"),
-            label=label or None,
+            label=rtstruct.without_names(label, self.dataset),
         )
 
     def frame_groups(self, n_frames: int) -> list[Item]:
