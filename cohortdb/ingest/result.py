@@ -76,7 +76,7 @@ class IngestResult(Result):
             yield Note(f"Failed: {path}: {reason}.")
         if len(self.failures) > _FAILURES_SHOWN:
             yield Note(f"And {len(self.failures) - _FAILURES_SHOWN:,} more: `cohortdb status` lists them.")
-        if not self.found_data and not self.failures:
+        if not (self.found_data or self.failures or self.messages):
             yield Note("No structure set or table was found there. A table may need --as clinical or --as sizes.")
 
 

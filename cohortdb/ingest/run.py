@@ -164,6 +164,8 @@ class Ingest:
         import_ids = [sighting.import_id for sighting in seen if sighting and sighting.reading_id]
         if job.tally.files[Fate.FAILED] and not job.record:  # the options may be what made those files fail
             return
+        if job.record and _has_contours(job) and not job.tally.files[Fate.FAILED]:
+            import_ids.append(job.record.import_id)  # also if its masks still wait for --id-from
         if import_ids:
             connection = self._writer.connection()
             with connection.transaction():
@@ -171,7 +173,7 @@ class Ingest:
 
     def _result(self, job: Job) -> IngestResult:
         tally = job.tally
-        if _has_contours(job) and job.record:
+        if _has_contours(job) and job.record and (tally.files[Fate.INGESTED] or tally.files[Fate.UPDATED]):
             ((n_patients, n_tumours),) = self._writer.connection().rows(
                 "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) "
                 "FROM structure_metrics WHERE dataset = ?",

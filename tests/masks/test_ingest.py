@@ -44,10 +44,10 @@ def test_every_format_gives_the_same_numbers(db):
 
 def test_a_mask_waits_until_it_is_told_its_patient(db):
     write("masks/P1.nii.gz", cuboids(1))
-    result = db.ingest("masks")
+    result = db.ingest("masks", dataset="kidney")
     assert result.files["other"] == 1
     assert "--id-from name" in result.messages[0]
-    db.ingest("masks", id_from="name")
+    assert db.ingest("masks", id_from="name").dataset == "kidney"
     assert rows(db, "SELECT patient_id, roi_name, role FROM structure_metrics") == [("P1", "P1", "other")]
 
 
