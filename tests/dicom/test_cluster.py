@@ -18,6 +18,8 @@ from cohortdb.synthetic.rtstruct import structure_set
 from tests.builders import assert_sound, box, column, contents, save, write_cohort, write_set
 from tests.dicom.loopback import recording_proxy, running_cluster, tls_settings
 from tests.dicom.tasks import failures_of, task_of
+from tests.masks.writers import box as box_mask
+from tests.masks.writers import write_seg
 
 dask = pytest.importorskip("dask")
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
@@ -74,6 +76,7 @@ def export(tmp_path_factory):
     folder = write_cohort(tmp_path_factory.mktemp("export"), N_PATIENTS)
     rois = {"GTV": box(), "GTVn": box(at=(40, 0)), "Body": box(200), "Unnamed": box(500), "Couch": box(at=(0, 400))}
     write_set(folder / "several.dcm", "SEVERAL", rois | {"Empty": []})
+    write_seg(folder / "seg.dcm", {"GTV": box_mask()}, "MASKED")
     (folder / "broken.dcm").write_bytes((folder / "PAT-001/RS.dcm").read_bytes()[:900])
     return folder
 
