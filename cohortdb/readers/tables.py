@@ -127,7 +127,7 @@ def find_in_sheet(sheet: Sheet, is_header: HeaderTest, *, must_span_rows: bool =
             lines_below = [split_line(below, delimiter) for below in first_lines[index + 1 :]]
             if must_span_rows and not _names_most_columns(cells, lines_below):
                 continue
-            if lines_below and _continues(cells, lines_below[0]):
+            if sheet.name and lines_below and _continues(cells, lines_below[0]):
                 return TextTable(sheet, delimiter, _joined(cells, lines_below[0]), n_skipped=index + 2)
             return TextTable(sheet, delimiter, header=cells, n_skipped=index + 1)
     return None
@@ -141,10 +141,16 @@ def _names_most_columns(cells: list[str], lines_below: Sequence[list[str]]) -> b
 
 
 def _continues(header: list[str], line: list[str]) -> bool:
-    """Tell whether a line is a header's second row. A cell that is merged over both rows then stands in both."""
+    """Tell whether a line is a header's second row.
+
+    A cell that is merged over both rows then stands in both, and a group's name stands over only its first column.
+    """
     if len(line) != len(header) or any(map(is_number, line)):
         return False
-    return any(upper and upper == lower for upper, lower in zip(header, line, strict=True))
+    pairs = list(zip(header, line, strict=True))
+    has_merged_cell = any(upper and upper == lower for upper, lower in pairs)
+    has_group = any(lower and not upper for upper, lower in pairs)
+    return has_merged_cell and has_group
 
 
 def _joined(upper_row: list[str], lower_row: list[str]) -> list[str]:

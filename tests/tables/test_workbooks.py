@@ -101,3 +101,8 @@ def test_an_ods_sheet_of_too_many_cells_is_refused(db):
 def test_xls(db):
     db.ingest(write_set("third", "PT001"), ROOT / "tests/data/volumes.xls")  # one invented row: PT001, GTV, 4.1
     assert column(db, REFERENCES) == [None, None, 4.1]
+
+
+def test_a_first_row_that_repeats_a_columns_name_is_a_patient(db):
+    db.ingest(write_workbook({"A": [["ID", "Dead"], ["P1", "Dead"], ["P2", "Alive"]]}), read_as="clinical")
+    assert rows(db, "SELECT patient_id, Dead FROM clinical ORDER BY 1") == [("P1", "Dead"), ("P2", "Alive")]
