@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from sqlalchemy import func, select
 
 from cohortdb.errors import InputError
+from cohortdb.readers.values import without_leading_zeros
 from cohortdb.store import Connection
 from cohortdb.store.models import Patient, Reading, Sighting, StructureSet
 from cohortdb.store.views import part
@@ -70,8 +71,10 @@ class KnownSets:
             self.add(known)
             if not is_current:
                 self.retire(known.set_id)
+        with_outlines = set(self._of_patient)
         for set_id, patient_id, species in connection.rows(_SETS_IN_TABLES, dataset):
             self.add(KnownSet(set_id, patient_id, None, None, None, tagged_species=None, declared_species=species))
+        self._only_in_tables = set(self._of_patient) - with_outlines
 
     def add(self, known: KnownSet) -> None:
         self.by_id[known.set_id] = known
@@ -111,6 +114,14 @@ class KnownSets:
             conflict = ", ".join(f"{origin} says {species}" for origin, species in made.items())
             raise InputError(
                 f"its species is in conflict: {conflict}. Correct --species, or undo the import that was wrong"
+            )
+
+    def check_not_in_table_without_zeros(self, patient_id: str) -> None:
+        """Refuse a new patient such as 007 if a table of sizes has made a patient 7, who is probably the same."""
+        if not self.has_patient(patient_id) and without_leading_zeros(patient_id) in self._only_in_tables:
+            raise InputError(
+                "a table of sizes has its Patient ID without the leading zeros, so the patient would count twice. "
+                "Undo that table's import, ingest this file, and then ingest the table again"
             )
 
     def check_issuer(self, patient_id: str, issuer_digest: bytes | None, ignored: Collection[str]) -> None:

@@ -175,6 +175,7 @@ class SetStore:
         corrected = self._corrected_by(known, measured, source.path) + self._same_mask_before(item, measured)
         corrected_ids = [reading.content_id for reading in corrected]
         declared = _species(item.options.species)
+        self._known.check_not_in_table_without_zeros(patient_id)
         self._known.check_issuer(patient_id, known.issuer_digest, ignored=corrected_ids)
         self._known.check_species(patient_id, known.tagged_species, declared, ignored=corrected_ids)
         if not declared and not known.tagged_species:

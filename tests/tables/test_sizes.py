@@ -275,3 +275,12 @@ def test_repeated_scans_of_a_trial(db, real_data):
     assert flags.count("rows_disagree") == 1
     first_mm = scans[scans["Lesion_diam"] > 0].groupby("Pt_hashID")["Lesion_diam"].first()
     assert dict(rows(db, TUMOURS)) == first_mm.to_dict()
+
+
+def test_an_id_that_lost_its_zeros_does_not_count_twice_when_the_contour_comes_later(db):
+    table = load(db, HEADER + "7,20\n")
+    assert "count twice" in db.ingest(write_set("contour", "007")).failures[0].reason
+    db.undo(table.import_id)
+    db.ingest("contour")
+    load(db, HEADER + "7,20\n")
+    assert column(db, "SELECT patient_id FROM patients") == ["007"]
