@@ -22,6 +22,7 @@ _PLACEHOLDER = re.compile(
 _GENERIC_FOLDER = re.compile(
     r"(rt)?(s|ss|struct|structs|structures?(sets?)?)?|rs|dicom|dcm|ct|mri?|data|exports?|contours?"
 )
+_GENERIC_FILE = re.compile(r"(mask|seg|segmentation|label|labelmap|roi|gtv[pn]?|tumou?r|lesion)s?")
 _SETS_IN_TABLES = f"""
     SELECT structure_set_id, patient_id, species FROM {part("current_sets")} JOIN patients USING (pseudonym)
     WHERE dataset = ? AND measured_from = 'table'
@@ -96,6 +97,9 @@ class KnownSets:
     def has_patient(self, patient_id: str) -> bool:
         return bool(self._of_patient.get(patient_id))
 
+    def set_ids_of(self, patient_id: str) -> list[str]:
+        return list(self._of_patient.get(patient_id, {}))
+
     def species_of(self, patient_id: str, ignored: Collection[str] = ()) -> str | None:
         """Give a patient's species, leaving out the tags of the ignored sets."""
         for known in self._of_patient.get(patient_id, {}).values():
@@ -144,6 +148,12 @@ def checked_id(patient_id: str) -> str:
         problem = f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
         raise InputError(f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder")
     return patient_id
+
+
+def check_file_name(name: str) -> None:
+    """Refuse, as an ID, a file name that many patients could share."""
+    if _GENERIC_FILE.fullmatch(_letters_and_digits(name)) or _is_generic(name):
+        raise InputError(f"the file name '{name}' names no patient. Use --id-from folder or --id-pattern")
 
 
 @dataclass(frozen=True)

@@ -240,6 +240,9 @@ class SetStore:
             facts = path_facts(item)
             if facts is None:
                 raise InputError("its path does not match --id-pattern")
+            if not item.options.id_pattern:
+                identity.check_file_name(facts.patient_id)
+                self._check_not_in_another_folder(item, facts.patient_id)
             return facts.patient_id
         if item.options.id_from is not IdFrom.FOLDER:
             if self._ledger.withheld.has_folder_of(item.source.path):
@@ -256,6 +259,19 @@ class SetStore:
                 "someone else's. Give --id-from folder a path that has one folder per patient in it"
             )
         return folder.name
+
+    def _check_not_in_another_folder(self, item: Item, name: str) -> None:
+        """Refuse a file name as an ID if this ingest found other contours under it in another folder."""
+        for set_id in self._known.set_ids_of(name):
+            digest = digest_in(set_id)
+            is_in_this_ingest = any(self._where.was_found(reading) for reading in self._ledger.readings_of(digest))
+            folders = {os.path.dirname(path) for path in self._ledger.paths_of(digest)}
+            is_elsewhere = os.path.dirname(item.source.path) not in folders
+            if (is_in_this_ingest or set_id in self._written) and is_elsewhere:
+                raise InputError(
+                    f"another folder also holds a file named '{name}', which may be someone else's. "
+                    "Say where the IDs are with --id-from folder or --id-pattern"
+                )
 
     def _usual_species(self, item: Item, patient_id: str) -> str | None:
         """Give a new patient the species of their path, or else the only one that was declared for the dataset."""

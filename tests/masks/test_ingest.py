@@ -33,7 +33,7 @@ def test_every_format_gives_the_same_numbers(db):
     write("masks/nifti.nii.gz", cuboids(1))
     write_nrrd("masks/nrrd.nrrd", cuboids(1))
     write_mha("masks/mha.mha", cuboids(1))
-    write_seg("masks/seg.dcm", {"GTV": cuboids(1)}, "unused")
+    write_seg("masks/dicom_seg.dcm", {"GTV": cuboids(1)}, "unused")
     shutil.make_archive("masks", "zip", "masks")
     db.ingest("masks.zip", id_from="name", labels="1=GTV", jobs=2)
     query = "SELECT volume_cm3, max_diameter_mm, ibsi_diameter_mm, n_pieces FROM structure_metrics WHERE is_chosen"
@@ -134,6 +134,24 @@ def test_masks_of_several_scans_in_one_folder_are_not_one_patient(db):
     write("masks/P1.nii.gz", cuboids(1))
     write("masks/P2.nii.gz", cuboids(1), spacing_mm=(1, 1, 3))
     assert "someone else's" in db.ingest("masks", id_from="folder").failures[0].reason
+
+
+@pytest.mark.parametrize("name", ["segmentation", "GTV", "kidney_final"])
+def test_a_file_name_that_patients_share_does_not_make_them_one(db, name):
+    write(f"masks/P1/{name}.nii.gz", cuboids(1))
+    write(f"masks/P2/{name}.nii.gz", cuboids(1, n_slices=3))
+    for _ in range(2):
+        result = db.ingest("masks", id_from="name", labels="1=GTV")
+        assert "--id-from folder" in result.failures[0].reason
+    db.ingest("masks", id_from="folder", labels="1=GTV")
+    assert rows(db, TUMOURS) == [("P1", 1), ("P2", 0.6)]
+
+
+def test_an_image_may_have_the_name_of_its_mask(db):
+    write("study/images/P1.nii.gz", np.random.default_rng(0).integers(-1000, 1000, (20, 20, 20), dtype=np.int16))
+    write("study/labels/P1.nii.gz", cuboids(1))
+    assert db.ingest("study", id_from="name", labels="1=GTV").ok
+    assert rows(db, TUMOURS) == [("P1", 1)]
 
 
 def test_a_head_is_measured_but_not_stored(db):
