@@ -13,7 +13,7 @@ from cohortdb.store import driver, files, rewrite
 from cohortdb.store.connection import Connection
 from cohortdb.store.locks import NO_PATIENCE, Patience, gate_of
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. Stated here so that opening a current database need not import Alembic."""
 
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)

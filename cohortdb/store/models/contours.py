@@ -52,6 +52,33 @@ class Structure(Base):
     role: Mapped[Role]
     stated_volume_cm3: Mapped[float | None]
     contour_hash: Mapped[str | None]
+    frame: Mapped[str | None] = mapped_column(default=None)
+    """A keyed hash of its frame of reference, or of a mask's grid. NULL if that is not known."""
+
+
+class LesionOutline(Base):
+    """A GTV that counts, with its lesion and its scan. `cohortdb.lesions` works these rows out from the structures."""
+
+    __tablename__ = "lesion_outlines"
+    __mapper_args__ = {"primary_key": ["structure_id"]}  # noqa: RUF012
+    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"))
+    pseudonym: Mapped[str]
+    lesion_id: Mapped[str]
+    scan_number: Mapped[int]
+    day: Mapped[int | None]
+    is_primary: Mapped[bool]
+    has_gone: Mapped[bool]
+    set_order: Mapped[int]
+    """Its place among the patient's outlines. The lowest wins among rivals, and gives the first scan."""
+    size_order: Mapped[int]
+    """Its place among the outlines of its scan. The lowest is the patient's tumour."""
+    is_chosen: Mapped[bool]
+    n_lesions: Mapped[int]
+    """The number of lesions in its scan, without those that have gone."""
+    has_union: Mapped[bool]
+    flags: Mapped[list[str]]
+    inputs_hash: Mapped[str]
+    """A hash of all that the patient's rows were worked out from."""
 
 
 class Contours(Base):
@@ -104,6 +131,8 @@ class StoredNameRule(Base):
     dataset: Mapped[str]
     pattern: Mapped[str]
     is_gtv: Mapped[bool]
+    is_node: Mapped[bool | None] = mapped_column(default=None)
+    """Whether the names that it matches are lymph nodes."""
 
 
 class Review(Base):

@@ -75,6 +75,18 @@ class RunInput(Base):
     members_hash: Mapped[str]
 
 
+class RunColumn(Base):
+    """A column of the members that a run used beside their sizes. The run is stale when its values change."""
+
+    __tablename__ = "run_columns"
+    __mapper_args__ = {"primary_key": ["run_id", "name"]}  # noqa: RUF012
+    run_id: Mapped[int] = mapped_column(ForeignKey("fit_runs.run_id"))
+    name: Mapped[str]
+    hash_then: Mapped[str]
+    hash_now: Mapped[str | None]
+    """NULL if the column is gone."""
+
+
 class FitParameter(Base):
     """One estimate of a run."""
 

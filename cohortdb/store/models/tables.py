@@ -52,6 +52,10 @@ class ClinicalValue(Base):
     value: Mapped[str | None]
     precedence: Mapped[int]
     """Where tables disagree, the highest counts."""
+    lesion: Mapped[str | None] = mapped_column(default=None)
+    """The name of the lesion that it is about. NULL if it holds for all of them."""
+    scan_time: Mapped[str | None] = mapped_column(default=None)
+    """The date or the day of the visit that it is about. NULL if it holds for all of them."""
 
 
 class ListedScan(Base):

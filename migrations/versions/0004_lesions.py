@@ -1,0 +1,54 @@
+"""Lesions and scans, clinical values of one lesion or visit, and the columns that a run has used."""
+
+import sqlalchemy as sa
+from alembic import context, op
+
+revision = "0004"
+down_revision = "0003"
+
+_NEW_COLUMNS = (
+    ("structures", "frame", sa.String),
+    ("name_rules", "is_node", sa.Boolean),
+    ("clinical_values", "lesion", sa.String),
+    ("clinical_values", "scan_time", sa.String),
+)
+
+
+def upgrade() -> None:
+    for table, name, column_type in _NEW_COLUMNS:
+        op.add_column(table, sa.Column(name, column_type()))
+    op.create_table(
+        "lesion_outlines",
+        sa.Column("structure_id", sa.String(), nullable=False),
+        sa.Column("pseudonym", sa.String(), nullable=False),
+        sa.Column("lesion_id", sa.String(), nullable=False),
+        sa.Column("scan_number", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Integer()),
+        sa.Column("is_primary", sa.Boolean(), nullable=False),
+        sa.Column("has_gone", sa.Boolean(), nullable=False),
+        sa.Column("set_order", sa.Integer(), nullable=False),
+        sa.Column("size_order", sa.Integer(), nullable=False),
+        sa.Column("is_chosen", sa.Boolean(), nullable=False),
+        sa.Column("n_lesions", sa.Integer(), nullable=False),
+        sa.Column("has_union", sa.Boolean(), nullable=False),
+        sa.Column("flags", sa.ARRAY(sa.String()), nullable=False),
+        sa.Column("inputs_hash", sa.String(), nullable=False),
+    )
+    op.create_table(
+        "run_columns",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("hash_then", sa.String(), nullable=False),
+        sa.Column("hash_now", sa.String()),
+    )
+
+
+def downgrade() -> None:
+    """Undo the upgrade of an empty database, or on the way to one. With data, the way back is a backup."""
+    keeps_data = context.get_revision_argument() is not None
+    if keeps_data and op.get_bind().scalar(sa.text("SELECT count(*) FROM readings")):
+        raise RuntimeError("A database that holds data cannot be downgraded. Use a backup from before the upgrade.")
+    op.drop_table("run_columns")
+    op.drop_table("lesion_outlines")
+    for table, name, _ in _NEW_COLUMNS:
+        op.drop_column(table, name)
