@@ -5,12 +5,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq, minimize
+from scipy.optimize import brentq
 
 from cohortdb.errors import FitError
 from cohortdb.stats.arrays import Floats, Real
@@ -26,8 +26,11 @@ _DIFFERENCE_STEP = 1e-4
 
 # The descent.
 _MOST_ITERATIONS = 100
-_LONGEST_STEP = 3
-_LARGEST_CURVATURE = 1e100  # more would overflow inside SciPy
+_FIRST_RADIUS = 1.0
+_LARGEST_RADIUS = 3.0
+_SMALLEST_RADIUS = 1e-9
+_LARGEST_CURVATURE = 1e100  # more could overflow
+_SMALLEST_CURVATURE = 1e-100  # avoids 0 / 0 where the cost is flat
 _GRADIENT_TOLERANCE = 1e-7  # relative to the cost at the start
 _LARGEST_COST_SCALE = 1e7  # so that a bad start cannot loosen that tolerance without limit
 _SQUARED_DISTANCE_TOLERANCE = 1e-3  # from the true minimum, in standard errors
@@ -107,32 +110,38 @@ def minimise(cost: Function, start: Floats) -> Optimum:
 
 def descend(cost: Function, start: Floats) -> Point:
     """Go downhill by Newton's method with a trust region. Give the lowest point reached, which may be no minimum."""
-
-    @lru_cache(maxsize=4)  # SciPy asks for the value, the gradient and the Hessian one by one
-    def point_at(*theta: float) -> Point:
-        point = differentiate(cost, np.array(theta))
-        if np.isfinite(point.hessian).all() and np.abs(point.hessian).max() < _LARGEST_CURVATURE:
-            return point
-        # An infinite cost makes SciPy try a shorter step.
-        return Point(point.theta, np.inf, np.zeros(len(theta)), np.eye(len(theta)))
-
-    # SciPy's stubs know neither max_trust_radius nor a Hessian of unstated shape.
-    untyped_minimize: Any = minimize
     with np.errstate(all="ignore"):
-        cost_scale = 1 + min(abs(point_at(*start).value), _LARGEST_COST_SCALE)
-        result = untyped_minimize(
-            lambda theta: point_at(*theta).value,
-            start,
-            jac=lambda theta: point_at(*theta).gradient,
-            hess=lambda theta: point_at(*theta).hessian,
-            method="trust-exact",
-            options={
-                "maxiter": _MOST_ITERATIONS,
-                "max_trust_radius": _LONGEST_STEP,
-                "gtol": _GRADIENT_TOLERANCE * cost_scale,
-            },
-        )
-        return point_at(*result.x)
+        point = _point_at(cost, np.asarray(start, dtype=float))
+        tolerance = _GRADIENT_TOLERANCE * (1 + min(abs(point.value), _LARGEST_COST_SCALE))
+        radius = _FIRST_RADIUS
+        for _ in range(_MOST_ITERATIONS):
+            if np.linalg.norm(point.gradient) < tolerance or radius < _SMALLEST_RADIUS:
+                break
+            step = _newton_step(point, radius)
+            length = float(np.linalg.norm(step))
+            trial = _point_at(cost, point.theta + step)
+            if trial.value < point.value:
+                point = trial
+                radius = min(max(radius, 2 * length), _LARGEST_RADIUS)
+            else:
+                radius = length / 4
+    return point
+
+
+def _point_at(cost: Function, theta: Floats) -> Point:
+    """Differentiate a cost. Where that overflows, the cost is infinite, so that the descent tries a shorter step."""
+    point = differentiate(cost, theta)
+    if np.isfinite(point.hessian).all() and np.abs(point.hessian).max() < _LARGEST_CURVATURE:
+        return point
+    return Point(theta, np.inf, np.zeros(len(theta)), np.eye(len(theta)))
+
+
+def _newton_step(point: Point, radius: float) -> Floats:
+    """Step to the lowest point of the cost's quadratic model, but at most `radius` along each axis of the Hessian."""
+    curvatures, axes = np.linalg.eigh(point.hessian)
+    slopes = point.gradient @ axes
+    distances = -slopes / np.maximum(curvatures, _SMALLEST_CURVATURE)
+    return np.asarray(axes @ np.clip(distances, -radius, radius))
 
 
 def differentiate(function: Function, theta: Floats) -> Point:
