@@ -48,6 +48,7 @@ class Flag(StrEnum):
         0,
         "The planes are oblique, sagittal or coronal. They are measured along their own normal.",
     )
+    NOT_LINKED = ("not_linked", 1, "The lesion is new in this scan, or was not found in any later one.")
     NOT_PLANAR = ("not_planar", 3, "The contours do not lie on parallel planes, so there is no volume.")
     OFF_PLANE = ("off_plane", 1, "A speck lay between two slices, and was moved to the nearer one.")
     ONE_SLICE = ("one_slice", 2, "The structure lies on a single plane.")
@@ -56,6 +57,11 @@ class Flag(StrEnum):
         "overlap",
         3,
         "Contours on one plane overlap in part. The overlap counts as a hole, which may not be meant.",
+    )
+    OVERLAPS_OTHER_LESION = (
+        "overlaps_other_lesion",
+        3,
+        "It overlaps another GTV of its scan, but too little to be its rival. They count as two lesions.",
     )
     POINTS = ("points", 0, "Points enclose nothing, and were ignored.")
     REFERENCE_DIFFERS = (
@@ -69,6 +75,7 @@ class Flag(StrEnum):
         "The planning system's volume has so few digits that it can be over 10% off.",
     )
     REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
+    RIVAL_OUTLINES = ("rival_outlines", 2, "The lesion has several outlines in this scan. Only one of them counts.")
     ROWS_DISAGREE = ("rows_disagree", 3, "A table gives the lesion different sizes at one time, so it has none.")
     SAME_GTV_IN_OTHER_PATIENT = (
         "same_gtv_in_other_patient",

@@ -8,7 +8,7 @@ measured on new tumours, and on those already stored.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -28,6 +28,15 @@ class Size(Enum):
     LIKE_VOLUME = ("min_volume", "max_volume")
 
 
+class InTotal(Enum):
+    """What a metric is for all of a patient's lesions together."""
+
+    SUM = auto()
+    HIGHEST = auto()
+    OF_LARGEST_LESION = auto()
+    UNKNOWN = auto()
+
+
 @dataclass(frozen=True)
 class Metric:
     """A column of `structure_metrics`. Its name ends in its unit."""
@@ -41,6 +50,7 @@ class Metric:
     factor: float = 1
     """What the report multiplies it by: 100 for a share that is shown in percent."""
     decimals: int = 2
+    in_total: InTotal = InTotal.UNKNOWN
     measure: ShapeMeasure | None = None
     version: int = 1
     """Raise this when `measure` changes. All stored tumours are then measured again."""
@@ -54,13 +64,20 @@ def _declare(metric: Metric) -> None:
 
 
 def shape_metric(
-    name: str, meaning: str, size: Size, *, heading: str | None = None, version: int = 1
+    name: str,
+    meaning: str,
+    size: Size,
+    *,
+    heading: str | None = None,
+    in_total: InTotal = InTotal.UNKNOWN,
+    version: int = 1,
 ) -> Callable[[ShapeMeasure], ShapeMeasure]:
     """Declare a metric that is measured on the stored outline of each GTV."""
 
     def declare(measure: ShapeMeasure) -> ShapeMeasure:
         sql = _for_gtvs(f"(fits.metrics ->> '{name}')::DOUBLE")
-        _declare(Metric(name, f"{meaning} GTVs only.", size, sql, heading, measure=measure, version=version))
+        text = f"{meaning} GTVs only."
+        _declare(Metric(name, text, size, sql, heading, in_total=in_total, measure=measure, version=version))
         return measure
 
     return declare
@@ -99,6 +116,7 @@ _declare(
         "The slice spacing used; the mean thickness where it changes within the structure.",
         Size.NO,
         "slice_spacing_mm",
+        in_total=InTotal.OF_LARGEST_LESION,
     )
 )
 _declare(
@@ -107,10 +125,17 @@ _declare(
         "pixel_planes, own_planes or frame (all structures in the frame of reference).",
         Size.NO,
         "spacing_source",
+        in_total=InTotal.OF_LARGEST_LESION,
     )
 )
 _declare(
-    Metric("n_pieces", "Pieces connected in 3D, without harmless specks. GTVs only.", Size.NO, _for_gtvs("n_pieces"))
+    Metric(
+        "n_pieces",
+        "Pieces connected in 3D, without harmless specks. GTVs only.",
+        Size.NO,
+        _for_gtvs("n_pieces"),
+        in_total=InTotal.HIGHEST,
+    )
 )
 _declare(
     Metric(
@@ -118,6 +143,7 @@ _declare(
         "Area times slice spacing. In a cohort with --volume reference, the reference volume.",
         Size.LIKE_VOLUME,
         "volume_cm3",
+        in_total=InTotal.SUM,
         heading="Volume (cm³)",
     )
 )
@@ -127,6 +153,7 @@ _declare(
         "Area times slice spacing, whichever volume a cohort uses.",
         Size.LIKE_VOLUME,
         "volume_cm3",
+        in_total=InTotal.SUM,
     )
 )
 _declare(
@@ -137,6 +164,7 @@ _declare(
         "max_diameter_mm",
         heading="Diameter (mm)",
         decimals=1,
+        in_total=InTotal.SUM,
     )
 )
 _declare(
@@ -145,11 +173,14 @@ _declare(
         "The largest distance between the centres of exposed voxel faces, as in IBSI and pyradiomics. Masks only.",
         Size.LIKE_DIAMETER,
         "ibsi_diameter_mm",
+        in_total=InTotal.SUM,
     )
 )
 
 
-@shape_metric("max_in_plane_diameter_mm", "The largest distance within one slice.", Size.LIKE_DIAMETER)
+@shape_metric(
+    "max_in_plane_diameter_mm", "The largest distance within one slice.", Size.LIKE_DIAMETER, in_total=InTotal.SUM
+)
 def _in_plane_diameter_mm(shape: "Shape") -> float:
     return shape.max_in_plane_diameter_mm
 
@@ -180,6 +211,7 @@ _declare(
         "abs(ellipsoid_volume_cm3 - volume_cm3) / volume_cm3",
         heading="Mismatch (%)",
         factor=100,
+        in_total=InTotal.HIGHEST,
         decimals=1,
     )
 )
@@ -189,5 +221,6 @@ _declare(
         "The planning system's own volume.",
         Size.LIKE_VOLUME,
         "coalesce(imported_cm3, stated_volume_cm3)",
+        in_total=InTotal.SUM,
     )
 )

@@ -24,7 +24,7 @@ def run_analysis(
     """Fit and store. If another program changes the cohort meanwhile, fit again."""
     while True:
         with session.read() as connection:
-            request = storing.load_request(connection, cohort, options, lost_inputs)
+            request = storing.load_request(connection, analysis, cohort, options, lost_inputs)
         draft = storing.make_draft(analysis, request)
         with session.write() as connection, connection.transaction():
             if storing.is_still_valid(connection, draft):

@@ -11,7 +11,16 @@ from cohortdb.store import Connection, Database, views
 from cohortdb.store.connection import Setting
 
 _PACKAGE = Path(__file__).parents[1]
-_JUDGING_CODE = ("store/views/**/*", "cohorts/**/*", "analyses/**/*", "stats/*", "cancers/*", "metrics*", "species*")
+_JUDGING_CODE = (
+    "store/views/**/*",
+    "cohorts/**/*",
+    "lesions/*",
+    "analyses/**/*",
+    "stats/*",
+    "cancers/*",
+    "metrics*",
+    "species*",
+)
 """The code that decides what the views show, who is in a cohort, and which version each analysis has."""
 
 
@@ -69,6 +78,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     """Open a transaction that ends by bringing up to date all that depends on the dataset, or on any."""
     from cohortdb.cohorts import catalogue
     from cohortdb.curation.names import measure_new_gtvs
+    from cohortdb.lesions.storing import link_changed_patients
     from cohortdb.store.views.clinical import clinical_columns, clinical_view
     from cohortdb.store.views.registry import update_registry_view
 
@@ -76,6 +86,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
         columns_before = clinical_columns(connection)
         yield
         measure_new_gtvs(connection)
+        link_changed_patients(connection)
         columns = clinical_columns(connection)
         if columns != columns_before:
             clinical_view(connection).create(connection)
@@ -93,11 +104,13 @@ def _catch_up(connection: Connection) -> None:
     from cohortdb import analyses
     from cohortdb.cohorts import catalogue, freezing
     from cohortdb.curation.names import measure_changed_metrics
+    from cohortdb.lesions.storing import link_all_patients
     from cohortdb.store.views.clinical import clinical_view
     from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
         measure_changed_metrics(connection)
+        link_all_patients(connection)
         for view in views.fixed_views().values():
             view.create(connection)
         clinical_view(connection).create(connection)

@@ -250,7 +250,7 @@ class CohortDB:
         note: str | None = None,
         dataset: str | None = None,
     ) -> Message:
-        """Record accept, exclude, choose (with a `structure`) or clear for a patient's tumour."""
+        """Record accept, exclude, choose or clear for a patient's tumour, or for the `structure` that is named."""
         from cohortdb.curation import reviews
 
         with Session(self.path).write() as connection:

@@ -14,27 +14,40 @@ Reason = Annotated[
         "checked or other. Your own words are kept as a note.",
     ),
 ]
+Lesion = Annotated[
+    str | None, Option(metavar="NAME", help="Another of the patient's lesions, by its name or its structure_id.")
+]
 ReviewNote = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
 
 
 def accept(
-    patient: Patient, reason: Reason = None, note: ReviewNote = None, dataset: Dataset = None, db: Db = None
+    patient: Patient,
+    structure: Lesion = None,
+    reason: Reason = None,
+    note: ReviewNote = None,
+    dataset: Dataset = None,
+    db: Db = None,
 ) -> None:
     """Mark a patient's tumour as checked. This overrides no rule.
 
     Example: cohortdb review accept LUNG1-001
     """
-    show(open_db(db).review("accept", patient, reason=reason, note=note, dataset=dataset))
+    show(open_db(db).review("accept", patient, structure=structure, reason=reason, note=note, dataset=dataset))
 
 
 def exclude(
-    patient: Patient, reason: Reason = None, note: ReviewNote = None, dataset: Dataset = None, db: Db = None
+    patient: Patient,
+    structure: Lesion = None,
+    reason: Reason = None,
+    note: ReviewNote = None,
+    dataset: Dataset = None,
+    db: Db = None,
 ) -> None:
     """Leave a patient's tumour out of every cohort, until its contour changes. It needs a --reason.
 
     Example: cohortdb review exclude LUNG1-002 --reason contour_error
     """
-    show(open_db(db).review("exclude", patient, reason=reason, note=note, dataset=dataset))
+    show(open_db(db).review("exclude", patient, structure=structure, reason=reason, note=note, dataset=dataset))
 
 
 def choose(

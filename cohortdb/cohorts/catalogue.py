@@ -16,7 +16,7 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.spelling import spelt
 from cohortdb.store import Connection, identifier, lookup
 from cohortdb.store.connection import Setting
-from cohortdb.store.models import Reading, RunInput, StoredCohort
+from cohortdb.store.models import FitRun, Reading, RunColumn, RunInput, StoredCohort
 from cohortdb.store.orphans import delete_orphans
 from cohortdb.store.views import fixed_views
 
@@ -109,6 +109,7 @@ def refresh(connection: Connection, selection: Selection, *, with_views: bool) -
             f"The {spelt('where')} of cohort {selection.name} would fail, so nothing was changed. {cause}"
         ) from None
     _update(connection, selection.name, members_hash=summary.members_hash, n_members=summary.n_members)
+    _rehash_columns_of_runs(connection, selection)
 
 
 def refresh_all(connection: Connection, dataset: str | None) -> None:
@@ -139,6 +140,14 @@ def check_still_comparable(connection: Connection, new_text_columns: Collection[
                     raise CohortDBError(f"It would break the {spelt('where')} of cohort {name}. {error}") from None
 
 
+def _rehash_columns_of_runs(connection: Connection, selection: Selection) -> None:
+    """Hash the columns that the cohort's runs used. A run is stale when one of those differs from what it was."""
+    is_its_run = RunColumn.run_id.in_(select(FitRun.run_id).where(FitRun.cohort == selection.name))
+    names = connection.scalars(select(RunColumn.name).where(is_its_run).distinct())
+    for name, hash_now in selection.column_hashes(connection, names).items():
+        connection.run(update(RunColumn).where(is_its_run, RunColumn.name == name).values(hash_now=hash_now))
+
+
 def _adapt(connection: Connection, selection: Selection) -> bool:
     """Bring a definition up to date with the data, and tell whether that changed it."""
     adapted = selection.kind.adapted(connection, selection.definition)
@@ -159,7 +168,7 @@ def _resolve(connection: Connection, asked: Definition) -> Definition:
     types: dict[str, str] = {}
     for view in kind.where_views:
         types |= {name: sql_type for name, sql_type, *_ in connection.rows(f"DESCRIBE {view}")}
-    where = tuple(conditions.checked(condition, types) for condition in asked[Where].where)
+    where = tuple(conditions.checked(condition, types, kind.qualified_columns) for condition in asked[Where].where)
     imported = types.keys() - fixed_views()[kind.base_view].columns.keys()
     for condition in where:
         conditions.refuse_order_as_text(condition, [name for name in imported if types[name] == "VARCHAR"])

@@ -9,10 +9,10 @@ import pandas as pd
 
 from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.attrition import Attrition, Step
-from cohortdb.cohorts.criteria import SizeLimits, VolumeLimits
+from cohortdb.cohorts.criteria import LesionChoice, SizeLimits, Title, VolumeLimits
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.kinds import CohortKind
-from cohortdb.cohorts.rule import SIZE_RULES, Rule, as_they_apply
+from cohortdb.cohorts.rule import SIZE_RULES, Rule, Unit, as_they_apply
 from cohortdb.display import Block, Note, Result, counted
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.store import Connection
@@ -25,7 +25,7 @@ _RULE_COLUMN_PREFIXES = ("passes_", "value_")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Cohort(Result):
-    """A cohort's rows. Each is a patient, or a group of `n_cases` registry cases."""
+    """A cohort's rows. Each is a patient, a lesion, or a group of `n_cases` registry cases."""
 
     name: str
     kind: CohortKind
@@ -55,6 +55,35 @@ class Cohort(Result):
         """The name again. Functions that take a cohort's name look for this, so they also take the cohort itself."""
         return self.name
 
+    @property
+    def title(self) -> str:
+        """Its name in reports. A frozen cohort's title ends in its label."""
+        title = self.definition[Title].title
+        _, _, label = self.name.partition("@")
+        if title and label:
+            return f"{title} ({label})"
+        return title or self.name
+
+    @property
+    def unit(self) -> Unit:
+        """What one member is. A registry's case counts as a patient."""
+        return self.definition[LesionChoice].unit
+
+    @cached_property
+    def labels(self) -> "pd.Series[str]":
+        """What a report calls each candidate: the pseudonym, and for a lesion its number by size within the patient."""
+        pseudonyms = self.candidates["pseudonym"]
+        if self.unit is not Unit.LESION:
+            return pseudonyms
+        largest_first = self.candidates.sort_values(["volume_cm3", "max_diameter_mm"], ascending=False, kind="stable")
+        numbers = largest_first.groupby("pseudonym").cumcount().sort_index() + 1
+        return pseudonyms + ", lesion " + numbers.astype(str)
+
+    @property
+    def member_labels(self) -> "pd.Series[str]":
+        """The labels of the members."""
+        return self.labels.loc[self.members.index]
+
     @cached_property
     def members(self) -> pd.DataFrame:
         """The candidates who pass every rule."""
@@ -62,12 +91,12 @@ class Cohort(Result):
 
     @property
     def n_candidates(self) -> int:
-        """The number of patients or cases in its datasets."""
+        """The number of patients, lesions or cases in its datasets."""
         return self.kind.count(self.candidates)
 
     @property
     def n_members(self) -> int:
-        """The number of patients or cases that pass every rule."""
+        """The number of patients, lesions or cases that pass every rule."""
         return self.kind.count(self.members)
 
     @cached_property
@@ -122,16 +151,29 @@ class Cohort(Result):
             remains &= passes
             if n_failed or n_unknown or not rule.is_quiet:
                 steps.append(Step(rule, n_failed, n_unknown, self._count(remains)))
-        return Attrition(f"In {', '.join(self.definition.datasets)}", self.n_candidates, steps)
+        start_label = f"In {', '.join(self.definition.datasets)}"
+        if self._n_without_lesion:
+            start_label += f", with {counted(self._n_without_lesion, 'patient')} without a lesion"
+        return Attrition(start_label, self.n_candidates, steps)
 
     def blocks(self) -> Iterator[Block]:
-        yield f"Cohort {self.name}: {self.n_members:,} of {counted(self.n_candidates, self.kind.candidate_noun)}."
+        candidates = counted(self.n_candidates - self._n_without_lesion, self.kind.candidate_noun(self.definition))
+        if self.unit is Unit.LESION:
+            candidates += f", in {counted(self.members['pseudonym'].nunique(), 'patient')}"
+        yield f"Cohort {self.name}: {self.n_members:,} of {candidates}."
         yield self.attrition.table
         if self.n_members:
             yield from self.kind.remarks(self)
             yield Note(f"Next: cohortdb analyze {self.name}")
         else:
             yield Note(self._why_empty())
+
+    @property
+    def _n_without_lesion(self) -> int:
+        """In a cohort of lesions, a patient who has none still has a row, so that the attrition counts them."""
+        if self.unit is not Unit.LESION:
+            return 0
+        return int(self.candidates["structure_id"].isna().sum())
 
     def _passes(self, rule: Rule) -> "pd.Series[bool]":
         """Tell which candidates pass a rule. An unknown outcome does not pass."""

@@ -22,6 +22,12 @@ tumour = _columns_of("structure_metrics")
 
 IS_FROM_TABLE = tumour.measured_from == MeasuredFrom.TABLE.value
 
+
+def choice(fact: str) -> Condition:
+    """Give a fact about how the tumour was chosen, such as `has_gone`. It is NULL for a patient without a GTV."""
+    return sa.literal_column(f"lesion_choice.{fact}", sa.Boolean)
+
+
 case = _columns_of("registry_cases")
 """The columns of a registry case, such as `case.sex`."""
 

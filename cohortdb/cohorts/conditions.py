@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,7 @@ Node = dict[str, Any]
 
 MAX_LENGTH = 100_000
 _PREFIX = "SELECT 1 WHERE "
-_READABLE_VIEWS = ("structure_metrics", "registry_cases", "clinical", "source_files")
+_READABLE_VIEWS = ("structure_metrics", "lesions", "registry_cases", "clinical", "source_files")
 _FORBIDDEN_NODES = ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER")
 _ORDERINGS = (
     "COMPARE_LESSTHAN",
@@ -31,6 +31,7 @@ _ORDERINGS = (
     "COMPARE_BETWEEN",
     "COMPARE_NOT_BETWEEN",
 )
+_NEGATIONS = ("COMPARE_NOTEQUAL", "COMPARE_NOT_IN", "COMPARE_DISTINCT_FROM", "OPERATOR_NOT", "OPERATOR_IS_NOT_NULL")
 _OTHER_CLAUSES = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
 _REGISTRY_SIZES = ("size_mm", "size_low_mm", "size_high_mm", "size_code", "n_cases")
 _IDENTIFYING_COLUMN = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
@@ -50,12 +51,16 @@ _CHANGING_FUNCTIONS = """
 """
 
 
-def checked(condition: str, columns: Collection[str] | None) -> str:
+def checked(condition: str, columns: Collection[str] | None, qualified: Mapping[str, str] | None = None) -> str:
     """Check a condition, and give it as DuckDB spells it: one expression, without comments, on our views alone.
 
-    `columns` are the names that it may use, or None if those are not known yet.
+    `columns` are the names that it may use, or None if those are not known yet. `qualified` gives further names with
+    their views. These are written out as VIEW.NAME, so that a column that is imported later cannot clash with them.
     """
     tree = _parse(condition)
+    qualified = qualified or {}
+    taken = {name.casefold() for name in columns or ()}
+    _qualify(tree, {name: view for name, view in qualified.items() if name not in taken})
     changing_functions = _parser().column(_CHANGING_FUNCTIONS)
     for node in _nodes(tree):
         if node.get("type") == "BASE_TABLE" and node["table_name"].casefold() not in _READABLE_VIEWS:
@@ -69,7 +74,7 @@ def checked(condition: str, columns: Collection[str] | None) -> str:
     for name in column_names(condition):
         _refuse_size(name)
         if columns is not None:
-            _check_exists(name, columns, condition)
+            _check_exists(name, [*columns, *qualified], condition)
     return _spell(tree)
 
 
@@ -77,6 +82,34 @@ def column_names(condition: str) -> list[str]:
     """List the columns that a condition uses."""
     names = [node["column_names"][-1] for node in _nodes(_parse(condition)) if node.get("type") == "COLUMN_REF"]
     return list(dict.fromkeys(names))
+
+
+def columns_asked_for(condition: str) -> Iterator[str]:
+    """Give each column, with its view if that is written, of which a condition demands certain values.
+
+    That is a part between ANDs which has no other column. One that only rules values out, as with <> or NOT, is none.
+    """
+    pending = [_parse(condition)["statements"][0]["node"]["where_clause"]]
+    while pending:
+        part = pending.pop()
+        if part["type"] == "CONJUNCTION_AND":
+            pending += part["children"]
+            continue
+        nodes = list(_nodes_below(part))
+        names = {".".join(node["column_names"]) for node in nodes if node.get("type") == "COLUMN_REF"}
+        rules_out = any(node.get("type") in _NEGATIONS or node.get("function_name", "")[:1] == "!" for node in nodes)
+        has_subquery = any(node.get("type") == "SUBQUERY" for node in nodes)
+        if len(names) == 1 and not rules_out and not has_subquery:
+            yield names.pop()
+
+
+def checked_pattern(pattern: str | None) -> str | None:
+    """Refuse a regular expression that DuckDB cannot use."""
+    try:
+        _parser().value("SELECT regexp_matches('', ?)", pattern)
+    except duckdb.Error as error:
+        raise ValueError(f"'{pattern}' is not a regular expression: {str(error).partition(': ')[2]}") from None
+    return pattern or None
 
 
 def refuse_order_as_text(condition: str, text_columns: Collection[str]) -> None:
@@ -98,7 +131,7 @@ def refuse_order_as_text(condition: str, text_columns: Collection[str]) -> None:
 
 def values_shown(condition: str) -> str:
     """Give SQL for text such as "Age = 61", with the value of each column that a condition uses."""
-    has_other_tables = re.search(r"(?i)\bSELECT\b|\b(clinical|structure_metrics)\.", condition)
+    has_other_tables = re.search(r"(?i)\bSELECT\b|\b(clinical|structure_metrics|lesions)\.", condition)
     names = column_names(condition)
     if has_other_tables or not names:
         return "NULL"
@@ -127,6 +160,17 @@ def readable(condition: str) -> str:
     if condition.startswith("(") and condition.endswith(")"):
         return condition[1:-1]
     return condition
+
+
+def _qualify(tree: Node, view_of_column: Mapping[str, str]) -> None:
+    """Write these columns as VIEW.NAME. Those in a subquery belong to its own tables, and stay."""
+    subqueries = [node["subquery"] for node in _nodes(tree) if node.get("type") == "SUBQUERY"]
+    in_subquery = {id(node) for subquery in subqueries for node in _nodes_below(subquery)}
+    for node in _nodes(tree):
+        if node.get("type") == "COLUMN_REF" and id(node) not in in_subquery:
+            name = ".".join(node["column_names"]).casefold()
+            if name in view_of_column:
+                node["column_names"] = [view_of_column[name], name]
 
 
 def _refuse_size(name: str) -> None:
@@ -199,7 +243,11 @@ def _spell(tree: Node) -> str:
 
 def _nodes(tree: Node) -> Iterator[Node]:
     """Go through every node of the condition, in the order of its text."""
-    pending = [tree["statements"][0]["node"]["where_clause"]]
+    return _nodes_below(tree["statements"][0]["node"]["where_clause"])
+
+
+def _nodes_below(top: Node) -> Iterator[Node]:
+    pending: list[Any] = [top]
     while pending:
         item = pending.pop()
         if isinstance(item, dict):

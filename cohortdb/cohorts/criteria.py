@@ -15,10 +15,11 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, model_va
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM, PAPERS_CANCERS
 from cohortdb.cancers.codes import Codes, parse_histologies, parse_sites
 from cohortdb.cohorts import cancer_rules, conditions
-from cohortdb.cohorts.columns import IS_FROM_TABLE, case, tumour
-from cohortdb.cohorts.rule import Criterion, Rule, RuleKey
+from cohortdb.cohorts.columns import IS_FROM_TABLE, case, choice, tumour
+from cohortdb.cohorts.rule import Criterion, Rule, RuleKey, Unit
 from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
 from cohortdb.errors import UsageError, suggest
+from cohortdb.lesions.choice import NamedScan
 from cohortdb.options import Option, Several, one_of
 from cohortdb.readers.decisions import Verdict
 from cohortdb.species import COMMON, UNKNOWN, species_name
@@ -34,10 +35,57 @@ _LARGEST_MISMATCH = 5
 """A larger one was surely meant in percent."""
 
 
-class HasGtv(Criterion):
+class Title(Criterion):
+    title: Annotated[str | None, Option("The cohort's name in reports.", "TEXT")] = None
+
+
+def _checked_scan(given: object) -> str:
+    word = str(given).strip().casefold()
+    if word not in list(NamedScan) and not re.fullmatch(r"[1-9][0-9]{0,5}", word):
+        raise ValueError(f"It cannot be '{given}'. Give first, last, or a scan's number from 1")
+    return word
+
+
+NamePattern = Annotated[str | None, AfterValidator(conditions.checked_pattern)]
+
+
+class LesionChoice(Criterion):
+    unit: Annotated[
+        Unit,
+        one_of(Unit),
+        Option("A member is a patient's largest lesion, each lesion, or the sum of all.", "patient|lesion|total"),
+    ] = Unit.PATIENT
+    scan: Annotated[str, BeforeValidator(_checked_scan), Option("Which of a patient's scans.", "first|last|N")] = (
+        "first"
+    )
+    structure: Annotated[NamePattern, Option("Choose only among GTVs whose name contains this.", "REGEX")] = None
+    set: Annotated[NamePattern, Option("Choose only among sets whose label contains this.", "REGEX")] = None
+
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         advice = "`cohortdb names` shows what the tumours might be called."
-        yield Rule(RuleKey.GTV, "Has a GTV", tumour.structure_id.is_not(None), tumour.roi_name, advice=advice)
+        yield Rule(RuleKey.GTV, "Has a GTV", choice("has_set").is_not(None), tumour.roi_name, advice=advice)
+        if self.set:
+            yield Rule(
+                RuleKey.SET,
+                f"In a set labelled {self.set}",
+                choice("has_set"),
+                tumour.set_label,
+                masked_label="In a set labelled …",
+                advice="`set_label` in structure_metrics has the labels.",
+            )
+        if self.structure:
+            yield Rule(
+                RuleKey.STRUCTURE,
+                f"Named {self.structure}",
+                choice("has_structure"),
+                tumour.roi_name,
+                masked_label="Named …",
+                advice="It chooses among GTVs. `cohortdb names` lists those, and can add others.",
+            )
+        if self.scan != NamedScan.FIRST:
+            label = "At the last scan" if self.scan == NamedScan.LAST else f"At scan {self.scan}"
+            yield Rule(RuleKey.SCAN, label, tumour.structure_id.is_not(None), sa.literal_column("lesions.scan_number"))
+        yield Rule(RuleKey.PRESENT, "Has not vanished", ~choice("has_gone"), is_quiet=True)
 
 
 def _species_names(names: tuple[str, ...]) -> tuple[str, ...]:

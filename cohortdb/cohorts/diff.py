@@ -1,18 +1,20 @@
 """What changed in a cohort since it was frozen, and why."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from cohortdb.cohorts import catalogue
-from cohortdb.cohorts.criteria import HasVolume
+from cohortdb.cohorts.criteria import HasVolume, LesionChoice
 from cohortdb.cohorts.kinds.tumours import clinical_as_json
-from cohortdb.cohorts.rule import Rule
+from cohortdb.cohorts.pairing import paired_rows
+from cohortdb.cohorts.rule import Rule, Unit
 from cohortdb.cohorts.selection import Selection
-from cohortdb.cohorts.why import Candidate, rules_that_apply
+from cohortdb.cohorts.why import Candidate, failed_rules
 from cohortdb.display import Block, Listing, Table, cell_text
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.flags import Flag
 from cohortdb.store import Connection
 from cohortdb.store.views.clinical import clinical_columns
@@ -57,7 +59,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Diff(Listing):
-    """`table` has a row per patient who came, left, or stayed with other values."""
+    """`table` has a row per patient or lesion that came, left, or stayed with other values."""
 
     headline: str
 
@@ -87,14 +89,14 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
 
 @dataclass(frozen=True)
 class _Side:
-    """A patient as one of the two cohorts sees them. The row is empty if they are not in its datasets."""
+    """A patient or lesion as one of the two cohorts sees it. The row is empty if the patient is not in its datasets."""
 
     selection: Selection
     row: Candidate
 
     @property
     def failed_rules(self) -> list[Rule]:
-        return [rule for rule in rules_that_apply(self.selection.rules, self.row) if not self.row.get(rule.column)]
+        return failed_rules(self.selection.rules, self.row)
 
     @property
     def is_member(self) -> bool:
@@ -110,26 +112,44 @@ class _Side:
 
 
 def _labels(selection: Selection) -> list[str]:
-    return [f"In {', '.join(selection.definition.datasets)}", *(rule.label for rule in selection.rules)]
+    datasets = f"In {', '.join(selection.definition.datasets)}"
+    return [datasets, f"Unit {_unit(selection)}", *(rule.label for rule in selection.rules)]
+
+
+def _unit(selection: Selection) -> Unit:
+    return selection.definition[LesionChoice].unit
 
 
 def _differences(connection: Connection, old: Selection, new: Selection) -> Iterator[Difference]:
-    before = {row["pseudonym"]: row for row in connection.records(old.candidates(connection))}
-    after = {row["pseudonym"]: row for row in connection.records(new.candidates(connection))}
-    sets_then = {row["structure_set_id"] for row in before.values() if row["structure_set_id"]}
-    sets_now = set(connection.column("SELECT DISTINCT structure_set_id FROM structure_metrics"))
-    arrived_sets = set(connection.column(_SETS_SINCE, old.stored.frozen_at))
-    changed_sets = arrived_sets | (sets_then - sets_now)
+    before = connection.records(old.candidates(connection))
+    after = connection.records(new.candidates(connection))
+    is_by_lesion = Unit.LESION in (_unit(old), _unit(new))
+    redrawn = _patients_with_other_sets(connection, old, before)
     changed_clinical = _changed_clinical_columns(connection, old)
-    for pseudonym, row in (before | after).items():
-        was = _Side(old, before.get(pseudonym, {}))
-        now = _Side(new, after.get(pseudonym, {}))
+    for row_before, row_after in paired_rows(before, after, is_by_lesion=is_by_lesion):
+        was = _Side(old, row_before)
+        now = _Side(new, row_after)
+        row = row_after if row_after.get("structure_id") else row_before or row_after
+        pseudonym = row["pseudonym"]
         changed_columns = [name for name in new.kind.fitted_columns if was.row.get(name) != now.row.get(name)]
         changed_columns += changed_clinical.get(pseudonym, [])
         change = _change(was, now, changed_columns)
         if change:
-            cause, detail = _explain(was, now, changed_sets, changed_columns)
+            cause, detail = _explain(was, now, redrawn, changed_columns)
+            if is_by_lesion:
+                detail = ": ".join(filter(None, (row["roi_name"], detail)))
             yield Difference(row["patient_id"], pseudonym, change.value, str(cause), detail)
+
+
+def _patients_with_other_sets(connection: Connection, old: Selection, before: Sequence[Candidate]) -> set[str]:
+    """Give the patients who have got a structure set since the freeze, or have lost the one that counted."""
+    patient_of_set = dict(connection.rows("SELECT DISTINCT structure_set_id, pseudonym FROM structure_metrics"))
+    arrived = connection.column(_SETS_SINCE, old.stored.frozen_at)
+    patients = {patient_of_set[set_id] for set_id in arrived if set_id in patient_of_set}
+    for row in before:
+        if row["structure_set_id"] and row["structure_set_id"] not in patient_of_set:
+            patients.add(row["pseudonym"])
+    return patients
 
 
 def _change(was: _Side, now: _Side, changed_columns: list[str]) -> Change | None:
@@ -142,7 +162,7 @@ def _change(was: _Side, now: _Side, changed_columns: list[str]) -> Change | None
     return None
 
 
-def _explain(was: _Side, now: _Side, changed_sets: set[str], changed_columns: list[str]) -> tuple[str, str]:
+def _explain(was: _Side, now: _Side, redrawn: set[str], changed_columns: list[str]) -> tuple[str, str]:
     """Give the cause of a change, and its detail."""
     dataset = (was.row or now.row)["dataset"]
     if dataset not in was.selection.definition.datasets or dataset not in now.selection.definition.datasets:
@@ -151,11 +171,13 @@ def _explain(was: _Side, now: _Side, changed_sets: set[str], changed_columns: li
         return Cause.NEW_PATIENT, ""
     if not now.row:
         return Cause.IMPORT_UNDONE, ""
-    causes = ", ".join(_causes(was, now, changed_sets)) or Cause.NEW_DATA
-    failures = [f"failed the rule '{rule.label}'" for rule in was.failed_rules]
-    failures += [f"fails the rule '{rule.label}'" for rule in now.failed_rules]
+    causes = ", ".join(_causes(was, now, redrawn)) or Cause.NEW_DATA
+    failures = [f"failed the rule '{rule.label}'" for rule in was.failed_rules if rule.column in was.row]
+    failures += [f"fails the rule '{rule.label}'" for rule in now.failed_rules if rule.column in now.row]
     if failures:
         return causes, "; ".join(failures)
+    if not (was.row["structure_id"] and now.row["structure_id"]):
+        return causes, ""
     if "volume_cm3" in changed_columns:  # the other sizes then go without saying
         volumes = f"volume {cell_text(was.row['volume_cm3'])} to {cell_text(now.row['volume_cm3'])} cm³"
         clinical = [name for name in changed_columns if name not in now.selection.kind.fitted_columns]
@@ -163,12 +185,16 @@ def _explain(was: _Side, now: _Side, changed_sets: set[str], changed_columns: li
     return causes, ", ".join(changed_columns)
 
 
-def _causes(was: _Side, now: _Side, changed_sets: set[str]) -> Iterator[Cause]:
-    has_other_gtvs = any(was.row[name] != now.row[name] for name in ("contour_hash", "n_gtvs", "has_gtv_union"))
-    has_changed_set = was.row["structure_set_id"] in changed_sets or now.row["structure_set_id"] in changed_sets
+def _causes(was: _Side, now: _Side, redrawn: set[str]) -> Iterator[Cause]:
+    compared = ["contour_hash", "n_gtvs", "has_gtv_union"]
+    if _unit(now.selection) is Unit.TOTAL:  # the hash is only that of the largest lesion
+        compared += ["contour_volume_cm3", "max_diameter_mm"]
+    has_other_gtvs = any(was.row[name] != now.row[name] for name in compared)
+    has_changed_set = now.row["pseudonym"] in redrawn
     is_new_contour = has_other_gtvs and has_changed_set
     if is_new_contour:
-        yield Cause.NEW_CONTOUR
+        is_from_table = MeasuredFrom.TABLE in (was.row["measured_from"], now.row["measured_from"])
+        yield Cause.NEW_DATA if is_from_table else Cause.NEW_CONTOUR
 
     has_new_decision = now.is_excluded or (now.is_chosen_in_review and not was.is_chosen_in_review)
     has_lost_decision = was.is_excluded or (was.is_chosen_in_review and not now.is_chosen_in_review)
@@ -178,9 +204,12 @@ def _causes(was: _Side, now: _Side, changed_sets: set[str]) -> Iterator[Cause]:
 
     shared_labels = set(_labels(was.selection)) & set(_labels(now.selection))
     fails_other_rule = any(rule.label not in shared_labels for rule in was.failed_rules + now.failed_rules)
-    has_other_volumes = was.selection.definition[HasVolume] != now.selection.definition[HasVolume]
+    has_other_options = any(
+        was.selection.definition[criterion] != now.selection.definition[criterion]
+        for criterion in (HasVolume, LesionChoice)
+    )
     has_other_name_rule = has_other_gtvs and not is_new_contour and not is_reviewed  # nothing else explains it
-    if fails_other_rule or has_other_volumes or has_other_name_rule:
+    if fails_other_rule or has_other_options or has_other_name_rule:
         yield Cause.CHANGED_RULE
 
 

@@ -12,7 +12,7 @@ from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store import Connection, now
-from cohortdb.store.models import FitParameter, FitRun, RunInput, StoredCohort
+from cohortdb.store.models import FitParameter, FitRun, RunColumn, RunInput, StoredCohort
 
 
 def freeze(connection: Connection, name: str, label: str) -> str:
@@ -76,13 +76,12 @@ def _copy_newest_runs(connection: Connection, name: str, frozen_name: str) -> No
     for run in connection.load(select(FitRun).where(FitRun.run_id.in_(newest_ids)).order_by(FitRun.run_id)):
         parameters = connection.load(select(FitParameter).where(FitParameter.run_id == run.run_id))
         inputs = connection.load(select(RunInput).where(RunInput.run_id == run.run_id))
+        columns = connection.load(select(RunColumn).where(RunColumn.run_id == run.run_id))
         # Changing a loaded record leaves the stored one as it is, so adding it again makes a copy.
         run.run_id = connection.next_id(FitRun.run_id)
         run.cohort = frozen_name
-        for parameter in parameters:
-            parameter.run_id = run.run_id
-        for run_input in inputs:
-            run_input.run_id = run.run_id
         connection.add([run])
-        connection.add(parameters)
-        connection.add(inputs)
+        for records in (parameters, inputs, columns):
+            for record in records:
+                record.run_id = run.run_id
+            connection.add(records)

@@ -22,10 +22,22 @@ class KindName(StrEnum):
     REGISTRY = "registry"
 
 
+class Unit(StrEnum):
+    """What one member of a cohort of measured tumours is. The values are stored."""
+
+    PATIENT = "patient"
+    LESION = "lesion"
+    TOTAL = "total"
+
+
 class RuleKey(StrEnum):
     """The keys of the rules that other code asks for. Any other rule just has a word of its own."""
 
     GTV = "gtv"
+    SET = "set"
+    STRUCTURE = "structure"
+    SCAN = "scan"
+    PRESENT = "present"
     AGE = "age"
     ONE_PIECE = "one_piece"
     MEASURED = "measured"
@@ -36,6 +48,8 @@ class RuleKey(StrEnum):
     MAX_VOLUME = "max_volume"
 
 
+CHOICE_RULES = (RuleKey.GTV, RuleKey.SET, RuleKey.STRUCTURE, RuleKey.SCAN)
+"""The rules that say why a patient has no tumour in a cohort."""
 SIZE_RULES = (RuleKey.MIN_SIZE, RuleKey.MAX_SIZE, RuleKey.MIN_VOLUME, RuleKey.MAX_VOLUME)
 
 
@@ -109,11 +123,11 @@ class Criterion(Options):
     @classmethod
     def only_kind(cls) -> KindName | None:
         """Give the kind of cohort that this criterion is for, or None if it suits both."""
-        if cls.for_registry is Criterion.for_registry:
-            return KindName.CONTOURS
-        if cls.for_tumours is Criterion.for_tumours:
-            return KindName.REGISTRY
-        return None
+        is_for_tumours = cls.for_tumours is not Criterion.for_tumours
+        is_for_registry = cls.for_registry is not Criterion.for_registry
+        if is_for_tumours == is_for_registry:
+            return None
+        return KindName.CONTOURS if is_for_tumours else KindName.REGISTRY
 
     def given(self) -> list[str]:
         """List the options that are not at their defaults."""

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen
-from cohortdb.cohorts.rule import Rule
-from cohortdb.store import Connection, literal
+from cohortdb.cohorts.rule import Rule, Unit
+from cohortdb.store import Connection, identifier, literal
 from cohortdb.store.models import StoredCohort
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Selection:
         return cls(stored.cohort, kind, definition, frozen_rules, frozen, stored)
 
     def candidates(self, connection: Connection) -> str:
-        """Give SQL for one row per patient, or per group of like registry cases."""
+        """Give SQL for one row per patient, per lesion, or per group of like registry cases."""
         if not self.frozen and not self.kind.keeps_live_snapshot:
             return self.kind.live_candidates(self)
         types = self.kind.candidate_types(connection, self)
@@ -98,7 +98,22 @@ class Selection:
         used_options = [stored_options[keyword] for keyword in _OPTIONS_THAT_FITS_USE]
         if stored_options.get("site"):  # the sites set the size at which the fits are truncated
             used_options.append(self.definition.plausible_size_mm)
+        if stored_options.get("unit", Unit.PATIENT) != Unit.PATIENT:
+            used_options.append(stored_options["unit"])
         options = json.dumps(used_options)
         query = f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ({rows})"
         (row,) = connection.rows(query, options)
         return Summary(*row)
+
+    def column_hashes(self, connection: Connection, names: Sequence[str]) -> dict[str, str]:
+        """Hash each of these columns of the members, together with the sizes that its values stand beside."""
+        if not names:
+            return {}
+        hashes = []
+        for name in names:
+            item = f"concat_ws(',', {', '.join(self.kind.fitted_columns)}, {identifier(name)})"
+            hashes.append(f"sha256(coalesce(string_agg({item}, ';' ORDER BY {item}), ''))")
+        (row,) = connection.rows(
+            f"SELECT {', '.join(hashes)} FROM ({self.candidates(connection)}) WHERE {self.passes()}"
+        )
+        return dict(zip(names, row, strict=True))

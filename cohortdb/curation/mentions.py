@@ -22,6 +22,7 @@ from cohortdb.store.models import (
 )
 
 _NOBODY = "-1"
+_TYPED_OPTIONS = ("title", "structure", "set")
 
 
 def erase(connection: Connection, dataset: str, patient_id: str) -> None:
@@ -36,17 +37,26 @@ def erase(connection: Connection, dataset: str, patient_id: str) -> None:
         _edit(connection, SnapshotRow.clinical_values, mention.blank_in_json)
     if len(patient_id) >= SHORTEST_ID_IN_TEXT:
         _edit(connection, SnapshotRow.row_values, mention.blank_in_path)
+    _erase_from_definitions(connection, dataset, patient_id)
+
+
+def _erase_from_definitions(connection: Connection, dataset: str, patient_id: str) -> None:
+    mention = _Mention(patient_id)
 
     def blank_definition(text: str) -> str:
         definition = json.loads(text)
         if dataset not in definition["datasets"]:
             return text
+        if stands_out_in_data(patient_id):
+            definition |= {key: mention.blank(definition[key]) for key in _TYPED_OPTIONS if definition.get(key)}
         return json.dumps(definition | {"where": [mention.blank_in_condition(one) for one in definition["where"]]})
 
     def blank_frozen_rules(text: str) -> str:
         frozen = json.loads(text)
         for rule in frozen["rules"]:
             rule["label"] = mention.blank_in_condition(rule["label"])
+            if rule["key"] in _TYPED_OPTIONS and stands_out_in_data(patient_id):
+                rule["label"] = mention.blank(rule["label"])
         return json.dumps(frozen)
 
     _edit(connection, FitRun.definition, blank_definition)

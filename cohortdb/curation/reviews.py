@@ -43,27 +43,30 @@ class Decision:
 
 
 def decide(connection: Connection, patient: lookup.Patient, asked: Decision) -> Message:
-    """Record a decision on a patient's tumour."""
+    """Record a decision on a patient's tumour, or on the structure that it names."""
     check_choice("decision", asked.decision, Verdict)
-    if (asked.decision == Verdict.CHOOSE) != bool(asked.structure):
-        raise UsageError("`choose`, and no other decision, takes the name of a structure.")
+    if asked.decision == Verdict.CHOOSE and not asked.structure:
+        raise UsageError("`choose` takes the name of a structure.")
     if asked.decision == Verdict.CLEAR:
+        if asked.structure:
+            raise UsageError("`clear` withdraws all decisions on a patient, so it takes no structure.")
         return _clear(connection, patient)
-    structures = [_Drawn(*row) for row in connection.rows(_DRAWN_STRUCTURES, patient.pseudonym)]
-    if asked.structure:
-        chosen = _find_structure(patient, structures, asked.structure)
-        _record(connection, patient, chosen.contour_hash, chosen.roi_name, asked)
-        return Message(f"{chosen.roi_name} is now the tumour of {patient.patient_id}.", _AFTERWARDS)
     if asked.decision == Verdict.EXCLUDE and not asked.reason:
         raise UsageError(f"An exclusion needs a {spelt('reason')}: your own words, or one of {', '.join(Category)}.")
-    tumour = next((structure for structure in structures if structure.is_chosen), None)
-    if tumour is None:
-        raise CohortDBError(
-            f"{patient.patient_id} has no GTV. `cohortdb review choose` names a structure as the tumour."
-        )
+    structures = [_Drawn(*row) for row in connection.rows(_DRAWN_STRUCTURES, patient.pseudonym)]
+    tumour = _find_structure(patient, structures, asked.structure) if asked.structure else _tumour(patient, structures)
     _record(connection, patient, tumour.contour_hash, tumour.roi_name, asked)
+    if asked.decision == Verdict.CHOOSE:
+        return Message(f"{tumour.roi_name} is now the tumour of {patient.patient_id}.", _AFTERWARDS)
     outcome = "accepted" if asked.decision == Verdict.ACCEPT else "excluded"
     return Message(f"{tumour.roi_name} of {patient.patient_id} is {outcome}.", _AFTERWARDS)
+
+
+def _tumour(patient: lookup.Patient, structures: list[_Drawn]) -> _Drawn:
+    for structure in structures:
+        if structure.is_chosen:
+            return structure
+    raise CohortDBError(f"{patient.patient_id} has no GTV. `cohortdb review choose` names a structure as the tumour.")
 
 
 def _find_structure(patient: lookup.Patient, structures: list[_Drawn], name: str) -> _Drawn:

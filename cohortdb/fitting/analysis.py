@@ -51,6 +51,8 @@ class Request(Generic[OptionsT]):
     """The other cohorts that the options name, by the option's keyword."""
     lost_inputs: Mapping[str, str] = field(default_factory=dict)
     """The names of other cohorts that an earlier run used and that can no longer be used, by the option's keyword."""
+    column_hashes: Mapping[str, str] = field(default_factory=dict)
+    """A hash of each column that the analysis uses beside the sizes."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,11 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
     @abstractmethod
     def fit(cls, request: Request[OptionsT], recorder: Recorder) -> DetailsT:
         """Give the estimates to the recorder, and return whatever else is to be stored. It must name no patient."""
+
+    @classmethod
+    def columns(cls, options: OptionsT) -> Sequence[str]:
+        """Name the members' columns that it uses beside their sizes. Its runs go stale when those change."""
+        return ()
 
     @cached_property
     def options(self) -> OptionsT:

@@ -20,7 +20,7 @@ from cohortdb.fitting.recorder import Recorder
 from cohortdb.fitting.run import CommonDetails, Run
 from cohortdb.options import Options
 from cohortdb.store import Connection, now
-from cohortdb.store.models import AnalysisVersion, FitParameter, FitRun, RunInput
+from cohortdb.store.models import AnalysisVersion, FitParameter, FitRun, RunColumn, RunInput
 
 _LIBRARIES = ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")
 
@@ -36,14 +36,19 @@ class Draft:
 
 
 def load_request(
-    connection: Connection, name: str, options: Options, lost_inputs: Mapping[str, str] | None = None
+    connection: Connection,
+    analysis: type[AnyAnalysis],
+    name: str,
+    options: Options,
+    lost_inputs: Mapping[str, str] | None = None,
 ) -> Request[Any]:
     """Load a cohort, and the others that the options name."""
     cohort = Cohort.load(connection, name)
     inputs = {}
     for keyword, other in options.named_cohorts().items():
         inputs[keyword] = Cohort.load(connection, freezing.input_for(connection, name, other))
-    return Request(cohort, options, inputs, lost_inputs or {})
+    column_hashes = catalogue.find(connection, name).column_hashes(connection, analysis.columns(options))
+    return Request(cohort, options, inputs, lost_inputs or {}, column_hashes)
 
 
 def make_draft(analysis: type[AnyAnalysis], request: Request[Any]) -> Draft:
@@ -59,7 +64,8 @@ def is_still_valid(connection: Connection, draft: Draft) -> bool:
     for cohort in (draft.request.cohort, *draft.request.inputs.values()):
         if catalogue.find(connection, cohort.name).stored.members_hash != cohort.members_hash:
             return False
-    return True
+    hashes = draft.request.column_hashes
+    return catalogue.find(connection, draft.request.cohort.name).column_hashes(connection, list(hashes)) == hashes
 
 
 def store(connection: Connection, draft: Draft) -> None:
@@ -84,6 +90,8 @@ def store(connection: Connection, draft: Draft) -> None:
     connection.add(list(_parameters(run.run_id, draft.recorder)))
     for role, other in draft.request.inputs.items():
         connection.add([RunInput(run_id=run.run_id, role=role, cohort=other.name, members_hash=other.members_hash)])
+    for name, column_hash in draft.request.column_hashes.items():
+        connection.add([RunColumn(run_id=run.run_id, name=name, hash_then=column_hash, hash_now=column_hash)])
     store_version(connection, draft.analysis)
     freezing.freeze_inputs(connection)
 

@@ -52,7 +52,7 @@ class Shape:
 
 def measure_shape(stack: Stack, method: Method = Method.RECOMMENDED) -> Shape:
     """Measure the shape of a tumour. `method` says how its ellipsoid is fitted."""
-    regions = _regions(stack)
+    regions = regions_of(stack)
     flags = set()
 
     pieces = count_pieces(stack, regions)
@@ -79,7 +79,8 @@ def measure_shape(stack: Stack, method: Method = Method.RECOMMENDED) -> Shape:
     )
 
 
-def _regions(stack: Stack) -> Geometries:
+def regions_of(stack: Stack) -> Geometries:
+    """Build the region on each plane of a stack, lowest first."""
     sections = Sections(stack.outline, stack.basis, stack.planes.of_contour)
     regions = []
     for plane in range(len(stack.planes.heights_mm)):

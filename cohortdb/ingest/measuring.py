@@ -39,6 +39,7 @@ class MeasuredStructure:
     roi_name: str
     interpreted_type: str | None
     role: Role
+    frame_uid: str
     stated_volume_cm3: float | None
     contour_hash: str | None
     n_slices: int
@@ -117,6 +118,7 @@ def _with_names(judged: _JudgedRoi, measurement: Measurement) -> MeasuredStructu
         roi_name=roi.name,
         interpreted_type=roi.interpreted_type,
         role=judged.role,
+        frame_uid=roi.frame_uid,
         stated_volume_cm3=roi.stated_volume_cm3,
         contour_hash=measurement.contour_hash,
         n_slices=measurement.n_slices,

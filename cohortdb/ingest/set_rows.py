@@ -14,6 +14,8 @@ from cohortdb.store.models import Base, Contours, EllipsoidFit, GeometryMetrics,
 if TYPE_CHECKING:
     from cohortdb.ingest.measuring import MeasuredSet, MeasuredStructure
 
+_FRAME_DIGITS = 16
+
 
 @dataclass(frozen=True)
 class SetRows:
@@ -56,7 +58,8 @@ def write_sets(connection: Connection, dataset: str, sets: Sequence[SetRows]) ->
             n_with_number[measured.roi_number] += 1
             if n_with_number[measured.roi_number] > 1:  # the pieces of a mask's value share its number
                 structure_id += f".{n_with_number[measured.roi_number]}"
-            for record in _structure_records(known.set_id, structure_id, measured, rules):
+            frame = connection.digest("frame", measured.frame_uid).hex()[:_FRAME_DIGITS] if measured.frame_uid else None
+            for record in _structure_records(known.set_id, structure_id, frame, measured, rules):
                 records[type(record)].append(record)
     connection.run_on_rows("INSERT OR IGNORE INTO patients BY NAME SELECT DISTINCT * FROM new_rows", patients)
     for of_one_table in records.values():
@@ -64,7 +67,7 @@ def write_sets(connection: Connection, dataset: str, sets: Sequence[SetRows]) ->
 
 
 def _structure_records(
-    set_id: str, structure_id: str, measured: "MeasuredStructure", rules: NameRules
+    set_id: str, structure_id: str, frame: str | None, measured: "MeasuredStructure", rules: NameRules
 ) -> Iterator[Base]:
     yield Structure(
         structure_id=structure_id,
@@ -75,6 +78,7 @@ def _structure_records(
         role=role_of(measured.roi_name, measured.interpreted_type, rules),
         stated_volume_cm3=measured.stated_volume_cm3,
         contour_hash=measured.contour_hash,
+        frame=frame,
     )
     yield GeometryMetrics(
         structure_id=structure_id,

@@ -30,7 +30,6 @@ def upgrade() -> None:
         sa.Column("size_order", sa.Integer(), nullable=False),
         sa.Column("is_chosen", sa.Boolean(), nullable=False),
         sa.Column("n_lesions", sa.Integer(), nullable=False),
-        sa.Column("has_union", sa.Boolean(), nullable=False),
         sa.Column("flags", sa.ARRAY(sa.String()), nullable=False),
         sa.Column("inputs_hash", sa.String(), nullable=False),
     )

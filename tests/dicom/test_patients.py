@@ -53,13 +53,14 @@ def test_the_later_revision_counts_whichever_arrives_first(db, older, newer):
     ],
 )
 def test_the_set_that_is_chosen(db, loser, winner):
-    db.ingest(write_set("a", **loser), write_set("b", rois={"GTV 1": box(5), "GTV 2": box(10)}, **winner))
+    winning_rois = {"GTV 1": box(5, at=(50, 0)), "GTV 2": box(10)}
+    db.ingest(write_set("a", rois={"GTV": box(12)}, **loser), write_set("b", rois=winning_rois, **winner))
     [(volume_cm3, n_gtvs, flags)] = rows(
         db, f"SELECT volume_cm3, n_gtvs, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen"
     )
     assert volume_cm3 == 1
     assert n_gtvs == 2
-    assert flags == []
+    assert set(flags) <= {"rival_outlines", "not_linked"}
 
 
 def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
@@ -75,12 +76,12 @@ def test_ct_comes_before_an_earlier_mr_and_an_empty_gtv_is_no_gtv(db):
 
 
 def test_a_tie_is_flagged_and_not_settled_by_arrival(db):
-    files = [write_set(f"f{side}", rois={"GTV": box(side)}, SOPInstanceUID=f"1.2.{side}") for side in (10, 20)]
+    files = [write_set(f"f{side}", rois={"GTV": box(side)}, SOPInstanceUID=f"1.2.{side}") for side in (18, 20)]
     ingest_in_every_order(db, files)
     first, second = rows(db, f"SELECT volume_cm3, {OWN_FLAGS} FROM structure_metrics WHERE is_chosen")
     assert first == second
     _, flags = first
-    assert flags == ["tied_sets"]
+    assert flags == ["rival_outlines", "tied_sets"]
 
 
 def test_the_same_gtv_under_two_ids_is_flagged(db):

@@ -1,7 +1,7 @@
 """What every kind of cohort provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from cohortdb.cohorts.definition import Definition
@@ -26,15 +26,16 @@ class CohortKind(ABC):
     file_kind: ClassVar[FileKind]
     data_noun: ClassVar[str]
     """As in "there are no contours"."""
-    candidate_noun: ClassVar[str]
     member_noun: ClassVar[str]
 
     base_view: ClassVar[str]
     """The view whose columns the members have."""
     where_views: ClassVar[tuple[str, ...]]
     """The views whose columns a `where` can name."""
+    qualified_columns: ClassVar[Mapping[str, str]] = {}
+    """Further columns that it can name, each with its view. An imported column of the same name comes first."""
     has_patients: ClassVar[bool]
-    """Whether each candidate is one patient, who can be explained, reviewed and drawn."""
+    """Whether each candidate belongs to one patient, who can be explained, reviewed and drawn."""
     keeps_live_snapshot: ClassVar[bool]
     """Whether a live cohort stores its candidates too, since finding them takes long."""
     smallest_count_shown: ClassVar[int]
@@ -48,6 +49,10 @@ class CohortKind(ABC):
     """SQL for the number of tumours in one row of candidates."""
     order: ClassVar[str]
     """SQL that orders the candidates by value, so that no result depends on names or on the order of arrival."""
+
+    @abstractmethod
+    def candidate_noun(self, definition: Definition) -> str:
+        """Say what one candidate is, such as "patient"."""
 
     @abstractmethod
     def rules(self, definition: Definition) -> list[Rule]:

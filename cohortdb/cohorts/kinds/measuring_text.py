@@ -1,38 +1,75 @@
 """The sentences that say how tumours were measured: on contours, on masks, or by whoever made a table."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from cohortdb.cohorts.criteria import LesionChoice
+from cohortdb.cohorts.rule import Unit
 from cohortdb.display import counted
 from cohortdb.file_kinds import MeasuredFrom
+from cohortdb.flags import Flag
+from cohortdb.lesions.choice import NamedScan
+from cohortdb.lesions.gtvs import RIVAL_DICE
+from cohortdb.spelling import spelt
 
 if TYPE_CHECKING:
     from cohortdb.cohorts.cohort import Cohort
 
 _OUTLINE_FORMATS = {MeasuredFrom.CONTOUR: "DICOM RT Structure Sets", MeasuredFrom.MASK: "segmentation masks"}
+_UNITS = {
+    Unit.PATIENT: "each patient gave one tumour: the largest primary lesion, or the largest node if there was none",
+    Unit.LESION: "every lesion was a member",
+    Unit.TOTAL: "each patient gave the sum of their lesions' volumes, and the sum of their largest diameters",
+}
 _SIZE_COLUMNS = {"diameter": "max_diameter_mm", "volume": "volume_cm3"}
 
 
 def choosing(cohorts: Sequence["Cohort"]) -> Iterator[str]:
-    """Say where the tumours came from, and how each patient's was chosen."""
+    """Say where the tumours came from, and how they were chosen."""
     ways = _ways(cohorts)
     formats = [name for way, name in _OUTLINE_FORMATS.items() if way in ways]
     if formats:
-        yield (
-            f"Tumours were measured on {' and '.join(formats)} with cohortdb. Each patient gave one tumour: the "
-            "largest GTV of one structure set, chosen by CT first, then by the earliest study, by approval and by the "
-            "latest edit."
-        )
+        yield f"Tumours were measured on {' and '.join(formats)} with cohortdb."
     for cohort in cohorts:
         if cohort.is_from_tables:
-            yield f"In {cohort.name}, sizes were taken from tables as they were given."
+            yield f"In {cohort.title}, sizes were taken from tables as they were given."
         elif MeasuredFrom.TABLE in cohort.measured_from:
-            yield f"In {cohort.name}, the sizes of {counted(_n_from_tables(cohort), 'patient')} were taken from tables."
+            yield f"In {cohort.title}, the sizes of {counted(_n_from_tables(cohort), 'member')} were taken from tables."
     if MeasuredFrom.TABLE in ways:
         yield (
-            "From a table, each patient gave one tumour: the largest lesion at the earliest time that had one, by "
-            "volume or, where a volume was missing, by diameter. Sizes were taken as exact, and a zero as a lesion "
-            "that had gone."
+            "A table's sizes were taken as exact, and a zero as a lesion that had gone. Its lesions were compared by "
+            "volume or, where a volume was missing, by diameter."
+        )
+    titles_of_choice = defaultdict(list)
+    for cohort in cohorts:
+        titles_of_choice[_choice(cohort)].append(cohort.title)
+    for choice, titles in titles_of_choice.items():
+        yield f"In {' and '.join(titles)}, {choice}."
+    if any(_has_flag(cohort, Flag.RIVAL_OUTLINES) for cohort in cohorts):
+        yield (
+            f"Outlines of one scan with a Dice coefficient of {RIVAL_DICE} or more were taken as one lesion. The one "
+            "that counted was chosen by CT first, then by approval, by the latest edit and by size."
+        )
+
+
+def left_aside(cohort: "Cohort") -> Iterator[str]:
+    """Say how many of the members' other lesions and scans the cohort does not look at."""
+    rows = cohort.candidates[cohort.candidates["pseudonym"].isin(cohort.members["pseudonym"])]
+    patients = rows.groupby("pseudonym")
+    n_counted = patients["n_lesions"].sum().clip(lower=1)  # version 0.1 froze one lesion each, and no count
+    n_aside = (patients["n_gtvs"].max() - n_counted).clip(lower=0)
+    if n_aside.any():
+        lesions = counted(int(n_aside.sum()), "other lesion")
+        text = f"Left aside: {lesions} of {counted(int((n_aside > 0).sum()), 'patient')}."
+        if cohort.unit is Unit.PATIENT:
+            text += f" {spelt('unit', 'lesion')} takes every lesion, and {spelt('unit', 'total')} their sum."
+        yield text
+    n_with_other_scans = int((patients["n_scans"].max() > 1).sum())
+    if n_with_other_scans:
+        yield (
+            f"Left aside: the other scans of {counted(n_with_other_scans, 'patient')}. "
+            f"{spelt('scan')} takes another, and `cohortdb kinetics {cohort.name}` follows the lesions."
         )
 
 
@@ -75,6 +112,26 @@ def cautions_about_tables(cohort: "Cohort") -> Iterator[str]:
                 f"The {noun} is known for {n_known:,} of the {n_members:,} members. Fits that need it use only those, "
                 "and are biased if the gaps depend on size."
             )
+
+
+def _choice(cohort: "Cohort") -> str:
+    choice = cohort.definition[LesionChoice]
+    text = _UNITS[choice.unit]
+    if choice.structure or choice.set:
+        text += ", among the structures that the cohort's definition names"
+    if not (cohort.candidates["n_scans"] > 1).any():
+        return text
+    if choice.scan == NamedScan.LAST:
+        return f"{text}, at the last scan"
+    if choice.scan != NamedScan.FIRST:
+        return f"{text}, at scan {choice.scan}"
+    if cohort.is_from_tables:
+        return f"{text}, at the earliest time that had one"
+    return f"{text}, at the earliest CT or, without a CT, at the earliest scan"
+
+
+def _has_flag(cohort: "Cohort", flag: Flag) -> bool:
+    return any(flag in flags for flags in cohort.members["flags"])
 
 
 def _ways(cohorts: Sequence["Cohort"]) -> set[MeasuredFrom]:

@@ -55,7 +55,6 @@ class RegistryKind(CohortKind):
     name = KindName.REGISTRY
     file_kind = FileKind.REGISTRY
     data_noun = "registry cases"
-    candidate_noun = "case"
     member_noun = "registry case"
 
     base_view = "registry_cases"
@@ -68,6 +67,9 @@ class RegistryKind(CohortKind):
     rules_that_fits_ignore = (RuleKey.AGE, *SIZE_RULES)
     weight = "n_cases"
     order = "ALL"
+
+    def candidate_noun(self, definition: Definition) -> str:
+        return "case"
 
     def rules(self, definition: Definition) -> list[Rule]:
         rules = [rule for criterion in definition.criteria for rule in criterion.for_registry(definition)]

@@ -1,20 +1,22 @@
-"""Cohorts of measured tumours: one candidate for each patient."""
+"""Cohorts of measured tumours: one candidate for each patient, or for each lesion."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import sqlalchemy as sa
 
 from cohortdb.cohorts import conditions
 from cohortdb.cohorts.columns import as_sql, tumour
-from cohortdb.cohorts.criteria import HasVolume, Species, Where
+from cohortdb.cohorts.criteria import HasVolume, LesionChoice, Species, Where
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.kinds import measuring_text
 from cohortdb.cohorts.kinds.base import CohortKind
-from cohortdb.cohorts.rule import KindName, Rule, RuleKey
+from cohortdb.cohorts.kinds.tumour_rows import CHOICE_TYPES, LESION_TYPES, tumour_rows
+from cohortdb.cohorts.rule import KindName, Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.display import counted, listed
 from cohortdb.errors import UsageError
@@ -34,21 +36,17 @@ if TYPE_CHECKING:
     from cohortdb.stats import Sample
 
 _NAMES_SHOWN = 40
-_BY_REFERENCE = """REPLACE (
-    reference_volume_cm3 AS volume_cm3,
-    abs(ellipsoid_volume_cm3 - reference_volume_cm3) / reference_volume_cm3 AS ellipsoid_mismatch
-)"""
 
 
 class TumourKind(CohortKind):
     name = KindName.CONTOURS
     file_kind = FileKind.CONTOURS
     data_noun = "contours"
-    candidate_noun = "patient"
     member_noun = "contoured tumour"
 
     base_view = "structure_metrics"
     where_views = ("structure_metrics", "clinical")
+    qualified_columns: ClassVar[Mapping[str, str]] = dict.fromkeys(LESION_TYPES, "lesions")
     has_patients = True
     keeps_live_snapshot = False
     smallest_count_shown = 1
@@ -71,6 +69,9 @@ class TumourKind(CohortKind):
         ["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *fitted_columns[1:], "pseudonym"]
     )
 
+    def candidate_noun(self, definition: Definition) -> str:
+        return "lesion" if definition[LesionChoice].unit is Unit.LESION else "patient"
+
     def rules(self, definition: Definition) -> list[Rule]:
         rules = [rule for criterion in definition.criteria for rule in criterion.for_tumours(definition)]
         if len(definition.datasets) > 1:
@@ -79,6 +80,7 @@ class TumourKind(CohortKind):
 
     def completed(self, connection: Connection, definition: Definition) -> Definition:
         """Keep the cohort to the one species that its datasets hold, unless it names its species."""
+        _refuse_where_that_chooses(definition)
         if definition[Species].species:
             return definition
         held = _species_in(connection, definition)
@@ -106,14 +108,12 @@ class TumourKind(CohortKind):
         for rule in selection.rules:
             outcomes.append(f"{as_sql(rule.condition)} AS {rule.column}")
             outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
-        volumes = _BY_REFERENCE if definition[HasVolume].is_by_reference else ""
         clinical = "LEFT JOIN clinical USING (dataset, patient_id)" if definition[Where].where else ""
         return f"""
-            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym),
-                {", ".join(outcomes)}
+            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (pseudonym, lesions, lesion_choice),
+                unnest(lesions), {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)}, {", ".join(outcomes)}
             FROM ({_patients(selection)}) AS pooled
-            LEFT JOIN (SELECT * {volumes} FROM structure_metrics WHERE is_chosen) AS structure_metrics
-                USING (dataset, patient_id, pseudonym)
+            LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (pseudonym)
             {clinical}
         """
 
@@ -143,9 +143,10 @@ class TumourKind(CohortKind):
         return Frozen(rules=rules, columns=_column_types(connection), clinical_columns=clinical_types)
 
     def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
-        columns = ", ".join(fixed_views()[self.base_view].columns)
-        members = f"SELECT {columns} FROM ({selection.candidates(connection)}) WHERE {selection.passes()}"
-        yield self._members_view(selection, members)
+        meanings = fixed_views()["lesions"].columns
+        columns = {**fixed_views()[self.base_view].columns, **{name: meanings[name] for name in LESION_TYPES}}
+        members = f"SELECT {', '.join(columns)} FROM ({selection.candidates(connection)}) WHERE {selection.passes()}"
+        yield replace(self._members_view(selection, members), columns=columns)
         if selection.frozen and selection.frozen.clinical_columns:
             yield _frozen_clinical_view(selection.name, selection.frozen.clinical_columns)
 
@@ -162,6 +163,7 @@ class TumourKind(CohortKind):
         most_common_first = counts.sort_values(ascending=False, kind="stable")
         names = [f"{name} ({n})" for name, n in most_common_first.items()]
         yield f"Structure names admitted: {listed(names, _NAMES_SHOWN)}."
+        yield from measuring_text.left_aside(cohort)
         yield from self.cautions(cohort)
 
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
@@ -212,9 +214,27 @@ def _counted_once(rules: Sequence[Rule]) -> Rule:
     """
     n_passed = sum((sa.case((rule.condition, 1), else_=0) for rule in rules), start=sa.literal(0))
     is_excluded = sa.case((tumour.review == Verdict.EXCLUDE.value, 1), else_=0)
-    order = (is_excluded.desc(), n_passed.desc(), sa.literal_column("pooled.dataset", sa.String))
-    place = sa.func.row_number().over(partition_by=sa.literal_column("pooled.person"), order_by=order)
-    return Rule("counted_once", "Not counted in another dataset", place == 1, is_quiet=True)
+    record = sa.literal_column("pooled.pseudonym", sa.String)
+    names = (sa.literal_column("pooled.dataset", sa.String), sa.literal_column("pooled.patient_id", sa.String))
+    order = (is_excluded.desc(), n_passed.desc(), *names)
+    first_record = sa.func.first_value(record).over(partition_by=sa.literal_column("pooled.person"), order_by=order)
+    return Rule("counted_once", "Not counted in another dataset", record == first_record, is_quiet=True)
+
+
+def _refuse_where_that_chooses(definition: Definition) -> None:
+    """Refuse a `where` that asks for a structure, a set or a scan. It would see only those that were chosen already."""
+    choice = definition[LesionChoice]
+    keyword_of_column = {"set_label": "set", "lesions.scan_number": "scan", "lesions.day": "scan"}
+    if choice.unit is not Unit.LESION:
+        keyword_of_column |= {"roi_name": "structure", "roi_number": "structure"}
+    for condition in definition[Where].where:
+        for name in conditions.columns_asked_for(condition):
+            keyword = keyword_of_column.get(name.casefold().removeprefix("structure_metrics."))
+            if keyword and keyword not in choice.given():
+                raise UsageError(
+                    f"A {spelt('where')} on {name} would see only the {keyword} that was chosen already, and drop the "
+                    f"other patients. Use {spelt(keyword)}, which chooses among all."
+                )
 
 
 def _species_in(connection: Connection, definition: Definition) -> list[str]:
@@ -223,7 +243,8 @@ def _species_in(connection: Connection, definition: Definition) -> list[str]:
 
 
 def _column_types(connection: Connection) -> dict[str, str]:
-    return {name: sql_type for name, sql_type, *_ in connection.rows("DESCRIBE structure_metrics")}
+    types = {name: sql_type for name, sql_type, *_ in connection.rows("DESCRIBE structure_metrics")}
+    return types | LESION_TYPES | CHOICE_TYPES
 
 
 def _frozen_clinical_view(cohort: str, types: dict[str, str]) -> View:

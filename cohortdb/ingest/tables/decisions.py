@@ -12,7 +12,7 @@ from cohortdb.readers.decisions import Decision, is_decisions, read_decisions
 from cohortdb.readers.sheets import Sheet
 from cohortdb.store.models import Review
 
-_TUMOUR_OF_PATIENT = "SELECT pseudonym, max(contour_hash) FILTER (is_chosen) FROM structure_metrics GROUP BY 1"
+_GTVS_OF_PATIENT = "SELECT pseudonym, list(contour_hash) FILTER (role = 'gtv') FROM structure_metrics GROUP BY 1"
 
 
 class DecisionsReader(TableReader):
@@ -24,7 +24,7 @@ class DecisionsReader(TableReader):
 
     def __init__(self, decisions: Sequence[Decision]) -> None:
         self._decisions = decisions
-        self._tumour_of: dict[str, str | None] = {}
+        self._gtvs_of: dict[str, list[str] | None] = {}
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
@@ -34,7 +34,7 @@ class DecisionsReader(TableReader):
 
     def insert(self, target: Target) -> None:
         connection = target.connection
-        self._tumour_of = dict(connection.rows(_TUMOUR_OF_PATIENT))
+        self._gtvs_of = dict(connection.rows(_GTVS_OF_PATIENT))
         if self._decisions and not self._known():
             raise InputError(
                 "none of its patients is in this database. Name the one that the report came from with --db"
@@ -52,13 +52,13 @@ class DecisionsReader(TableReader):
         for verdict in ("accept", "exclude", "clear"):
             lists[f"To {verdict}"] = [made.pseudonym for made in known if made.decision == verdict]
         lists["Not in this database"] = [
-            made.pseudonym for made in self._decisions if made.pseudonym not in self._tumour_of
+            made.pseudonym for made in self._decisions if made.pseudonym not in self._gtvs_of
         ]
         lists["Still open, since the contour has changed"] = [
-            made.pseudonym for made in known if self._tumour_of[made.pseudonym] != made.contour_hash
+            made.pseudonym for made in known if made.contour_hash not in (self._gtvs_of[made.pseudonym] or ())
         ]
         details = [f"{heading}: {listed(names)}." for heading, names in lists.items() if names]
         return Loaded(f"{counted(len(known), 'review decision')} recorded", details)
 
     def _known(self) -> list[Decision]:
-        return [made for made in self._decisions if made.pseudonym in self._tumour_of]
+        return [made for made in self._decisions if made.pseudonym in self._gtvs_of]

@@ -61,7 +61,8 @@ class LesionOutline(Base):
 
     __tablename__ = "lesion_outlines"
     __mapper_args__ = {"primary_key": ["structure_id"]}  # noqa: RUF012
-    structure_id: Mapped[str] = mapped_column(ForeignKey("structures.structure_id"))
+    structure_id: Mapped[str]
+    """No foreign key: every change ends by bringing these rows up to date."""
     pseudonym: Mapped[str]
     lesion_id: Mapped[str]
     scan_number: Mapped[int]
@@ -75,7 +76,6 @@ class LesionOutline(Base):
     is_chosen: Mapped[bool]
     n_lesions: Mapped[int]
     """The number of lesions in its scan, without those that have gone."""
-    has_union: Mapped[bool]
     flags: Mapped[list[str]]
     inputs_hash: Mapped[str]
     """A hash of all that the patient's rows were worked out from."""

@@ -16,7 +16,7 @@ from cohortdb.metrics import METRICS
 from cohortdb.store.connection import Connection, identifier, literal
 
 _FOLDER = Path(__file__).parent
-_NAMES = ("source_files", "structure_metrics", "registry_cases", "fit_results")
+_NAMES = ("source_files", "structure_metrics", "lesions", "registry_cases", "fit_results")
 _WIDEST_WITH_COMMENTS = 100
 """Each comment copies the whole view, which takes too much memory for a radiomics table."""
 

@@ -1,7 +1,8 @@
--- Every fit run, with whether it is stale: its members, another cohort that it used, or its analysis have changed.
+-- Every fit run, with whether it is stale: its members, a column or another cohort that it used, or its analysis have changed.
 SELECT runs.*,
     runs.members_hash <> own.members_hash
         OR runs.version IS DISTINCT FROM analysis_versions.version
+        OR runs.run_id IN (SELECT run_id FROM run_columns WHERE hash_now IS DISTINCT FROM hash_then)
         OR runs.run_id IN (
             SELECT run_id FROM run_inputs LEFT JOIN cohorts USING (cohort)
             WHERE run_inputs.members_hash IS DISTINCT FROM cohorts.members_hash

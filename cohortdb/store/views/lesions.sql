@@ -1,0 +1,14 @@
+-- One row per lesion and scan. The columns of structure_metrics describe the outline that counts.
+SELECT
+    dataset, --: The label that the file was ingested under.
+    patient_id, --: The patient's ID.
+    metrics.pseudonym, --: The random, stable name that reports use for the patient.
+    lesion_id, --: Identifies the lesion, in every scan that it was followed through.
+    scan_number, --: The scan's place among the patient's scans, from 1, in the order of time.
+    day, --: The days since the patient's first scan; NULL if a date is missing.
+    is_primary, --: False for a lymph node or a secondary tumour.
+    metrics.* EXCLUDE (dataset, patient_id, pseudonym)
+FROM structure_metrics AS metrics
+JOIN (
+    FROM lesion_outlines QUALIFY set_order = min(set_order) OVER (PARTITION BY lesion_id, scan_number)
+) AS outlines USING (structure_id)
