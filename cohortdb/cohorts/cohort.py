@@ -99,6 +99,11 @@ class Cohort(Result):
         """The number of patients, lesions or cases that pass every rule."""
         return self.kind.count(self.members)
 
+    @property
+    def n_patients(self) -> int:
+        """The number of patients that the members belong to."""
+        return self.members["pseudonym"].nunique() if self.unit is Unit.LESION else self.n_members
+
     @cached_property
     def measured_from(self) -> set[MeasuredFrom]:
         """What the members were measured on, or the candidates if there are none. It is empty for a registry."""
@@ -159,7 +164,7 @@ class Cohort(Result):
     def blocks(self) -> Iterator[Block]:
         candidates = counted(self.n_candidates - self._n_without_lesion, self.kind.candidate_noun(self.definition))
         if self.unit is Unit.LESION:
-            candidates += f", in {counted(self.members['pseudonym'].nunique(), 'patient')}"
+            candidates += f", in {counted(self.n_patients, 'patient')}"
         yield f"Cohort {self.name}: {self.n_members:,} of {candidates}."
         yield self.attrition.table
         if self.n_members:

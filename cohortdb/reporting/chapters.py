@@ -7,6 +7,7 @@ from cohortdb import analyses
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cohorts.rule import Unit
 from cohortdb.display import counted, plural
 from cohortdb.figures.parts import Chapter, Headline, Section
 from cohortdb.file_kinds import MeasuredFrom
@@ -43,7 +44,7 @@ def _overview(subjects: Sequence[Subject], pages: Sequence[Page]) -> Chapter:
     names_of_caution = defaultdict(list)
     for subject in subjects:
         for caution in _cautions(subject):
-            names_of_caution[caution.general].append(subject.cohort.name)
+            names_of_caution[caution.general].append(subject.cohort.title)
     if names_of_caution:
         sections.insert(1, Section("Needs attention", "attention", context={"cautions": names_of_caution}))
     return Chapter("Overview", sections)
@@ -57,14 +58,18 @@ def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
     if cards:
         sections.append(members.review_section(subject.cohort, cards))
         sections.append(members.table_section(subject.cohort, identified=subject.disclosure.identified))
-    return Chapter(subject.cohort.name, sections, _subtitle(subject))
+    return Chapter(subject.cohort.title, sections, _subtitle(subject))
 
 
 def _subtitle(subject: Subject) -> str:
     cohort = subject.cohort
     has_tables = MeasuredFrom.TABLE in cohort.measured_from
     noun = plural(cohort.n_members, "measured tumour" if has_tables else cohort.kind.member_noun)
+    if cohort.unit is Unit.TOTAL:
+        noun = f"{plural(cohort.n_members, 'patient')}, each with the total of their lesions,"
     text = f"{subject.disclosure.members_text.capitalize()} {noun} from {', '.join(cohort.definition.datasets)}"
+    if cohort.unit is Unit.LESION:
+        text += f", in {counted(cohort.n_patients, 'patient')}"
     cancer = cohort.definition[Cancer].cancer
     if cancer:
         text += f": {CANCERS[cancer].title}"
@@ -81,6 +86,7 @@ def _summary(subject: Subject) -> Section:
         "headlines": headlines,
         "stages": subject.disclosure.attrition(),
         "disclosure": subject.disclosure,
+        "left_aside": list(subject.cohort.kind.left_aside(subject.cohort)),
         "findings": findings,
         "cautions": list(_cautions(subject)),
     }

@@ -51,7 +51,6 @@ def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, "p
 def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOptions) -> str:
     all_chapters = chapters(subjects, gallery)
     written_at = now()
-    usual_title = f"Cohort {subjects[0].cohort.name}" if len(subjects) == 1 else "Tumour sizes"
     data_for_scripts = {
         "figures": {figure.name: {"data": figure.data, "layout": figure.layout} for figure in _figures(all_chapters)},
         "cards": gallery.cards,
@@ -62,13 +61,20 @@ def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOption
     }
     template = markup.environment().get_template("report.html")
     return template.render(
-        title=options.title or usual_title,
+        title=options.title or _usual_title(subjects),
         chapters=all_chapters,
         identified=options.identified,
         version=__version__,
         written=written_at,
         data=data_for_scripts,
     )
+
+
+def _usual_title(subjects: Sequence[Subject]) -> str:
+    if len(subjects) > 1:
+        return "Tumour sizes"
+    cohort = subjects[0].cohort
+    return f"Cohort {cohort.name}" if cohort.title == cohort.name else cohort.title
 
 
 def _fingerprint(subjects: Sequence[Subject], options: ReportOptions) -> str:

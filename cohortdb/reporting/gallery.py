@@ -23,6 +23,8 @@ class Tumour:
     values: Mapping[Hashable, Any]
     """The columns of `structure_metrics`, and the rules' outcomes. An unknown value is None."""
     stopped_by: Rule | None
+    label: str
+    """The pseudonym, and in a cohort of lesions the lesion's number."""
 
     @property
     def study_date(self) -> str | None:
@@ -64,7 +66,8 @@ class Gallery:
 def tumours_of(cohort: Cohort) -> list[Tumour]:
     """List the candidates who have a tumour."""
     rows = cohort.candidates.astype(object).where(cohort.candidates.notna(), None).to_dict("records")
-    return [Tumour(row, rule) for row, rule in zip(rows, cohort.stopped_by, strict=True) if row["structure_id"]]
+    candidates = map(Tumour, rows, cohort.stopped_by, cohort.labels)
+    return [tumour for tumour in candidates if tumour.values["structure_id"]]
 
 
 def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> Json:
@@ -75,6 +78,7 @@ def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> 
     concern += _CONCERN_OF_TOTAL_MISMATCH * min(values["ellipsoid_mismatch"] or 0, 1)
     card = {
         "pseudonym": values["pseudonym"],
+        "label": tumour.label,
         "contour": values["contour_hash"],
         "volume": _rounded(values["volume_cm3"]),
         "diameter": _rounded(values["max_diameter_mm"]),
@@ -88,6 +92,8 @@ def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> 
         "category": values["review_category"],
         "isDrawn": values["contour_hash"] in drawings,
     }
+    if (values["n_lesions"] or 1) > 1:
+        card["lesions"] = values["n_lesions"]
     if identified:
         card["id"] = values["patient_id"]
         card["structure"] = values["roi_name"]
@@ -102,4 +108,4 @@ def _rounded(value: float | None) -> float | None:
 
 def _most_suspicious_first(card: Json) -> tuple[bool, float, str]:
     is_reviewed = card["review"] is not None
-    return is_reviewed, -card["concern"], card["pseudonym"]
+    return is_reviewed, -card["concern"], card["label"]

@@ -1,4 +1,4 @@
-"""The two sections that show a cohort patient by patient: the review, and the table of members."""
+"""The two sections that show a cohort tumour by tumour: the review, and the table of members."""
 
 from collections.abc import Sequence
 
@@ -31,8 +31,10 @@ def table_section(cohort: Cohort, *, identified: bool) -> Section:
     columns += [str(metric.heading) for metric in metrics]
     columns += ["Rule not passed", "Flags", "Review"]
 
-    name_column = "patient_id" if identified else "pseudonym"
-    tumours = sorted(tumours_of(cohort), key=lambda tumour: (bool(tumour.stopped_by), tumour.values[name_column]))
+    def order(tumour: Tumour) -> tuple[bool, str, str]:
+        return bool(tumour.stopped_by), tumour.values["patient_id"] if identified else "", tumour.label
+
+    tumours = sorted(tumours_of(cohort), key=order)
     rows = [_row(tumour, metrics, identified=identified) for tumour in tumours]
     table = Table(columns, rows, "Members, and then those left out").without_blank_columns()
     return Section("Members", "results", context={"tables": [table], "is_long": True})
@@ -40,7 +42,7 @@ def table_section(cohort: Cohort, *, identified: bool) -> Section:
 
 def _row(tumour: Tumour, metrics: Sequence[Metric], *, identified: bool) -> list[object]:
     values = tumour.values
-    row = [values["pseudonym"]]
+    row: list[object] = [tumour.label]
     if identified:
         row += [values["patient_id"], values["roi_name"], tumour.study_date]
     for metric in metrics:

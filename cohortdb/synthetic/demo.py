@@ -11,12 +11,13 @@ from cohortdb import geometry
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
 from cohortdb.geometry.outline import Floats
-from cohortdb.synthetic import masks, phantoms, rtstruct, seer
+from cohortdb.synthetic import masks, metastases, phantoms, rtstruct, seer
 
 N_LUNG = 200
 N_CANINE = 96
 N_KIDNEY = 16
 N_MEASURED = 60
+N_BRAIN = 20
 N_REGISTRY = 150_000
 
 Rois = dict[str, list[Floats]]
@@ -68,6 +69,7 @@ def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
     _write_canine_exports(exports, random, progress)
     _write_kidney_masks(exports, random)
     _write_measured_sizes(exports, random)
+    _write_brain_exports(exports, random)
     seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, seed)
     study_file = folder / "study.toml"
     shutil.copyfile(Path(__file__).with_name("study.toml"), study_file)
@@ -80,7 +82,7 @@ def _write_lung_exports(exports: Path, random: np.random.Generator, progress: Pr
     for number in range(1, N_LUNG + 1):
         patient_id = f"SYN-LUNG-{number:03}"
         rois = _lung_rois(random)
-        last_file = _write_structure_set(exports / "lung", patient_id, rois, random)
+        last_file = _write_structure_set(exports / "lung" / patient_id / "RS.dcm", rois, _study_date(random))
         age = random.integers(45, 88)
         sex = random.choice(["female", "male"])
         stage = random.choice(["I", "II", "III"])
@@ -98,9 +100,8 @@ def _write_canine_exports(exports: Path, random: np.random.Generator, progress: 
     for number in range(1, N_CANINE + 1):
         patient_id = f"SYN-DOG-{number:03}"
         rois = _canine_rois(random)
-        _write_structure_set(
-            exports / "canine", patient_id, rois, random, PatientSpeciesDescription="Canis lupus familiaris"
-        )
+        path = exports / "canine" / patient_id / "RS.dcm"
+        _write_structure_set(path, rois, _study_date(random), PatientSpeciesDescription="Canis lupus familiaris")
         tumour_name = next(iter(rois))
         volume_cm3 = geometry.measure(rois[tumour_name], spacing_mm=_CANINE_SPACING_MM).volume_cm3
         assert volume_cm3 is not None  # the contours are flat, and the spacing is given
@@ -128,20 +129,30 @@ def _write_measured_sizes(exports: Path, random: np.random.Generator) -> None:
     _write_table(exports / "measured_sizes.csv", rows)
 
 
+def _write_brain_exports(exports: Path, random: np.random.Generator) -> None:
+    for number in range(1, N_BRAIN + 1):
+        patient_id = f"SYN-BRAIN-{number:03}"
+        first_date = _study_date(random)
+        for scan_number, scan in enumerate(metastases.follow_up(random), 1):
+            path = exports / "brain" / patient_id / f"RS.{scan_number}.dcm"
+            _write_structure_set(path, scan.rois, first_date + timedelta(days=scan.day))
+
+
 def _write_table(path: Path, rows: list[list[str]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
 
 
-def _write_structure_set(
-    folder: Path, patient_id: str, rois: Rois, random: np.random.Generator, **elements: object
-) -> Path:
-    study_date = _FIRST_STUDY_DATE + timedelta(days=int(random.integers(_STUDY_DAYS)))
+def _study_date(random: np.random.Generator) -> date:
+    return _FIRST_STUDY_DATE + timedelta(days=int(random.integers(_STUDY_DAYS)))
+
+
+def _write_structure_set(path: Path, rois: Rois, study_date: date, **elements: object) -> Path:
+    """Write a structure set for the patient whom its folder is named after."""
     dataset = rtstruct.structure_set(
-        patient_id, rois, decimals=2, StudyDate=f"{study_date:%Y%m%d}", ApprovalStatus="APPROVED", **elements
+        path.parent.name, rois, decimals=2, StudyDate=f"{study_date:%Y%m%d}", ApprovalStatus="APPROVED", **elements
     )
-    path = folder / patient_id / "RS.dcm"
-    path.parent.mkdir(parents=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(rtstruct.encode(dataset))
     return path
 

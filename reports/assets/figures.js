@@ -26,8 +26,8 @@ function drawFigure(box) {
   const figure = data.figures[box.dataset.figure];
   const finished = Plotly.newPlot(box, figure.data, figure.layout, PLOTLY_OPTIONS);
   box.on("plotly_click", (click) => {
-    const pseudonym = click.points[0].customdata;
-    if (pseudonym) showCard(box.closest(".chapter"), pseudonym);
+    const label = click.points[0].customdata;
+    if (label) showCard(box.closest(".chapter"), label);
   });
   return finished;
 }

@@ -156,7 +156,7 @@ function saveDecisions() {
 
 // Only an identified report has the patient's ID.
 function nameOf(card) {
-  return card.id ?? card.pseudonym;
+  return card.id ?? card.label;
 }
 
 function badgeText(card) {
@@ -167,13 +167,14 @@ function badgeText(card) {
 
 function identityText(card) {
   if (!card.id) return "";
-  const details = [card.pseudonym, card.structure, card.date, card.path];
+  const details = [card.label, card.structure, card.date, card.path];
   return details.filter(Boolean).join(" · ");
 }
 
 function factsText(card) {
   const threeDigits = (value) => Number(value.toPrecision(3));
   const facts = [];
+  if (card.lesions) facts.push(`Total of ${card.lesions} lesions, the largest drawn`);
   if (card.diameter) facts.push(`${threeDigits(card.diameter)} mm`);
   if (card.volume) facts.push(`${threeDigits(card.volume)} cm³`);
   if (card.mismatch !== null) facts.push(`mismatch ${(100 * card.mismatch).toFixed(0)}%`);
@@ -227,10 +228,10 @@ function focusCard(element) {
   element.scrollIntoView({ block: "nearest" });
 }
 
-// Go to a patient's card within one cohort's chapter.
-function showCard(chapter, pseudonym) {
+// Go to a tumour's card within one cohort's chapter.
+function showCard(chapter, label) {
   const elements = all(".card", chapter);
-  focusCard(elements.find((element) => cardByElement.get(element).pseudonym === pseudonym));
+  focusCard(elements.find((element) => cardByElement.get(element).label === label));
 }
 
 // Go to the next card that the filter shows (step 1), or to the previous one (step -1).

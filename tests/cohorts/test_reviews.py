@@ -48,7 +48,7 @@ def test_choosing_and_clearing(cli, db):
     cli("review choose P1 mass")
     assert column(db, "SELECT roi_name FROM cohort_all") == ["Mass"]
     assert column(db, "SELECT round(ellipsoid_a_mm, 2) FROM cohort_all") == [40]
-    assert column(db, "SELECT flags FROM cohort_all") == [["chosen_in_review"]]
+    assert column(db, "SELECT flags FROM cohort_all") == [["chosen_in_review", "overlaps_other_lesion"]]
     cli("review exclude P1 --reason other")
     cli("review clear P1")
     assert column(db, "SELECT roi_name FROM cohort_all") == ["GTV"]

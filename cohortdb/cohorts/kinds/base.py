@@ -103,6 +103,10 @@ class CohortKind(ABC):
         """Give what to print below the attrition of a cohort that has members."""
         yield from ()
 
+    def left_aside(self, cohort: "Cohort") -> Iterator[str]:
+        """Count the members' other lesions and scans, which the cohort does not look at."""
+        yield from ()
+
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
         """Give what a reader of any result must know about the members' sizes."""
         yield from ()

@@ -54,23 +54,17 @@ def choosing(cohorts: Sequence["Cohort"]) -> Iterator[str]:
 
 
 def left_aside(cohort: "Cohort") -> Iterator[str]:
-    """Say how many of the members' other lesions and scans the cohort does not look at."""
+    """Count the members' other lesions and scans, which the cohort does not look at."""
     rows = cohort.candidates[cohort.candidates["pseudonym"].isin(cohort.members["pseudonym"])]
     patients = rows.groupby("pseudonym")
     n_counted = patients["n_lesions"].sum().clip(lower=1)  # version 0.1 froze one lesion each, and no count
     n_aside = (patients["n_gtvs"].max() - n_counted).clip(lower=0)
     if n_aside.any():
         lesions = counted(int(n_aside.sum()), "other lesion")
-        text = f"Left aside: {lesions} of {counted(int((n_aside > 0).sum()), 'patient')}."
-        if cohort.unit is Unit.PATIENT:
-            text += f" {spelt('unit', 'lesion')} takes every lesion, and {spelt('unit', 'total')} their sum."
-        yield text
+        yield f"Left aside: {lesions} of {counted(int((n_aside > 0).sum()), 'patient')}, in the same scan."
     n_with_other_scans = int((patients["n_scans"].max() > 1).sum())
     if n_with_other_scans:
-        yield (
-            f"Left aside: the other scans of {counted(n_with_other_scans, 'patient')}. "
-            f"{spelt('scan')} takes another, and `cohortdb kinetics {cohort.name}` follows the lesions."
-        )
+        yield f"Left aside: the other scans of {counted(n_with_other_scans, 'patient')}."
 
 
 def measuring(cohorts: Sequence["Cohort"]) -> Iterator[str]:

@@ -163,8 +163,14 @@ class TumourKind(CohortKind):
         most_common_first = counts.sort_values(ascending=False, kind="stable")
         names = [f"{name} ({n})" for name, n in most_common_first.items()]
         yield f"Structure names admitted: {listed(names, _NAMES_SHOWN)}."
-        yield from measuring_text.left_aside(cohort)
+        left_aside = list(self.left_aside(cohort))
+        if left_aside:
+            options = f"{spelt('unit')} and {spelt('scan')} take others, and `cohortdb kinetics` follows each lesion."
+            yield "\n".join([*left_aside, options])
         yield from self.cautions(cohort)
+
+    def left_aside(self, cohort: "Cohort") -> Iterator[str]:
+        return measuring_text.left_aside(cohort)
 
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
         yield from measuring_text.cautions_about_tables(cohort)
@@ -181,12 +187,12 @@ class TumourKind(CohortKind):
         for cohort in cohorts:
             n_chosen = sum(Flag.CHOSEN_IN_REVIEW in flags for flags in cohort.members["flags"])
             if n_chosen:
-                yield f"In {cohort.name}, a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}."
+                yield f"In {cohort.title}, a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}."
         yield from measuring_text.measuring(cohorts)
-        by_reference = [cohort.name for cohort in cohorts if cohort.definition[HasVolume].is_by_reference]
+        by_reference = [cohort.title for cohort in cohorts if cohort.definition[HasVolume].is_by_reference]
         if by_reference:
             yield f"In {' and '.join(by_reference)}, the planning system's volumes were used instead."
-        reviewed = [cohort.name for cohort in cohorts if cohort.candidates["review"].notna().any()]
+        reviewed = [cohort.title for cohort in cohorts if cohort.candidates["review"].notna().any()]
         if reviewed:
             yield (
                 f"Review decisions were recorded for {' and '.join(reviewed)}; exclusions are counted in the attrition."
