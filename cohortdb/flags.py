@@ -29,6 +29,7 @@ class Flag(StrEnum):
     EMPTY = ("empty", 0, "There is no closed contour, so nothing is measured.")
     GAP = ("gap", 3, "A slice is missing between two others. It is not bridged.")
     HOLES = ("holes", 1, "The structure has holes, which are not part of its volume.")
+    LINK_IN_DOUBT = ("link_in_doubt", 3, "Its name links it to one lesion of another scan, and its place to another.")
     MAY_NOT_BE_LARGEST = ("may_not_be_largest", 3, "A table has another lesion at that time, of unknown size.")
     NO_ELLIPSOID = ("no_ellipsoid", 2, "The best quadric through the points is not an ellipsoid.")
     NO_GEOMETRY = (

@@ -93,6 +93,10 @@ class Overlaps:
         _, share_of_smaller = self._measure(one, other)
         return share_of_smaller >= OVERLAPPING_SHARE
 
+    def share_place(self, one: Gtv, other: Gtv) -> bool:
+        """Tell whether GTVs of two scans overlap, within one frame of reference."""
+        return one.frame is not None and one.frame == other.frame and self.overlap(one, other)
+
     def _measure(self, one: Gtv, other: Gtv) -> tuple[float, float]:
         if one.contour_hash == other.contour_hash:
             return 1, 1

@@ -10,6 +10,8 @@ from itertools import combinations, pairwise, product
 
 from cohortdb.lesions.gtvs import Gtv, Overlaps, Time
 
+Comparison = Callable[[Gtv, Gtv], bool]
+
 
 @dataclass(eq=False)
 class Lesion:
@@ -32,6 +34,10 @@ class Lesion:
     def is_listed(self) -> bool:
         return all(gtv.is_listed for gtv in self.gtvs)
 
+    def matches(self, other: "Lesion", match: Comparison) -> bool:
+        """Tell whether any of its outlines matches any of the other's."""
+        return any(match(one, another) for one, another in product(self.gtvs, other.gtvs))
+
 
 @dataclass(eq=False)
 class Scan:
@@ -48,8 +54,6 @@ class Scan:
 Links = dict[Lesion, Lesion]
 """For some lesions of one scan, the same tumour in another."""
 
-Comparison = Callable[[Gtv, Gtv], bool]
-
 
 def linked_scans(gtvs: Iterable[Gtv], overlaps: Overlaps) -> list[Scan]:
     """Give a patient's scans in the order of time, with each lesion linked to its earlier self."""
@@ -57,7 +61,7 @@ def linked_scans(gtvs: Iterable[Gtv], overlaps: Overlaps) -> list[Scan]:
     latest = list(scans[0].lesions)  # each tumour so far, as it was last seen
     for before, scan in pairwise(scans):
         links = _by_name(scan.lesions, latest)
-        links |= _by_place(scan.lesions, latest, links, lambda a, b: _share_frame(a, b) and overlaps.overlap(a, b))
+        links |= _by_place(scan.lesions, latest, links, overlaps.share_place)
         links = links or _as_only_lesions(scan, before)
         for lesion, earlier in links.items():
             lesion.earlier = earlier
@@ -136,7 +140,7 @@ def _by_place(lesions: Sequence[Lesion], others: Sequence[Lesion], links: Links,
     lesions, others = _unlinked(lesions, others, links)
     pairs = []
     for lesion, other in product(_drawn(lesions), _drawn(others)):
-        if any(match(one, another) for one, another in product(lesion.gtvs, other.gtvs)):
+        if lesion.matches(other, match):
             pairs.append((lesion, other))
     return _one_to_one(pairs)
 
@@ -159,10 +163,6 @@ def _unlinked(lesions: Sequence[Lesion], others: Sequence[Lesion], links: Links)
 
 def _drawn(lesions: Sequence[Lesion]) -> list[Lesion]:
     return [lesion for lesion in lesions if not lesion.is_listed]
-
-
-def _share_frame(one: Gtv, other: Gtv) -> bool:
-    return one.frame is not None and one.frame == other.frame
 
 
 def _one_to_one(pairs: Iterable[tuple[Lesion, Lesion]]) -> Links:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import permutations, product
+from itertools import pairwise, permutations, product
 
 from cohortdb.flags import Flag
 from cohortdb.lesions.gtvs import Gtv, Overlaps
@@ -19,7 +19,7 @@ def rows_of(pseudonym: str, gtvs: Sequence[Gtv], overlaps: Overlaps, inputs_hash
     picked_ids = {lesion_id for lesion, lesion_id in id_of.items() if lesion.best.is_picked}
     set_order_of = _places(sorted(gtvs, key=lambda gtv: gtv.set_order))
     flags_of = defaultdict(set)
-    for gtv, flag in (*_rivals(scans), *_not_linked(scans), *_ties(scans)):
+    for gtv, flag in (*_rivals(scans), *_not_linked(scans), *_doubtful_links(scans, overlaps), *_ties(scans)):
         flags_of[gtv].add(flag)
 
     for scan_number, scan in enumerate(scans, 1):
@@ -119,6 +119,17 @@ def _not_linked(scans: Sequence[Scan]) -> Iterator[FlaggedGtv]:
     loose += [lesion for scan in scans[1:] for lesion in scan.lesions if not lesion.earlier]
     for lesion in loose:
         yield from ((gtv, Flag.NOT_LINKED) for gtv in lesion.gtvs if not gtv.is_listed)
+
+
+def _doubtful_links(scans: Sequence[Scan], overlaps: Overlaps) -> Iterator[FlaggedGtv]:
+    """Flag a lesion that has the name of one earlier lesion, and the place of another."""
+    for before, scan in pairwise(scans):
+        for lesion in scan.lesions:
+            earlier = lesion.earlier
+            if earlier is None or lesion.is_listed or lesion.matches(earlier, overlaps.share_place):
+                continue
+            if any(lesion.matches(other, overlaps.share_place) for other in before.lesions):
+                yield from ((gtv, Flag.LINK_IN_DOUBT) for gtv in lesion.gtvs + earlier.gtvs)
 
 
 def _ties(scans: Sequence[Scan]) -> Iterator[FlaggedGtv]:

@@ -6,12 +6,12 @@ import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
 # Standard SQL is enough for bookkeeping, and the DuckDB dialect takes half a second to import.
-_DIALECT = DefaultDialect(paramstyle="qmark")
+DIALECT = DefaultDialect(paramstyle="qmark")
 
 
 def compiled(statement: sa.ClauseElement) -> tuple[str, list[object]]:
     """Give a statement's SQL, and the values of its `?` parameters."""
-    compiler: Any = statement.compile(dialect=_DIALECT)
+    compiler: Any = statement.compile(dialect=DIALECT)
     expanded = compiler.construct_expanded_state()
     return expanded.statement, list(expanded.positional_parameters)
 
@@ -22,5 +22,5 @@ def typed(statement: "sa.Select[*tuple[Any, ...]]", rows: list[tuple[Any, ...]])
     for position, column_type in enumerate(types):
         if isinstance(column_type, sa.TypeDecorator):
             convert = column_type.process_result_value
-            rows = [(*row[:position], convert(row[position], _DIALECT), *row[position + 1 :]) for row in rows]
+            rows = [(*row[:position], convert(row[position], DIALECT), *row[position + 1 :]) for row in rows]
     return rows

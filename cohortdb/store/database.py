@@ -58,13 +58,13 @@ class Database:
         """Make an empty database, readable by its owner alone."""
         if self.path.exists():
             return
-        from cohortdb.store import migrate
+        from cohortdb.store import schema
 
         # It is built aside and then moved, so that a crash never leaves half a schema.
         try:
             with self._errors_in_words(), files.scratch_folder(self.path, f"new-{secrets.token_hex(4)}") as folder:
                 draft = folder / "new.duckdb"
-                migrate.upgrade(draft)
+                schema.create(draft, REVISION)
                 draft.chmod(0o600)
                 _move_unless_taken(draft, self.path)
         except OSError as error:

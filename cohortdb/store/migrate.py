@@ -27,7 +27,7 @@ def knows(revision: str) -> bool:
 
 
 def upgrade(path: Path) -> None:
-    """Bring a file that nobody else uses to the newest schema, creating it if need be."""
+    """Bring a file that nobody else uses to the newest schema."""
     config = _config()
     # Alembic keeps the running migration in a global, so only one thread can use it at a time.
     with _ALEMBIC, engine(path).begin() as connection:

@@ -42,7 +42,9 @@ def volumes(cohort):
 
 
 def attrition(cohort):
-    return {step.rule.label: step.n_failed + step.n_unknown for step in cohort.attrition if step.n_failed + step.n_unknown}
+    return {
+        step.rule.label: step.n_failed + step.n_unknown for step in cohort.attrition if step.n_failed + step.n_unknown
+    }
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,9 @@ def test_members_and_attrition(db, rules, members, left_out):
 
 def test_a_total_adds_the_diameters_and_has_no_ellipsoid(db):
     db.define("burden", unit="total")
-    [(diameter_mm, ellipsoid_mm)] = rows(db, "SELECT max_diameter_mm, ellipsoid_a_mm FROM cohort_burden WHERE patient_id = 'B'")
+    [(diameter_mm, ellipsoid_mm)] = rows(
+        db, "SELECT max_diameter_mm, ellipsoid_a_mm FROM cohort_burden WHERE patient_id = 'B'"
+    )
     assert diameter_mm == pytest.approx((2 * 10**2 + 8**2) ** 0.5 + (2 * 25**2 + 8**2) ** 0.5)
     assert ellipsoid_mm is None
 
@@ -181,8 +185,8 @@ def test_the_lesions_of_a_patient_in_two_pooled_datasets_count_once(db, ingested
 def test_the_report_has_a_card_for_each_lesion_and_says_what_was_done(db):
     db.define("every", unit="lesion", title="All <b>lesions</b>")
     db.define("largest", structure="GTV[12]")
-    page = db.report().read_text(encoding="utf-8")
-    labels = [card["label"] for card in pages.data_of(page)["cards"]["every"]]
+    page = pages.own_part(db.report())
+    labels = [card["label"] for card in pages.embedded(page)["cards"]["every"]]
     assert len(set(labels)) == 6
     assert "All &lt;b&gt;lesions&lt;/b&gt;, every lesion was a member" in page
     assert "3 other lesions of 2 patients" in page

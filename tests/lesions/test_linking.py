@@ -35,7 +35,10 @@ PATIENTS = {
     "under_half": [scan({"GTV 1": box(), "GTV 2": box(at=(12.5, 0))})],
     "draft": [scan({"GTV": box(40)}), scan({"GTV": box(20)}, ApprovalStatus="APPROVED")],
     "rejected": [scan({"GTV": box(40, at=LEFT)}, ApprovalStatus="REJECTED"), scan({"GTV": box(20)})],
-    "two_frames": [scan({"GTV CT": box(20)}, ApprovalStatus="APPROVED"), scan({"GTV MR": box(22, at=LEFT)}, frame="1.2")],
+    "two_frames": [
+        scan({"GTV CT": box(20)}, ApprovalStatus="APPROVED"),
+        scan({"GTV MR": box(22, at=LEFT)}, frame="1.2"),
+    ],
     "unmatched_frames": [
         scan({"GTV a": box(20), "GTV b": box(10, at=RIGHT)}, ApprovalStatus="APPROVED"),
         scan({"GTV x": box(22, at=LEFT), "GTV y": box(12, at=ABOVE)}, frame="1.2"),
@@ -43,6 +46,10 @@ PATIENTS = {
     "by_name": [
         scan({"GTV 1": box(20), "GTV 2": box(10, at=RIGHT)}),
         later({"gtv 2": box(12), "gtv 1": box(22, at=RIGHT)}, "1.2"),
+    ],
+    "swapped": [
+        scan({"GTV 1": box(20), "GTV 2": box(10, at=RIGHT)}),
+        later({"GTV 2": box(22), "GTV 1": box(12, at=RIGHT)}),
     ],
     "by_place": [
         scan({"GTV a": box(20), "GTV b": box(10, at=RIGHT)}),
@@ -91,7 +98,9 @@ def courses(db, patient_id):
 
 
 def flagged(db, patient_id, flag):
-    return column(db, f"SELECT roi_name FROM lesions WHERE patient_id = '{patient_id}' AND '{flag}' IN flags ORDER BY 1")
+    return column(
+        db, f"SELECT roi_name FROM lesions WHERE patient_id = '{patient_id}' AND '{flag}' IN flags ORDER BY 1"
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +132,9 @@ def test_lesions_and_their_links(linked, patient_id, expected):
     [("node", 4, 2), ("only_node", 9, 1), ("twice", 4, 1), ("file_each", 16, 2), ("observers", 4, 1), ("draft", 4, 2)],
 )
 def test_the_patients_tumour(linked, patient_id, volume_cm3, n_gtvs):
-    query = f"SELECT round(volume_cm3, 6), n_gtvs FROM structure_metrics WHERE is_chosen AND patient_id = '{patient_id}'"
+    query = (
+        f"SELECT round(volume_cm3, 6), n_gtvs FROM structure_metrics WHERE is_chosen AND patient_id = '{patient_id}'"
+    )
     assert rows(linked, query) == [(volume_cm3, n_gtvs)]
 
 
@@ -133,11 +144,17 @@ def test_flags(linked):
     assert flagged(linked, "under_half", "overlaps_other_lesion") == ["GTV 1", "GTV 2"]
     assert flagged(linked, "by_place", "not_linked") == ["GTV z"]
     assert flagged(linked, "merged", "not_linked") == ["GTV a", "GTV b", "GTV x"]
+    assert flagged(linked, "swapped", "link_in_doubt") == ["GTV 1", "GTV 1", "GTV 2", "GTV 2"]
+    assert flagged(linked, "by_name", "link_in_doubt") == []
     assert flagged(linked, "missed_once", "not_linked") == []
 
 
 def test_days_and_primaries(linked):
-    assert column(linked, "SELECT DISTINCT day FROM lesions WHERE patient_id = 'missed_once' ORDER BY 1") == [0, 100, 366]
+    assert column(linked, "SELECT DISTINCT day FROM lesions WHERE patient_id = 'missed_once' ORDER BY 1") == [
+        0,
+        100,
+        366,
+    ]
     assert column(linked, "SELECT roi_name FROM lesions WHERE patient_id = 'node' AND is_primary") == ["GTVp"]
 
 
@@ -149,10 +166,11 @@ def test_a_tables_names_link_its_lesions_and_nothing_else_does(db):
 
 
 def test_masks_that_are_cropped_to_their_lesions_are_one_scan(db, tmp_path):
-    (tmp_path / "P1").mkdir()
-    write_nrrd(tmp_path / "P1" / "GTV_a.nrrd", box_mask())
-    write_nrrd(tmp_path / "P1" / "GTV_b.nrrd", box_mask(), **{"space origin": "(500,0,0)"})
-    db.ingest(tmp_path / "P1", id_from="folder")
+    folder = tmp_path / "masks" / "P1"
+    folder.mkdir(parents=True)
+    write_nrrd(folder / "GTV_a.nrrd", box_mask())
+    write_nrrd(folder / "GTV_b.nrrd", box_mask(), fields={"space origin": [500.0, 0, 0]})
+    db.ingest("masks", id_from="folder")
     assert rows(db, "SELECT scan_number, n_gtvs FROM lesions") == [(1, 2), (1, 2)]
 
 

@@ -9,8 +9,8 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 
-from cohortdb import CohortDBError
-from cohortdb.store.database import REVISION
+from cohortdb import CohortDB, CohortDBError
+from cohortdb.store.database import REVISION, Database
 from tests.builders import ROOT, assert_sound, column, rows, write_set
 
 
@@ -25,6 +25,20 @@ def test_alembic_upgrades_checks_and_downgrades(db):
     command.downgrade(config, "base")
     assert column(db, "SELECT table_name FROM duckdb_tables()") == ["cohortdb_version"]
     assert db.status().datasets.rows == []  # it upgrades itself when opened
+
+
+def test_a_new_database_has_the_tables_that_the_migrations_make(db):
+    command.upgrade(Config(ROOT / "alembic.ini"), "head")
+    new = CohortDB("new.duckdb")
+    Database(new.path).create_if_missing()
+    for query in (
+        "SELECT table_name, column_name, data_type, is_nullable, column_default FROM duckdb_columns()",
+        "SELECT table_name, constraint_type, constraint_column_names FROM duckdb_constraints()",
+        "SELECT index_name FROM duckdb_indexes()",
+        "SELECT name, name = 'secret' AND len(value) = 64 FROM settings",
+        "FROM cohortdb_version",
+    ):
+        assert rows(new, f"{query} ORDER BY ALL") == rows(db, f"{query} ORDER BY ALL")
 
 
 def documented_meanings(view):

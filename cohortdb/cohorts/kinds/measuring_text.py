@@ -11,7 +11,6 @@ from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.flags import Flag
 from cohortdb.lesions.choice import NamedScan
 from cohortdb.lesions.gtvs import RIVAL_DICE
-from cohortdb.spelling import spelt
 
 if TYPE_CHECKING:
     from cohortdb.cohorts.cohort import Cohort
