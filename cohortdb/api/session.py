@@ -79,7 +79,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     from cohortdb.cohorts import catalogue
     from cohortdb.curation.names import measure_new_gtvs
     from cohortdb.lesions.storing import link_changed_patients
-    from cohortdb.store.views.clinical import clinical_columns, clinical_view
+    from cohortdb.store.views.clinical import clinical_columns, clinical_views
     from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
@@ -89,7 +89,8 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
         link_changed_patients(connection)
         columns = clinical_columns(connection)
         if columns != columns_before:
-            clinical_view(connection).create(connection)
+            for view in clinical_views(connection):
+                view.create(connection)
             was_text = {column.key for column in columns_before if column.is_text}
             catalogue.check_still_comparable(
                 connection, {column.key for column in columns if column.is_text} - was_text
@@ -105,7 +106,7 @@ def _catch_up(connection: Connection) -> None:
     from cohortdb.cohorts import catalogue, freezing
     from cohortdb.curation.names import measure_changed_metrics
     from cohortdb.lesions.storing import link_all_patients
-    from cohortdb.store.views.clinical import clinical_view
+    from cohortdb.store.views.clinical import clinical_views
     from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
@@ -113,7 +114,8 @@ def _catch_up(connection: Connection) -> None:
         link_all_patients(connection)
         for view in views.fixed_views().values():
             view.create(connection)
-        clinical_view(connection).create(connection)
+        for view in clinical_views(connection):
+            view.create(connection)
         update_registry_view(connection)
         catalogue.refresh_all(connection, None)
         if connection.value("SELECT true FROM fit_runs LIMIT 1"):  # spares a new database the import of SciPy

@@ -34,6 +34,7 @@ def erase(connection: Connection, dataset: str, patient_id: str) -> None:
         _edit(connection, Structure.roi_name, mention.blank)
         _edit(connection, StructureSet.label, mention.blank)
         _edit(connection, ClinicalValue.value, mention.blank)
+        _edit(connection, ClinicalValue.lesion, mention.blank)
         _edit(connection, SnapshotRow.clinical_values, mention.blank_in_json)
     if len(patient_id) >= SHORTEST_ID_IN_TEXT:
         _edit(connection, SnapshotRow.row_values, mention.blank_in_path)

@@ -67,6 +67,13 @@ _UNMATCHED_VOLUMES = f"""
     LEFT JOIN (SELECT * EXCLUDE (pseudonym) FROM ({_OUTLINES_OF_WAITING_ROWS})) USING (reading_id, patient_id, roi_name)
     WHERE reading_id = ? ORDER BY line
 """
+_UNMATCHED_CLINICAL_ROWS = f"""
+    SELECT DISTINCT patient_id, cell.lesion, cell.scan_time FROM clinical_values AS cell
+    ANTI JOIN {part("clinical_matches")} AS found ON found.pseudonym = cell.pseudonym
+        AND found.lesion IS NOT DISTINCT FROM cell.lesion AND found.scan_time IS NOT DISTINCT FROM cell.scan_time
+    WHERE reading_id = ? AND cell.pseudonym IS NOT NULL AND (cell.lesion IS NOT NULL OR cell.scan_time IS NOT NULL)
+    ORDER BY ALL
+"""
 
 
 def match_rows(connection: Connection) -> None:
@@ -86,3 +93,16 @@ def unmatched_volumes(connection: Connection, reading_id: int) -> list[Unmatched
     """List the rows of a table that give no current contour a volume."""
     rows = connection.rows(_UNMATCHED_VOLUMES, reading_id)
     return [UnmatchedRow(description, Mismatch(mismatch)) for description, mismatch in rows]
+
+
+def unmatched_clinical_rows(connection: Connection, reading_id: int) -> list[str]:
+    """List the lesions and visits of a table that stand for no outline, although their patient is known."""
+    descriptions = []
+    for patient_id, lesion, scan_time in connection.rows(_UNMATCHED_CLINICAL_ROWS, reading_id):
+        keys = []
+        if lesion is not None:
+            keys.append(lesion or "no lesion named")
+        if scan_time is not None:
+            keys.append(scan_time or "no time given")
+        descriptions.append(f"{patient_id} ({', '.join(keys)})")
+    return descriptions

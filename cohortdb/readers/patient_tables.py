@@ -51,6 +51,27 @@ class PatientTable:
             raise InputError(f"{self.place(row)} has no patient ID")
         return values.patient_id(text)
 
+    def texts(self, position: int | None) -> list[str]:
+        """Give a column's cells. Those that are missing are empty, as are all if there is no such column."""
+        if position is None:
+            return [""] * len(self.rows)
+        return ["" if values.is_missing(row.cells[position]) else row.cells[position] for row in self.rows]
+
+    def numbers(self, position: int, texts: Sequence[str]) -> list[float | None]:
+        """Read the texts of a column as numbers. Raises `InputError` at one that is none."""
+        name = self.header[position]
+        for row, text in zip(self.rows, texts, strict=True):
+            if text and not values.is_number(text):
+                raise self.bad_cell(row, position, "is not a plain number. Correct it, or leave it empty")
+        numbers = values.numbers(texts, name, values.decimal_mark(texts, self.table.delimiter))
+        if numbers is None:
+            raise InputError(f"the column '{name}' has both decimal points and decimal commas. Use one of the two")
+        return numbers
+
+    def bad_cell(self, row: Row, position: int, problem: str) -> InputError:
+        """Make the error for one cell. It is stored, so it does not quote the cell."""
+        return InputError(f"in {self.place(row)}, the value of '{self.header[position]}' {problem}")
+
 
 class PatientFinder:
     """Finds the patients' column: the one that the user names, else the one that holds the dataset's IDs."""

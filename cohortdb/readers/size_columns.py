@@ -75,6 +75,11 @@ def has_sizes(header: Sequence[str], named: NamedColumns) -> bool:
     return any(_candidates(header, measure, named) for measure in MEASURES)
 
 
+def names_like(header: Sequence[str], measure: Measure, named: NamedColumns) -> list[str]:
+    """List the columns that are named as this measure is, whatever their unit."""
+    return [header[position] for position in _candidates(header, measure, named)]
+
+
 def is_pyradiomics(header: Sequence[str]) -> bool:
     """Tell whether a header has one of the sizes that pyradiomics writes."""
     return any(values.position_of(header, measure.pyradiomics_names) is not None for measure in MEASURES)

@@ -10,13 +10,14 @@ from statistics import median
 from typing import NamedTuple
 
 from cohortdb.errors import InputError
-from cohortdb.readers import dates, pyradiomics, size_columns, values
-from cohortdb.readers.clinical import ClinicalTable, clinical_table, one_row_per_patient
+from cohortdb.readers import pyradiomics, row_keys, size_columns, values
+from cohortdb.readers.clinical import ClinicalTable, clinical_table
 from cohortdb.readers.column_roles import ColumnRole, NamedColumns
 from cohortdb.readers.patient_tables import PatientFinder, PatientTable, no_such_column
+from cohortdb.readers.row_keys import KeyedTable, RowKey
 from cohortdb.readers.sheets import Sheet
 from cohortdb.readers.size_columns import DIAMETER, VOLUME, Measure
-from cohortdb.readers.tables import Row, find_in_sheet
+from cohortdb.readers.tables import find_in_sheet
 
 UNNAMED_LESION = "lesion"
 
@@ -28,7 +29,6 @@ _PLAUSIBLE_SHARES_OF_SPHERE = (0.005, 20)
 """A tumour fills about a third of the sphere on its diameter. A wrong unit changes that a thousandfold."""
 _MOST_CONTRADICTIONS = 0.1
 """If a larger share of lesions has rows that disagree, a column that tells them apart was missed."""
-_MOST_DAYS = 100_000
 _MM3_PER_CM3 = 1000
 
 
@@ -42,9 +42,7 @@ class Scan(NamedTuple):
     @property
     def time(self) -> str:
         """The time as text, by which the same scan is known in another table."""
-        if self.study_date:
-            return self.study_date.isoformat()
-        return "" if self.day is None else f"day {self.day}"
+        return row_keys.scan_time(self.study_date, self.day)
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,11 @@ class Lesion:
     @property
     def sizes(self) -> tuple[float | None, float | None]:
         return self.diameter_mm, self.volume_cm3
+
+    @property
+    def sizes_text(self) -> str:
+        with_units = zip(self.sizes, ("mm", "cm³"), strict=True)
+        return ", ".join(f"{size:g} {unit}" for size, unit in with_units if size is not None)
 
     @property
     def has_size(self) -> bool:
@@ -82,23 +85,34 @@ class SizesTable:
 
 
 def read_sizes(sheets: Sequence[Sheet], named: NamedColumns, keep: Collection[str] = ()) -> SizesTable:
-    """Read a table of sizes. Its other columns are read as a clinical table's, if they have one value per patient."""
+    """Read a table of sizes. Its other columns are read as a clinical table's."""
     remarks: dict[str, list[str]] = defaultdict(list)
     rows: list[Lesion] = []
     remainders = []
     for table in _find_tables(sheets, named, remarks):
         reader = _SheetReader(table, named, remarks)
-        rows += reader.lesions()
-        remainders.append(reader.remainder())
+        of_sheet = reader.lesions()
+        rows += of_sheet
+        remainders.append(KeyedTable(reader.remainder(), _keys(of_sheet)))
     if not any(row.has_size for row in rows):
         raise InputError("it has no rows with a size")
     _check_units_agree(rows)
     lesions = _merged(rows, remarks)
-    per_patient, varying = one_row_per_patient(remainders)
-    varying_keys = {values.key(name) for name in varying}
-    clinical = clinical_table(per_patient, [name for name in keep if values.key(name) not in varying_keys])
-    remarks["Left out, since they vary within a patient"] = varying
+    clinical = clinical_table(remainders, keep, is_of_sizes=True)
+    remarks["Unknown where repeated rows disagree"] = list(clinical.contradicted)
     return SizesTable(lesions, clinical, remarks)
+
+
+def _keys(rows: Sequence[Lesion]) -> list[RowKey]:
+    """Give the key of each row of a sheet, with its lesion and its time if the sheet has any."""
+    has_names = any(row.name != UNNAMED_LESION for row in rows)
+    has_times = any(row.scan.time for row in rows)
+    keys = []
+    for row in rows:
+        lesion = row_keys.lesion_key(row.name) if has_names else None
+        scan_time = row.scan.time if has_times else None
+        keys.append(RowKey(row.scan.patient_id, lesion, scan_time))
+    return keys
 
 
 def _find_tables(sheets: Sequence[Sheet], named: NamedColumns, remarks: dict[str, list[str]]) -> list[PatientTable]:
@@ -156,7 +170,9 @@ class _SheetReader:
     def lesions(self) -> list[Lesion]:
         """Give one lesion for each row."""
         table = self._table
-        columns = (self._names(), self._dates(), self._days(), self._sizes(DIAMETER), self._sizes(VOLUME))
+        study_dates = row_keys.study_dates(table, self._position(ColumnRole.DATE))
+        days = row_keys.days(table, self._position(ColumnRole.DAY))
+        columns = (self._names(), study_dates, days, self._sizes(DIAMETER), self._sizes(VOLUME))
         lesions = []
         for row, name, study_date, day, diameter_mm, volume_cm3 in zip(table.rows, *columns, strict=True):
             scan = Scan(table.patient_id(row), study_date, day)
@@ -204,70 +220,33 @@ class _SheetReader:
         self._remarks["Skipped as totals or statistics"] += map(table.place, [*skipped, *table.footer])
         self._table = replace(table, rows=rows)
 
-    def _texts(self, position: int | None) -> list[str]:
-        """Give a column's cells. Those that are missing are empty, as are all if there is no such column."""
-        if position is None:
-            return [""] * len(self._table.rows)
-        return ["" if values.is_missing(row.cells[position]) else row.cells[position] for row in self._table.rows]
-
     def _names(self) -> list[str]:
-        names = self._texts(self._lesion_position)
+        names = row_keys.lesion_names(self._table, self._lesion_position)
         if self._lesion_position is None and size_columns.is_pyradiomics(self._table.header):
             names = pyradiomics.lesion_names(self._table)
-        # A spreadsheet may have written lesion 2 as 2.0, as it does with IDs.
-        return [values.patient_id(name) or UNNAMED_LESION for name in names]
-
-    def _dates(self) -> list[date | None]:
-        position = self._position(ColumnRole.DATE)
-        if position is None:
-            return [None] * len(self._table.rows)
-        texts = self._texts(position)
-        for row, text in zip(self._table.rows, texts, strict=True):
-            if text and not dates.is_date(text, allows_numbers=True):
-                raise self._bad_cell(row, position, "is not a date. Write it as YYYY-MM-DD")
-        date_of = dates.read_dates(set(texts) - {""}, self._table.header[position], None, holds_dates=True)
-        return [date_of.get(text) for text in texts]
-
-    def _days(self) -> list[int | None]:
-        position = self._position(ColumnRole.DAY)
-        if position is None:
-            return [None] * len(self._table.rows)
-        days = self._numbers(position, self._texts(position))
-        for row, day in zip(self._table.rows, days, strict=True):
-            if day is not None and (not day.is_integer() or abs(day) > _MOST_DAYS):
-                raise self._bad_cell(row, position, "is not a whole number of days")
-        return [None if day is None else int(day) for day in days]
+        return [name or UNNAMED_LESION for name in names]
 
     def _sizes(self, measure: Measure) -> list[float | None]:
         """Read the diameters in mm, or the volumes in cm³."""
         column = size_columns.size_column(self._table, measure, self._named)
         if column is None:
+            self._remarks["Not read as a size, since its unit is not known"] += [
+                f"{name} (give {measure.options(name)})"
+                for name in size_columns.names_like(self._table.header, measure, self._named)
+            ]
             return [None] * len(self._table.rows)
         self._use(column.position, f"the {measure.noun} in {column.unit}")
-        texts = self._texts(column.position)
+        texts = self._table.texts(column.position)
         words = {text for text in texts if text and not any(map(str.isdigit, text))}
         self._remarks["Words that were taken as an unknown size"] += sorted(words)
-        numbers = self._numbers(column.position, ["" if text in words else text for text in texts])
+        numbers = self._table.numbers(column.position, ["" if text in words else text for text in texts])
         sizes = [None if number is None else column.converted(number) for number in numbers]
         for row, size in zip(self._table.rows, sizes, strict=True):
             if size is not None and not 0 <= size <= _LARGEST[measure.noun]:
-                problem = f"cannot be a tumour's {measure.noun} in {column.unit}. Leave an unknown size empty"
-                raise self._bad_cell(row, column.position, problem)
+                problem = f"cannot be a tumour's {measure.noun} in {column.unit}"
+                advice = "Check the unit, and leave an unknown size empty"
+                raise self._table.bad_cell(row, column.position, f"{problem}. {advice}")
         return [None if size is None else abs(size) for size in sizes]  # -0 is 0
-
-    def _numbers(self, position: int, texts: Sequence[str]) -> list[float | None]:
-        name = self._table.header[position]
-        for row, text in zip(self._table.rows, texts, strict=True):
-            if text and not values.is_number(text):
-                raise self._bad_cell(row, position, "is not a plain number. Correct it, or leave it empty")
-        numbers = values.numbers(texts, name, values.decimal_mark(texts, self._table.table.delimiter))
-        if numbers is None:
-            raise InputError(f"the column '{name}' has both decimal points and decimal commas. Use one of the two")
-        return numbers
-
-    def _bad_cell(self, row: Row, position: int, problem: str) -> InputError:
-        """Make the error for one cell. It is stored, so it does not quote the cell."""
-        return InputError(f"in {self._table.place(row)}, the value of '{self._table.header[position]}' {problem}")
 
 
 def _check_units_agree(lesions: Sequence[Lesion]) -> None:
@@ -294,15 +273,19 @@ def _merged(rows: Sequence[Lesion], remarks: dict[str, list[str]]) -> list[Lesio
     for alike in rows_of_lesion.values():
         sized = [row for row in alike if row.has_size] or alike
         if len({row.sizes for row in sized}) > 1:
-            contradictions.append(" and ".join(row.place for row in sized))
+            contradictions.append(sized)
             lesions.append(replace(sized[0], diameter_mm=None, volume_cm3=None, is_contradicted=True))
         else:
             remarks["Repeated, and counted once"] += [row.place for row in alike if row is not sized[0]]
             lesions.append(sized[0])
     if len(contradictions) > max(1, _MOST_CONTRADICTIONS * len(lesions)):
+        first = contradictions[0][0]
+        other = next(row for row in contradictions[0] if row.sizes != first.sizes)
         raise InputError(
-            f"many rows give the same patient different sizes, such as {contradictions[0]}. "
+            f"many rows give the same patient different sizes, such as {first.place} and {other.place}. "
             "Name the column that tells them apart, with --column lesion=NAME, date=NAME or day=NAME"
         )
-    remarks["The same lesion at the same time with different sizes, so that its size is unknown"] = contradictions
+    remarks["The same lesion at the same time with different sizes, so that its size is unknown"] = [
+        " and ".join(f"{row.place} ({row.sizes_text})" for row in disagreeing) for disagreeing in contradictions
+    ]
     return lesions

@@ -65,9 +65,9 @@ def test_units_times_zeros_and_other_columns(db):
         ("B", "liver", date(2020, 2, 2), 3, None, True, []),
         ("C", "liver", date(2020, 2, 2), None, None, True, ["rows_disagree"]),
     ]
-    assert rows(db, "SELECT * EXCLUDE (dataset) FROM clinical ORDER BY 1") == [("A", "II"), ("B", "I"), ("C", "I")]
-    assert "vary within a patient: Response." in str(result)
-    assert "line 8 and line 9" in result.messages[0]
+    assert "for each lesion: Stage (VARCHAR)." in str(result)
+    assert "for each visit: Response (VARCHAR)." in str(result)
+    assert "line 8 (10 mm) and line 9 (20 mm)" in result.messages[0]
     assert b"MARKER" not in db.path.read_bytes()
     cohort = db.define("all")
     assert sorted(cohort.members["patient_id"]) == ["A", "B"]
@@ -267,8 +267,15 @@ def test_lung1(db, real_data):
 
 def test_repeated_scans_of_a_trial(db, real_data):
     path = real_data / "serial/laleh_lesion_diameters.csv"
-    db.ingest(path, read_as="sizes", columns=["patient=Pt_hashID", "day=T_days", "diameter_mm=Lesion_diam"])
-    scans = pd.read_csv(path).drop_duplicates(["Pt_hashID", "T_days"]).sort_values("T_days")
+    columns = ["patient=Pt_hashID", "day=T_days", "diameter_mm=Lesion_diam"]
+    (message,) = db.ingest(path, read_as="sizes", columns=columns).messages
+    table = pd.read_csv(path)
+    repeats = [f"line {index + 2}" for index in table.index[table.duplicated()]]
+    assert table.duplicated(["Pt_hashID", "T_days"]).sum() == 7 == len(repeats) + 1  # the seventh contradicts
+    assert f"counted once: {', '.join(repeats)}." in message
+    assert "unknown: line 7600 (12 mm) and line 7601 (41 mm)." in message
+    assert "volume_mm3=Lesion_vol" in message
+    scans = table.drop_duplicates(["Pt_hashID", "T_days"]).sort_values("T_days")
     flags = column(db, "SELECT unnest(flags) FROM structure_metrics")
     assert column(db, "SELECT count(*) FROM structure_metrics") == [len(scans)]
     assert flags.count("vanished") == (scans["Lesion_diam"] == 0).sum()

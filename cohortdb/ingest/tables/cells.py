@@ -20,6 +20,8 @@ class Cells:
     kinds: tuple[FileKind, ...]
     """The kinds of file that give such values."""
     noun: str = "value"
+    narrowed_by: tuple[str, ...] = ()
+    """The columns that tie a value to one lesion or visit. They are NULL where it holds for the patient."""
 
     def resemble(self, target: Target, old: Reading) -> bool:
         """Tell whether the new table has at least half of the old one's patients, and half of its subjects."""
@@ -72,13 +74,17 @@ class Cells:
 
     @property
     def _is_same_cell(self) -> str:
-        is_same_patient = f"{_without_zeros('old.patient_id')} = {_without_zeros('new.patient_id')}"
-        return f"{is_same_patient} AND lower(old.{self.subject}) = lower(new.{self.subject})"
+        conditions = [
+            f"{_without_zeros('old.patient_id')} = {_without_zeros('new.patient_id')}",
+            f"lower(old.{self.subject}) = lower(new.{self.subject})",
+            *(f"old.{column} IS NOT DISTINCT FROM new.{column}" for column in self.narrowed_by),
+        ]
+        return " AND ".join(conditions)
 
     def _take_precedence(self, target: Target, rivals: Sequence[Rival], rank: str, *, is_same_value: bool) -> None:
         if not rivals:
             return
-        keys = f"patient_id, lower({self.subject}) AS {self.subject}"
+        keys = ", ".join(["patient_id", f"lower({self.subject}) AS {self.subject}", *self.narrowed_by])
         condition = self._is_same_cell
         if is_same_value:
             keys += f", {self.value}"
@@ -93,7 +99,13 @@ class Cells:
         )
 
 
-CLINICAL_CELLS = Cells("clinical_values", subject="name", value="value", kinds=(FileKind.CLINICAL, FileKind.SIZES))
+CLINICAL_CELLS = Cells(
+    "clinical_values",
+    subject="name",
+    value="value",
+    kinds=(FileKind.CLINICAL, FileKind.SIZES),
+    narrowed_by=("lesion", "scan_time"),
+)
 VOLUME_CELLS = Cells("reference_volumes", subject="roi_name", value="volume_cm3", kinds=(FileKind.VOLUMES,))
 SCAN_CELLS = Cells("listed_scans", subject="scan_time", value="lesion_hashes", kinds=(FileKind.SIZES,), noun="scan")
 CELLS = (CLINICAL_CELLS, VOLUME_CELLS, SCAN_CELLS)

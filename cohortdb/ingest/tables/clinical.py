@@ -15,9 +15,9 @@ from cohortdb.ingest import matching
 from cohortdb.ingest.options import IngestOptions, ReadAs
 from cohortdb.ingest.tables.cells import CLINICAL_CELLS
 from cohortdb.ingest.tables.reader import Loaded, Rival, TableReader, Target
-from cohortdb.readers.clinical import ClinicalTable, read_clinical
-from cohortdb.readers.column_roles import ColumnRole
-from cohortdb.readers.patient_tables import PatientFinder
+from cohortdb.ingest.withheld import Withheld
+from cohortdb.readers.clinical import ClinicalTable, KeyedColumn, read_clinical
+from cohortdb.readers.levels import Level
 from cohortdb.readers.sheets import Sheet
 from cohortdb.readers.typed_columns import Column, SqlType
 from cohortdb.store import Connection
@@ -25,7 +25,7 @@ from cohortdb.store.connection import Setting
 from cohortdb.store.models import ClinicalColumn, ClinicalValue, Patient, Reading
 from cohortdb.store.views import part
 
-_CELL = pa.schema(dict.fromkeys(("patient_id", "name", "value"), pa.string()))
+_CELL = pa.schema(dict.fromkeys(("patient_id", "lesion", "scan_time", "name", "value"), pa.string()))
 _INSERT_CELLS = (
     "INSERT INTO clinical_values BY NAME SELECT *, $1 AS reading_id, $2 AS dataset, $1 AS precedence FROM cells"
 )
@@ -35,7 +35,7 @@ _INCOMPLETE = 0
 
 
 class ClinicalReader(TableReader):
-    """One row per patient, read only under --as clinical."""
+    """One row per patient, lesion or visit, read only under --as clinical."""
 
     name = "clinical"
     version = 2
@@ -46,14 +46,16 @@ class ClinicalReader(TableReader):
     def __init__(self, table: ClinicalTable) -> None:
         self._columns = ClinicalColumns(table)
         self._id_column = table.id_column
+        self._key_columns = list(table.key_columns)
         self._n_columns = len(table.columns)
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
         if options.read_as is not ReadAs.CLINICAL:
             return None
-        finder = PatientFinder(patient_ids, options.named_columns.get(ColumnRole.PATIENT))
-        table = read_clinical(sheets, finder, options.keep_columns or ())
+        table = read_clinical(sheets, patient_ids, options.named_columns, options.keep_columns or ())
+        if not table.columns and not table.left_out:
+            raise InputError("it has no column besides the patient, the lesion and the time")
         if not table.columns:
             raise InputError(
                 f"its only columns, {listed(table.left_out)}, look identifying. --keep-column NAME imports one"
@@ -82,12 +84,16 @@ class ClinicalReader(TableReader):
         given_ids = self._columns.patient_ids
         lists = {
             "Patient IDs": [self._id_column],
+            "Read": self._key_columns,
             **about_columns,
             "Matched in spite of lost leading zeros": [
                 f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
             ],
             "In the table, but without contours": [given for given in given_ids if given not in own_id_of],
             "With contours, but not in the table": sorted(set(present) - set(own_id_of.values())),
+            "These rows match no lesion or scan": matching.unmatched_clinical_rows(
+                connection, target.reading.reading_id
+            ),
         }
         details = [f"{heading}: {listed(names)}." for heading, names in lists.items() if names]
         summary = (
@@ -98,7 +104,7 @@ class ClinicalReader(TableReader):
 
 
 class ClinicalColumns:
-    """The columns that a table adds to the `clinical` view. A table of sizes can have them too."""
+    """The columns that a table adds to the clinical views. A table of sizes can have them too."""
 
     def __init__(self, table: ClinicalTable) -> None:
         self._table = table
@@ -109,11 +115,11 @@ class ClinicalColumns:
         if not self._table.columns:
             return
         reading = target.reading
-        is_kept = [not target.withheld.has_row_of(patient_id) for patient_id in self._table.patient_ids]
-        self.patient_ids = list(compress(self._table.patient_ids, is_kept))
+        self.patient_ids = [given for given in self._table.patient_ids if not target.withheld.has_row_of(given)]
         columns = []
         cells = []
-        for position, column in enumerate(self._table.columns):
+        for position, keyed in enumerate(self._table.columns):
+            column = keyed.column
             has_values = any(value is not None for value in column.values)
             columns.append(
                 ClinicalColumn(
@@ -124,15 +130,29 @@ class ClinicalColumns:
                     is_identifying=column.name in self._table.kept_on_request,
                 )
             )
-            kept_values = list(compress(column.values, is_kept))
-            if column.sql_type is SqlType.VARCHAR:
-                kept_values = [value and target.withheld.blank(value) for value in kept_values]
-            cells.append(pa.table([self.patient_ids, [column.name] * len(kept_values), kept_values], schema=_CELL))
+            cells.append(self._cells(keyed, target.withheld))
         # The values are in Arrow now, and a wide table's would otherwise stay in memory twice.
-        self._table = replace(self._table, columns=[replace(column, values=()) for column in self._table.columns])
+        emptied = [replace(keyed, column=replace(keyed.column, values=()), keys=()) for keyed in self._table.columns]
+        self._table = replace(self._table, columns=emptied)
         target.connection.add(columns)
         with target.connection.staged("cells", pa.concat_tables(cells)):
             target.connection.execute(_INSERT_CELLS, reading.reading_id, reading.dataset)
+
+    def _cells(self, keyed: KeyedColumn, withheld: Withheld) -> pa.Table:
+        kept_ids = set(self.patient_ids)
+        is_kept = [key.patient_id in kept_ids for key in keyed.keys]
+        keys = list(compress(keyed.keys, is_kept))
+        values = list(compress(keyed.column.values, is_kept))
+        if keyed.column.sql_type is SqlType.VARCHAR:
+            values = [value and withheld.blank(value) for value in values]
+        cells = {
+            "patient_id": [key.patient_id for key in keys],
+            "lesion": [key.lesion and withheld.blank(key.lesion) for key in keys],
+            "scan_time": [key.scan_time for key in keys],
+            "name": [keyed.column.name] * len(keys),
+            "value": values,
+        }
+        return pa.table(cells, schema=_CELL)
 
     def finish(self, target: Target, corrected: Sequence[Rival], others: Sequence[Rival]) -> dict[str, list[str]]:
         """Rank the values, and erase the columns that are no longer given. Gives lists to show, by their headings."""
@@ -141,17 +161,26 @@ class ClinicalColumns:
         erased = _erase_dropped_columns(connection, target.reading.reading_id)
         vanished = [rival.reading.reading_id for rival in others if rival.is_nowhere]
         erased += _erase_columns(connection, _editions(connection, vanished), self._table.left_out)
+        columns = [keyed.column for keyed in self._table.columns]
         return {
-            "Columns": [f"{column.name} ({column.sql_type})" for column in self._table.columns],
-            "Words that became NULL": [_words_text(column) for column in self._table.columns if column.words],
+            **self._names_by_level(),
+            "Words that became NULL": [_words_text(column) for column in columns if column.words],
             "Kept as text, since some cells are not numbers or dates": [
-                f"{column.name} ({listed(column.obstacles, _EXAMPLES_SHOWN)})"
-                for column in self._table.columns
-                if column.obstacles
+                f"{column.name} ({listed(column.obstacles, _EXAMPLES_SHOWN)})" for column in columns if column.obstacles
             ],
             "Left out, since they look identifying (--keep-column NAME imports one)": list(self._table.left_out),
             "No longer imported, and erased from the earlier table": erased,
         }
+
+    def _names_by_level(self) -> dict[str, list[str]]:
+        has_levels = any(keyed.level is not Level.PATIENT for keyed in self._table.columns)
+        lists = {}
+        for level in Level:
+            columns = [keyed.column for keyed in self._table.columns if keyed.level is level]
+            heading = f"Columns for each {level}" if has_levels else "Columns"
+            if columns:
+                lists[heading] = [f"{column.name} ({column.sql_type})" for column in columns]
+        return lists
 
 
 def _words_text(column: Column) -> str:

@@ -36,7 +36,7 @@ class SizesReader(TableReader):
     """One row per patient, lesion and scan, read only under --as sizes."""
 
     name = "sizes"
-    version = 1
+    version = 2
     kind = FileKind.SIZES
     other_rival_kinds = (FileKind.CLINICAL,)
     options_used = ("keep_columns", "columns", "encoding", "species")

@@ -43,7 +43,7 @@ class ClinicalValue(Base):
     """One cell of a clinical table. The `clinical` view turns these back into typed columns."""
 
     __tablename__ = "clinical_values"
-    __mapper_args__ = {"primary_key": ["reading_id", "patient_id", "name"]}  # noqa: RUF012
+    __mapper_args__ = {"primary_key": ["reading_id", "patient_id", "name", "lesion", "scan_time"]}  # noqa: RUF012
     reading_id: Mapped[int] = mapped_column(ForeignKey("readings.reading_id"))
     dataset: Mapped[str]
     patient_id: Mapped[str]
@@ -53,7 +53,7 @@ class ClinicalValue(Base):
     precedence: Mapped[int]
     """Where tables disagree, the highest counts."""
     lesion: Mapped[str | None] = mapped_column(default=None)
-    """The name of the lesion that it is about. NULL if it holds for all of them."""
+    """The name of the lesion that it is about, in lower case. NULL if it holds for all of them."""
     scan_time: Mapped[str | None] = mapped_column(default=None)
     """The date or the day of the visit that it is about. NULL if it holds for all of them."""
 

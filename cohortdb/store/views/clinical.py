@@ -1,4 +1,4 @@
-"""The `clinical` view, whose columns are whatever the user imported."""
+"""The views `clinical` and `lesion_clinical`, whose columns are whatever the user imported."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,16 @@ KEY_MEANINGS = {
     "dataset": "The label that the table was ingested under.",
     "patient_id": "The patient's ID, spelt as in structure_metrics where they have contours.",
 }
+STRUCTURE_ID = "structure_id"
+
+_IS_OF_PATIENT = "(lesion IS NULL AND scan_time IS NULL)"
+_TURN = "precedence * 1000000000::BIGINT + reading_id"
+
+
+def sole_value(column: str) -> str:
+    """Give SQL for an aggregate: the value that all rows share. It is NULL if any row has another, or none."""
+    return f"CASE WHEN count({column}) = count(*) AND min({column}) = max({column}) THEN min({column}) END"
+
 
 # A column that a correction has emptied keeps its earlier type, so that the rules on it still work.
 _COLUMNS = f"""
@@ -18,11 +28,19 @@ _COLUMNS = f"""
             list(DISTINCT sql_type) FILTER (is_current AND sql_type IS NOT NULL),
             [coalesce(arg_max(sql_type, reading_id), 'VARCHAR')]
         ),
-        bool_or(is_identifying), count(*) FILTER (is_current)
+        bool_or(is_identifying), count(*) FILTER (is_current),
+        bool_or(has_patient_cells IS NOT false) FILTER (is_current),
+        bool_or(has_other_cells IS true) FILTER (is_current)
     FROM (
         SELECT *, reading_id IN (SELECT reading_id FROM {part("current_readings")}) AS is_current
         FROM clinical_columns JOIN readings USING (reading_id)
     )
+    LEFT JOIN (
+        SELECT reading_id, name, bool_or({_IS_OF_PATIENT}) AS has_patient_cells,
+            bool_or(NOT {_IS_OF_PATIENT}) AS has_other_cells
+        FROM clinical_values WHERE reading_id IN (SELECT reading_id FROM clinical_values WHERE NOT {_IS_OF_PATIENT})
+        GROUP BY ALL
+    ) USING (reading_id, name)
     GROUP BY lower(name) HAVING bool_or(is_current AND (len($1) = 0 OR dataset IN $1))
     ORDER BY min([reading_id, position]) FILTER (is_current)
 """
@@ -31,14 +49,33 @@ _COLUMNS = f"""
 _ROWS = f"""
     WITH cells AS NOT MATERIALIZED (
         SELECT cells.dataset, coalesce(patients.patient_id, cells.patient_id) AS patient_id, number, is_shared, value,
-            precedence * 1000000000::BIGINT + reading_id AS turn
+            {_TURN} AS turn
         FROM clinical_values AS cells JOIN ({{columns}}) AS columns(key, number, is_shared) ON key = lower(name)
         LEFT JOIN patients USING (pseudonym)
-        WHERE reading_id IN (SELECT reading_id FROM {part("current_readings")})
+        WHERE {_IS_OF_PATIENT} AND reading_id IN (SELECT reading_id FROM {part("current_readings")})
     )
     SELECT dataset, patient_id, list(number) AS numbers, list(value) AS texts FROM (
         SELECT dataset, patient_id, number, value FROM cells WHERE NOT is_shared
         UNION ALL SELECT dataset, patient_id, number, arg_max_null(value, turn) FROM cells WHERE is_shared GROUP BY ALL
+    ) GROUP BY ALL
+"""
+# The most specific cell counts, then the one of highest precedence, then the one under the outline's own name.
+# If two names of one lesion are left and disagree, the value is unknown.
+_LESION_ROWS = f"""
+    WITH best_cells AS (
+        SELECT structure_id, number, value FROM clinical_values AS cells
+        JOIN ({{columns}}) AS columns(key, number) ON key = lower(name)
+        JOIN {part("clinical_matches")} AS found ON found.pseudonym = cells.pseudonym
+            AND found.lesion IS NOT DISTINCT FROM cells.lesion AND found.scan_time IS NOT DISTINCT FROM cells.scan_time
+        WHERE reading_id IN (SELECT reading_id FROM {part("current_readings")})
+        QUALIFY 1 = rank() OVER (
+            PARTITION BY structure_id, number
+            ORDER BY cells.lesion IS NOT NULL AND cells.scan_time IS NOT NULL DESC, {_TURN} DESC,
+                cells.lesion IS NOT DISTINCT FROM own_name DESC
+        )
+    )
+    SELECT structure_id, list(number) AS numbers, list(value) AS texts FROM (
+        SELECT structure_id, number, {sole_value("value")} AS value FROM best_cells GROUP BY structure_id, number
     ) GROUP BY ALL
 """
 _NO_ROWS = "SELECT dataset, patient_id FROM clinical_values WHERE false"
@@ -53,6 +90,10 @@ class Column:
     sql_type: str
     is_identifying: bool
     n_tables: int
+    is_of_patients: bool
+    """Whether a table gives it for whole patients. Only then is it in the view `clinical`."""
+    is_of_lesions: bool
+    """Whether a table gives it for single lesions or visits."""
 
     @property
     def is_text(self) -> bool:
@@ -61,26 +102,56 @@ class Column:
 
 def clinical_columns(connection: Connection, datasets: Sequence[str] = ()) -> list[Column]:
     """List the columns of the clinical tables that count, in these datasets or in all."""
-    return [
-        Column(name, key, _common_type(set(types)), is_identifying, n_tables)
-        for name, key, types, is_identifying, n_tables in connection.rows(_COLUMNS, list(datasets))
-    ]
+    rows = connection.rows(_COLUMNS, list(datasets))
+    return [Column(name, key, _common_type(set(types)), *facts) for name, key, types, *facts in rows]
 
 
-def clinical_view(connection: Connection) -> View:
-    """Build the view from today's columns."""
+def clinical_views(connection: Connection) -> list[View]:
+    """Build both views from today's columns, in the order in which to create them."""
     columns = clinical_columns(connection)
+    return [_patient_view([column for column in columns if column.is_of_patients]), _lesion_view(columns)]
+
+
+def _patient_view(columns: Sequence[Column]) -> View:
     selected = list(KEY_MEANINGS)
     numbered = []
     for number, column in enumerate(columns):
-        selected.append(f"texts[list_position(numbers, {number})]::{column.sql_type} AS {identifier(column.name)}")
+        selected.append(f"{_listed_value(number, column)} AS {identifier(column.name)}")
         numbered.append(f"({literal(column.key)}, {number}, {column.n_tables > 1})")
     query = _NO_ROWS
     if columns:
         rows = _ROWS.replace("{columns}", f"VALUES {', '.join(numbered)}")
-        query = f"SELECT {', '.join(selected)} FROM ({rows}) AS patient_cells"
+        query = f"SELECT {', '.join(selected)} FROM ({rows}) AS cells"
     meanings = KEY_MEANINGS | {column.name: "Imported from a clinical table." for column in columns}
     return View("clinical", "One row per patient in an imported clinical table.", query, meanings)
+
+
+def _lesion_view(columns: Sequence[Column]) -> View:
+    selected = ["patients.dataset", "patients.patient_id", "outlines.structure_id"]
+    meanings = KEY_MEANINGS | {STRUCTURE_ID: "The outline, as in structure_metrics."}
+    numbered = []
+    for number, column in enumerate(columns):
+        if column.key == STRUCTURE_ID:
+            continue
+        value = f"clinical.{identifier(column.name)}" if column.is_of_patients else "NULL"
+        if column.is_of_lesions:
+            has_own = f"list_contains(cells.numbers, {number})"
+            value = f"CASE WHEN {has_own} THEN {_listed_value(number, column)} ELSE {value} END"
+            numbered.append(f"({literal(column.key)}, {number})")
+        selected.append(f"{value} AS {identifier(column.name)}")
+        meanings[column.name] = "Imported: the value of this lesion and scan, or else of the patient."
+    query = f"""
+        SELECT {", ".join(selected)} FROM lesion_outlines AS outlines JOIN patients USING (pseudonym)
+        LEFT JOIN clinical ON clinical.dataset = patients.dataset AND clinical.patient_id = patients.patient_id
+    """
+    if numbered:
+        rows = _LESION_ROWS.replace("{columns}", f"VALUES {', '.join(numbered)}")
+        query += f"LEFT JOIN ({rows}) AS cells ON cells.structure_id = outlines.structure_id"
+    return View("lesion_clinical", "One row per outline of a lesion, with all clinical columns.", query, meanings)
+
+
+def _listed_value(number: int, column: Column) -> str:
+    return f"cells.texts[list_position(cells.numbers, {number})]::{column.sql_type}"
 
 
 def _common_type(types: set[str]) -> str:
