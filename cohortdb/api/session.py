@@ -96,7 +96,9 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
                 connection, {column.key for column in columns if column.is_text} - was_text
             )
         has_other_columns = update_registry_view(connection)  # then the views of the cohorts have them too
-        catalogue.refresh_all(connection, None if has_other_columns else dataset)
+        by_lesion_before = {column.key for column in columns_before if column.is_of_lesions}
+        has_other_joins = by_lesion_before != {column.key for column in columns if column.is_of_lesions}
+        catalogue.refresh_all(connection, None if has_other_columns or has_other_joins else dataset)
         connection.set(Setting.LAST_CHANGE, secrets.token_hex(8))
 
 

@@ -75,7 +75,7 @@ def _existing(session: Session, plan: Plan) -> Existing:
         return Existing(
             datasets=connection.scalars(select(Import.dataset).distinct()),
             cohorts=catalogue.names(connection),
-            clinical_columns=connection.column("DESCRIBE clinical"),
+            clinical_columns=connection.column("DESCRIBE lesion_clinical"),
         )
 
 

@@ -7,9 +7,10 @@ import duckdb
 from sqlalchemy import delete, func, select, update
 
 from cohortdb.cohorts import conditions
-from cohortdb.cohorts.criteria import Where
+from cohortdb.cohorts.criteria import Age, Sex, Where
 from cohortdb.cohorts.definition import Definition, check_name
 from cohortdb.cohorts.kinds import KINDS, CohortKind
+from cohortdb.cohorts.rule import KindName
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.file_kinds import FileKind
@@ -105,8 +106,10 @@ def refresh(connection: Connection, selection: Selection, *, with_views: bool) -
         summary = selection.summary(connection)
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         cause = str(error).split("\n\nLINE")[0]
+        keywords = [keyword for rule in (Where, Age, Sex) for keyword in selection.definition[rule].given()]
+        options = " or ".join(map(spelt, keywords or ["where"]))
         raise CohortDBError(
-            f"The {spelt('where')} of cohort {selection.name} would fail, so nothing was changed. {cause}"
+            f"The {options} of cohort {selection.name} would fail, so nothing was changed. {cause}"
         ) from None
     _update(connection, selection.name, members_hash=summary.members_hash, n_members=summary.n_members)
     _rehash_columns_of_runs(connection, selection)
@@ -183,6 +186,8 @@ def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) 
         file_kinds = [*file_kinds, FileKind.CONTOURS]
     held = [kind for kind in KINDS.values() if kind.file_kind in file_kinds]
     wanted = [KINDS[name] for name in asked.kinds_asked()] or held
+    if len(wanted) > 1 and (asked[Age].age or asked[Sex].sex):  # as in version 0.1, where only cases had these
+        return KINDS[KindName.REGISTRY]
     if len(wanted) > 1:
         choices = " or ".join(spelt("kind", kind.name.value) for kind in wanted)
         raise UsageError(f"There are both contours and registry cases. Add {choices}.")

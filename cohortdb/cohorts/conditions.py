@@ -21,7 +21,7 @@ Node = dict[str, Any]
 
 MAX_LENGTH = 100_000
 _PREFIX = "SELECT 1 WHERE "
-_READABLE_VIEWS = ("structure_metrics", "lesions", "registry_cases", "clinical", "source_files")
+_READABLE_VIEWS = ("structure_metrics", "lesions", "registry_cases", "clinical", "lesion_clinical", "source_files")
 _FORBIDDEN_NODES = ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER")
 _ORDERINGS = (
     "COMPARE_LESSTHAN",
@@ -82,6 +82,15 @@ def column_names(condition: str) -> list[str]:
     """List the columns that a condition uses."""
     names = [node["column_names"][-1] for node in _nodes(_parse(condition)) if node.get("type") == "COLUMN_REF"]
     return list(dict.fromkeys(names))
+
+
+def with_view(condition: str, name: str, view: str) -> str:
+    """Write one column of a condition as VIEW.NAME."""
+    if name not in condition.casefold():
+        return condition
+    tree = _parse(condition)
+    _qualify(tree, {name: view})
+    return _spell(tree)
 
 
 def columns_asked_for(condition: str) -> Iterator[str]:

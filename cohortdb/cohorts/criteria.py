@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, model_va
 
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM, PAPERS_CANCERS
 from cohortdb.cancers.codes import Codes, parse_histologies, parse_sites
-from cohortdb.cohorts import cancer_rules, conditions
+from cohortdb.cohorts import age_and_sex, cancer_rules, conditions
 from cohortdb.cohorts.columns import IS_FROM_TABLE, case, choice, tumour
 from cohortdb.cohorts.rule import Criterion, Rule, RuleKey, Unit
 from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
@@ -84,7 +84,8 @@ class LesionChoice(Criterion):
             )
         if self.scan != NamedScan.FIRST:
             label = "At the last scan" if self.scan == NamedScan.LAST else f"At scan {self.scan}"
-            yield Rule(RuleKey.SCAN, label, tumour.structure_id.is_not(None), sa.literal_column("lesions.scan_number"))
+            scan_number: sa.ColumnElement[int] = sa.literal_column("structure_metrics.lesions.scan_number")
+            yield Rule(RuleKey.SCAN, label, tumour.structure_id.is_not(None), scan_number)
         yield Rule(RuleKey.PRESENT, "Has not vanished", ~choice("has_gone"), is_quiet=True)
 
 
@@ -182,6 +183,14 @@ class Histology(Criterion):
 
 class Sex(Criterion):
     sex: Annotated[str | None, one_of(["female", "male"]), Option("Only this sex.", "female|male")] = None
+    sex_columns: tuple[str, ...] = ()
+    """For measured tumours, the clinical column that was found in each dataset."""
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.sex:
+            cell = age_and_sex.cell_of(definition.datasets, self.sex_columns)
+            label = f"{self.sex.capitalize()} {age_and_sex.source_text(self.sex_columns)}"
+            yield Rule("sex", label, age_and_sex.has_sex(cell, self.sex), cell)
 
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
         if self.sex:
@@ -190,6 +199,14 @@ class Sex(Criterion):
 
 class Age(Criterion):
     age: Annotated[OptionalSpan, Option("Such as 70, or 68-72.", "YEARS")] = None
+    age_columns: tuple[str, ...] = ()
+    """For measured tumours, the clinical column that was found in each dataset."""
+
+    def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
+        if self.age:
+            cell = age_and_sex.cell_of(definition.datasets, self.age_columns)
+            label = f"Aged {self.age} {age_and_sex.source_text(self.age_columns)}"
+            yield Rule(RuleKey.AGE, label, age_and_sex.is_aged(cell, self.age), cell)
 
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
         if self.age:
@@ -216,16 +233,22 @@ class Where(Criterion):
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         for number, condition in enumerate(self.where, 1):
-            yield Rule(
-                f"where_{number}",
-                f"Where {conditions.readable(condition)}",
-                sa.literal_column(f"({condition})::BOOLEAN"),
-                sa.literal_column(conditions.values_shown(condition)),
-                masked_label=f"Where {conditions.readable(conditions.masked(condition))}",
-            )
+            # A clinical column can be named Lesions, as is the source of `lesions.day`.
+            yield _where_rule(number, condition, conditions.with_view(condition, "lesions", "clinical"))
 
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
-        return self.for_tumours(definition)
+        for number, condition in enumerate(self.where, 1):
+            yield _where_rule(number, condition, condition)
+
+
+def _where_rule(number: int, condition: str, sql: str) -> Rule:
+    return Rule(
+        f"where_{number}",
+        f"Where {conditions.readable(condition)}",
+        sa.literal_column(f"({sql})::BOOLEAN"),
+        sa.literal_column(conditions.values_shown(sql)),
+        masked_label=f"Where {conditions.readable(conditions.masked(condition))}",
+    )
 
 
 class SingleGtv(Criterion):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.criteria import HasVolume, LesionChoice
-from cohortdb.cohorts.kinds.tumours import clinical_as_json
+from cohortdb.cohorts.kinds.clinical_values import candidates_with_clinical
 from cohortdb.cohorts.pairing import paired_rows
 from cohortdb.cohorts.rule import Rule, Unit
 from cohortdb.cohorts.selection import Selection
@@ -121,24 +121,31 @@ def _unit(selection: Selection) -> Unit:
 
 
 def _differences(connection: Connection, old: Selection, new: Selection) -> Iterator[Difference]:
-    before = connection.records(old.candidates(connection))
-    after = connection.records(new.candidates(connection))
+    assert old.frozen
+    clinical_names = list(old.frozen.clinical_columns or ())
+    before = _candidates(connection, old, clinical_names)
+    after = _candidates(connection, new, clinical_names)
     is_by_lesion = Unit.LESION in (_unit(old), _unit(new))
     redrawn = _patients_with_other_sets(connection, old, before)
-    changed_clinical = _changed_clinical_columns(connection, old)
     for row_before, row_after in paired_rows(before, after, is_by_lesion=is_by_lesion):
         was = _Side(old, row_before)
         now = _Side(new, row_after)
         row = row_after if row_after.get("structure_id") else row_before or row_after
         pseudonym = row["pseudonym"]
         changed_columns = [name for name in new.kind.fitted_columns if was.row.get(name) != now.row.get(name)]
-        changed_columns += changed_clinical.get(pseudonym, [])
+        changed_columns += _changed_clinical_columns(was.row, now.row, clinical_names)
         change = _change(was, now, changed_columns)
         if change:
             cause, detail = _explain(was, now, redrawn, changed_columns)
             if is_by_lesion:
                 detail = ": ".join(filter(None, (row["roi_name"], detail)))
             yield Difference(row["patient_id"], pseudonym, change.value, str(cause), detail)
+
+
+def _candidates(connection: Connection, selection: Selection, clinical_names: Sequence[str]) -> Sequence[Candidate]:
+    """Load the candidates with their clinical values as JSON, in which a date equals the same date as text."""
+    candidates = candidates_with_clinical(connection, selection, clinical_names)
+    return connection.records(f"SELECT * REPLACE (to_json(clinical) AS clinical) FROM ({candidates})")
 
 
 def _patients_with_other_sets(connection: Connection, old: Selection, before: Sequence[Candidate]) -> set[str]:
@@ -213,20 +220,8 @@ def _causes(was: _Side, now: _Side, redrawn: set[str]) -> Iterator[Cause]:
         yield Cause.CHANGED_RULE
 
 
-def _changed_clinical_columns(connection: Connection, old: Selection) -> dict[str, list[str]]:
-    """Give, by pseudonym, the frozen clinical columns in which a patient now has another value."""
-    assert old.frozen
-    frozen_names = list(old.frozen.clinical_columns or ())
-    live_names = [column.name for column in clinical_columns(connection)]
-    query = f"""
-        SELECT pseudonym, frozen.clinical_values, live.clinical_values FROM snapshot_rows AS frozen
-        LEFT JOIN ({clinical_as_json(live_names)}) AS live
-            ON live.dataset = (row_values ->> 'dataset') AND live.patient_id = (row_values ->> 'patient_id')
-        WHERE cohort = ?
-    """
-    changed = {}
-    for pseudonym, frozen_json, live_json in connection.rows(query, old.name):
-        frozen = json.loads(frozen_json or "{}")
-        live = {name.lower(): value for name, value in json.loads(live_json or "{}").items()}
-        changed[pseudonym] = [name for name in frozen_names if frozen.get(name) != live.get(name.lower())]
-    return changed
+def _changed_clinical_columns(before: Candidate, after: Candidate, names: Sequence[str]) -> list[str]:
+    """Give the frozen clinical columns in which a member now has another value."""
+    frozen = json.loads(before.get("clinical") or "{}")
+    live = {name.lower(): value for name, value in json.loads(after.get("clinical") or "{}").items()}
+    return [name for name in names if frozen.get(name) != live.get(name.lower())]

@@ -57,7 +57,7 @@ class Selection:
     def candidates(self, connection: Connection) -> str:
         """Give SQL for one row per patient, per lesion, or per group of like registry cases."""
         if not self.frozen and not self.kind.keeps_live_snapshot:
-            return self.kind.live_candidates(self)
+            return self.kind.live_candidates(connection, self)
         types = self.kind.candidate_types(connection, self)
         types |= {rule.column: "BOOLEAN" for rule in self.rules}
         return (
@@ -79,7 +79,7 @@ class Selection:
         connection.execute("DELETE FROM snapshot_rows WHERE cohort = ?", name)
         connection.execute(
             "INSERT INTO snapshot_rows BY NAME SELECT ? AS cohort, row_number() OVER () AS position, * "
-            f"FROM ({self.kind.snapshot_rows(self, frozen)})",
+            f"FROM ({self.kind.snapshot_rows(connection, self, frozen)})",
             name,
         )
 

@@ -71,7 +71,7 @@ class CohortKind(ABC):
         """Tell whether a write to a dataset can change a live cohort."""
 
     @abstractmethod
-    def live_candidates(self, selection: Selection) -> str:
+    def live_candidates(self, connection: Connection, selection: Selection) -> str:
         """Give SQL for today's candidates, with a column for each rule's outcome."""
 
     @abstractmethod
@@ -79,7 +79,7 @@ class CohortKind(ABC):
         """Give the SQL type of each stored column of a candidate, apart from the rules' outcomes."""
 
     @abstractmethod
-    def snapshot_rows(self, selection: Selection, frozen: Frozen | None) -> str:
+    def snapshot_rows(self, connection: Connection, selection: Selection, frozen: Frozen | None) -> str:
         """Give SQL for today's candidates as rows of the table `snapshot_rows`."""
 
     def freeze(self, connection: Connection, selection: Selection) -> Frozen:

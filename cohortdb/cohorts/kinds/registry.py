@@ -91,7 +91,7 @@ class RegistryKind(CohortKind):
     def can_change_with(self, definition: Definition, dataset: str) -> bool:
         return dataset in definition.datasets or bool(definition[Where].where)  # a condition can read other datasets
 
-    def live_candidates(self, selection: Selection) -> str:
+    def live_candidates(self, connection: Connection, selection: Selection) -> str:
         outcomes = [f"{as_sql(rule.condition)} AS {rule.column}" for rule in selection.rules]
         # Sizes and ages are kept only where a fit can use them.
         is_used = selection.passes(self.rules_that_fits_ignore)
@@ -110,8 +110,9 @@ class RegistryKind(CohortKind):
     def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
         return _GROUPED_BY | _TOTALS
 
-    def snapshot_rows(self, selection: Selection, frozen: Frozen | None) -> str:
-        return f"SELECT to_json(candidate) AS row_values FROM ({self.live_candidates(selection)}) AS candidate"
+    def snapshot_rows(self, connection: Connection, selection: Selection, frozen: Frozen | None) -> str:
+        candidates = self.live_candidates(connection, selection)
+        return f"SELECT to_json(candidate) AS row_values FROM ({candidates}) AS candidate"
 
     def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
         """Give the view of a live cohort. A frozen one keeps counts rather than cases, so it has none."""

@@ -1,6 +1,5 @@
 """Cohorts of measured tumours: one candidate for each patient, or for each lesion."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 import sqlalchemy as sa
 
-from cohortdb.cohorts import conditions
+from cohortdb.cohorts import age_and_sex, conditions
 from cohortdb.cohorts.columns import as_sql, tumour
-from cohortdb.cohorts.criteria import HasVolume, LesionChoice, Species, Where
+from cohortdb.cohorts.criteria import Age, HasVolume, LesionChoice, Sex, Species, Where
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen
-from cohortdb.cohorts.kinds import measuring_text
+from cohortdb.cohorts.kinds import clinical_values, measuring_text
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.kinds.tumour_rows import CHOICE_TYPES, LESION_TYPES, tumour_rows
 from cohortdb.cohorts.rule import KindName, Rule, RuleKey, Unit
@@ -25,9 +24,9 @@ from cohortdb.flags import Flag
 from cohortdb.readers.decisions import Verdict
 from cohortdb.species import UNKNOWN
 from cohortdb.spelling import spelt
-from cohortdb.store import Connection, identifier, literal
+from cohortdb.store import Connection, literal
 from cohortdb.store.views import View, fixed_views, part, read_sql
-from cohortdb.store.views.clinical import KEY_MEANINGS, clinical_columns
+from cohortdb.store.views.clinical import clinical_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +44,7 @@ class TumourKind(CohortKind):
     member_noun = "contoured tumour"
 
     base_view = "structure_metrics"
-    where_views = ("structure_metrics", "clinical")
+    where_views = ("structure_metrics", "clinical", "lesion_clinical")
     qualified_columns: ClassVar[Mapping[str, str]] = dict.fromkeys(LESION_TYPES, "lesions")
     has_patients = True
     keeps_live_snapshot = False
@@ -79,8 +78,12 @@ class TumourKind(CohortKind):
         return rules
 
     def completed(self, connection: Connection, definition: Definition) -> Definition:
-        """Keep the cohort to the one species that its datasets hold, unless it names its species."""
+        """Keep the cohort to the one species that its datasets hold, unless it names its species.
+
+        Also find the clinical columns of its age and sex, so that a later table cannot change which are meant.
+        """
         _refuse_where_that_chooses(definition)
+        definition = _with_columns_of_age_and_sex(connection, definition)
         if definition[Species].species:
             return definition
         held = _species_in(connection, definition)
@@ -102,16 +105,16 @@ class TumourKind(CohortKind):
     def can_change_with(self, definition: Definition, dataset: str) -> bool:
         return True  # review decisions can be ingested into any dataset
 
-    def live_candidates(self, selection: Selection) -> str:
-        definition = selection.definition
+    def live_candidates(self, connection: Connection, selection: Selection) -> str:
         outcomes = []
         for rule in selection.rules:
             outcomes.append(f"{as_sql(rule.condition)} AS {rule.column}")
             outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
-        clinical = "LEFT JOIN clinical USING (dataset, patient_id)" if definition[Where].where else ""
+        clinical = clinical_values.join_for_rules(connection, selection, _names_used(selection.definition))
         return f"""
             SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (pseudonym, lesions, lesion_choice),
-                unnest(lesions), {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)}, {", ".join(outcomes)}
+                unnest(structure_metrics.lesions),
+                {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)}, {", ".join(outcomes)}
             FROM ({_patients(selection)}) AS pooled
             LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (pseudonym)
             {clinical}
@@ -122,19 +125,18 @@ class TumourKind(CohortKind):
         types = _column_types(connection) | selection.frozen.columns  # a column that is new since then is NULL
         return types | {rule.value_column: "VARCHAR" for rule in selection.rules}
 
-    def snapshot_rows(self, selection: Selection, frozen: Frozen | None) -> str:
+    def snapshot_rows(self, connection: Connection, selection: Selection, frozen: Frozen | None) -> str:
         assert frozen
+        candidates = clinical_values.candidates_with_clinical(connection, selection, frozen.clinical_columns or ())
         return f"""
-            SELECT pseudonym, to_json(candidate) AS row_values, clinical_values
-            FROM ({self.live_candidates(selection)}) AS candidate
-            LEFT JOIN ({clinical_as_json(list(frozen.clinical_columns or ()))}) USING (dataset, patient_id)
+            SELECT pseudonym, to_json(struct_pack(*COLUMNS(* EXCLUDE (clinical)))) AS row_values,
+                to_json(clinical) AS clinical_values
+            FROM ({candidates})
         """
 
     def freeze(self, connection: Connection, selection: Selection) -> Frozen:
         """Keep the clinical columns too. One that looks identifying is kept only if a rule uses it."""
-        used: set[str] = set()
-        for condition in selection.definition[Where].where:
-            used.update(name.lower() for name in conditions.column_names(condition))
+        used = {name.lower() for name in _names_used(selection.definition)}
         clinical_types = {}
         for column in clinical_columns(connection, selection.definition.datasets):
             if not column.is_identifying or column.key in used:
@@ -148,7 +150,7 @@ class TumourKind(CohortKind):
         members = f"SELECT {', '.join(columns)} FROM ({selection.candidates(connection)}) WHERE {selection.passes()}"
         yield replace(self._members_view(selection, members), columns=columns)
         if selection.frozen and selection.frozen.clinical_columns:
-            yield _frozen_clinical_view(selection.name, selection.frozen.clinical_columns)
+            yield clinical_values.frozen_view(selection)
 
     def count(self, rows: "pd.DataFrame") -> int:
         return len(rows)
@@ -199,10 +201,22 @@ class TumourKind(CohortKind):
             )
 
 
-def clinical_as_json(columns: Sequence[str]) -> str:
-    """Give SQL for each patient's values in these clinical columns, as one JSON object."""
-    values = f"to_json(struct_pack({', '.join(map(identifier, columns))}))" if columns else "NULL"
-    return f"SELECT dataset, patient_id, {values}::VARCHAR AS clinical_values FROM clinical"
+def _with_columns_of_age_and_sex(connection: Connection, definition: Definition) -> Definition:
+    if definition[Sex].sex:
+        columns = age_and_sex.find_columns(connection, age_and_sex.SEX, definition.datasets)
+        definition = definition.with_criterion(Sex(sex=definition[Sex].sex, sex_columns=columns))
+    if definition[Age].age:
+        columns = age_and_sex.find_columns(connection, age_and_sex.AGE, definition.datasets)
+        definition = definition.with_criterion(Age(age=definition[Age].age, age_columns=columns))
+    return definition
+
+
+def _names_used(definition: Definition) -> list[str]:
+    """List the names in a cohort's rules that can be those of clinical columns."""
+    names = [*definition[Sex].sex_columns, *definition[Age].age_columns]
+    for condition in definition[Where].where:
+        names += conditions.column_names(condition)
+    return names
 
 
 def _patients(selection: Selection) -> str:
@@ -251,13 +265,3 @@ def _species_in(connection: Connection, definition: Definition) -> list[str]:
 def _column_types(connection: Connection) -> dict[str, str]:
     types = {name: sql_type for name, sql_type, *_ in connection.rows("DESCRIBE structure_metrics")}
     return types | LESION_TYPES | CHOICE_TYPES
-
-
-def _frozen_clinical_view(cohort: str, types: dict[str, str]) -> View:
-    query = f"""
-        SELECT row_values ->> 'dataset' AS dataset, row_values ->> 'patient_id' AS patient_id,
-            unnest(json_transform(clinical_values, {literal(json.dumps(types))}))
-        FROM snapshot_rows WHERE cohort = {literal(cohort)} AND clinical_values IS NOT NULL
-    """
-    meanings = KEY_MEANINGS | dict.fromkeys(types, "The clinical value when the cohort was frozen.")
-    return View(f"clinical_{cohort}", "One row per candidate in a clinical table.", query, meanings)

@@ -1,7 +1,6 @@
 -- The outlines that each lesion's name and each time of the clinical tables stand for. NULL stands for all.
 WITH keys AS (
-    SELECT DISTINCT pseudonym, lesion, scan_time FROM clinical_values
-    WHERE (lesion IS NOT NULL OR scan_time IS NOT NULL) AND reading_id IN (SELECT reading_id FROM {current_readings})
+    SELECT DISTINCT pseudonym, lesion, scan_time FROM clinical_values WHERE lesion IS NOT NULL OR scan_time IS NOT NULL
 ), outlines AS (
     SELECT structure_id, outlines.pseudonym, lesion_id, scan_number, lower(roi_name) AS own_name,
         [
