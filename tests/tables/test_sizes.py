@@ -65,7 +65,14 @@ def test_units_times_zeros_and_other_columns(db):
         ("B", "liver", date(2020, 2, 2), 3, None, True, []),
         ("C", "liver", date(2020, 2, 2), None, None, True, ["rows_disagree"]),
     ]
-    assert "for each lesion: Stage (VARCHAR)." in str(result)
+    others = "SELECT Stage, Response FROM lesion_clinical JOIN structure_metrics USING (patient_id, structure_id)"
+    assert rows(db, f"{others} ORDER BY patient_id, roi_name, study_date") == [
+        ("II", "new"),
+        ("II", "gone"),
+        (None, "new"),
+        ("I", "new"),
+        ("I", None),
+    ]
     assert "for each visit: Response (VARCHAR)." in str(result)
     assert "line 8 (10 mm) and line 9 (20 mm)" in result.messages[0]
     assert b"MARKER" not in db.path.read_bytes()
@@ -171,8 +178,8 @@ def test_a_correction_replaces_reopens_and_can_be_undone(db):
     assert column(db, "SELECT DISTINCT species FROM structure_metrics") == ["canine"]
     assert rows(db, "SELECT patient_id, flags FROM cohort_all ORDER BY 1") == [("B", ["review_reopened"]), ("C", [])]
     changes = {row.patient_id: (row.change, row.cause) for row in db.diff("all", "v1").table.rows}
-    assert changes["B"] == ("came", "new contour")
-    assert changes["C"] == ("changed", "new contour")
+    assert changes["B"] == ("came", "new data")
+    assert changes["C"] == ("changed", "new data")
     assert changes["D"][0] == "left"
     assert column(db, 'SELECT max_diameter_mm FROM "cohort_all@v1" ORDER BY 1') == [30, 40]
     db.undo(correction.import_id)
