@@ -80,4 +80,6 @@ def reraise_interrupt(error: BaseException | None) -> None:
             raise error from None
         if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
+        if "failed: KeyboardInterrupt" in str(error):  # DuckDB was reading an Arrow table
+            raise KeyboardInterrupt from None
         error = error.__cause__ or error.__context__

@@ -17,6 +17,7 @@ from cohortdb.errors import InputError
 from cohortdb.ingest.measuring import measure_file
 from cohortdb.readers import contour_data
 from cohortdb.readers.rtstruct import read_structure_set
+from cohortdb.store import Database
 from cohortdb.synthetic import seer
 from cohortdb.synthetic.rtstruct import encode, structure_set
 from tests.builders import assert_sound, box, column, contents, set_undefined_lengths, start, write_cohort, write_set
@@ -133,6 +134,8 @@ def whole_contents(export, tmp_path_factory):
 def start_with_small_batches(*arguments, **options):
     """Start the command line in a process of its own, in which an ingest commits often."""
     script = (
+        # If a script started the tests with &, they and their children ignore Ctrl-C.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "from cohortdb.ingest import contours; contours.BATCH_BYTES = 20_000; from cohortdb.cli import main; main()"
     )
     command = [sys.executable, "-c", script, *map(str, arguments)]
@@ -166,6 +169,21 @@ def test_an_ingest_that_is_stopped_at_any_moment_is_finished_by_the_next(
     db.ingest(export)
     assert contents(db) == whole_contents
     assert_sound(db)
+
+
+def test_ctrl_c_while_duckdb_reads_a_table_is_no_error_of_the_database(db):
+    class InterruptedTable:
+        def __arrow_c_stream__(self, requested_schema=None):
+            raise KeyboardInterrupt
+
+    def read_table():
+        with database.write() as connection, connection.staged("new_rows", InterruptedTable()):
+            connection.rows("FROM new_rows")
+
+    database = Database(db.path)
+    database.create_if_missing()
+    with pytest.raises(KeyboardInterrupt):
+        read_table()
 
 
 @posix_only
