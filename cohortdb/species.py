@@ -5,17 +5,17 @@ import unicodedata
 
 UNKNOWN = "unknown"
 _SPELLINGS = {
-    "human": r"humans?|homo( sapiens)?|man|mensch",
-    "canine": r"canine|(domestic )?dogs?|canis( lupus)?( familiaris)?|hund",
-    "feline": r"feline|(domestic )?cats?|felis( silvestris)?( catus)?|katze",
-    "equine": r"equine|(domestic )?horses?|equus( ferus)?( caballus)?",
-    "mouse": r"(house )?mouse|murine|mus( musculus)?",
-    "rat": r"rats?|rattus( norvegicus)?",
+    "human": r"humans?|homo( sapiens)?|man|mensch|humain|homme|humano|umano|uomo|mens",
+    "canine": r"canine|(domestic )?dogs?|canis( lupus)?( familiaris)?|hund|chien|canin[oa]?|cane|perro|cão|hond",
+    "feline": r"feline|(domestic )?cats?|felis( silvestris)?( catus)?|katze|chat|félin|felin[oa]|gatt?o|kat",
+    "equine": r"equine|(domestic )?horses?|equus( ferus)?( caballus)?|pferd|cheval|équin|equino|cavall?o|caballo|paard",
+    "mouse": r"(house )?mouse|murine|mus( musculus)?|maus|souris|ratón|muis",
+    "rat": r"rats?|rattus( norvegicus)?|ratte|ratto|rata",
 }
 COMMON = (*_SPELLINGS, UNKNOWN)
 """The names that `species_name` gives to the species that it knows."""
 
-_NOISE = re.compile(r"\(.*\)|\bspecies\b|\W")  # a remark in brackets, the word "species", and punctuation
+_NOISE = re.compile(r"\(.*\)|\b(species|genus)\b|\W")  # a remark in brackets, a rank, and punctuation
 
 
 def species_name(text: str) -> str:

@@ -19,6 +19,7 @@ _JUDGING_CODE = (
     "stats/*",
     "cancers/*",
     "metrics*",
+    "roles*",
     "species*",
 )
 """The code that decides what the views show, who is in a cohort, and which version each analysis has."""
@@ -103,16 +104,17 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
 
 
 def _catch_up(connection: Connection) -> None:
-    """Make the views again, judge the live cohorts again, and mark the fits of changed analyses as stale."""
+    """Make the views again, judge the names and live cohorts again, and mark the fits of changed analyses as stale."""
     from cohortdb import analyses
     from cohortdb.cohorts import catalogue, freezing
-    from cohortdb.curation.names import measure_changed_metrics
+    from cohortdb.curation.names import judge_again, measure_changed_metrics
     from cohortdb.lesions.storing import link_all_patients
     from cohortdb.store.views.clinical import clinical_views
     from cohortdb.store.views.registry import update_registry_view
 
     with connection.transaction():
         measure_changed_metrics(connection)
+        judge_again(connection)
         link_all_patients(connection)
         for view in views.fixed_views().values():
             view.create(connection)

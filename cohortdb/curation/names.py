@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
 from cohortdb import metrics
 from cohortdb.display import Block, Listing, Note, Table
@@ -13,6 +13,7 @@ from cohortdb.errors import UsageError
 from cohortdb.options import Option, Options, Several
 from cohortdb.readers.decisions import Verdict
 from cohortdb.roles import LIKE_A_TUMOUR, TUMOUR_ROLES, NameRule, NameRules, role_of
+from cohortdb.species import species_name
 from cohortdb.spelling import flag
 from cohortdb.store import Connection, name_rules
 from cohortdb.store.connection import Setting
@@ -22,6 +23,7 @@ from cohortdb.store.models import (
     ListedScan,
     Patient,
     Review,
+    Sighting,
     StoredNameRule,
     Structure,
     StructureSet,
@@ -48,12 +50,16 @@ class NameOptions(Options):
     """The rules that `names` stores."""
 
     gtv: Annotated[Several, Option("Count names that start like this as GTVs.", "REGEX")] = ()
+    node: Annotated[
+        Several, Option("Count GTVs that contain this, and names that start like it, as lymph nodes.", "REGEX")
+    ] = ()
     not_gtv: Annotated[Several, Option("Never count names that contain this.", "REGEX")] = ()
     reset: Annotated[bool, Option("Drop the dataset's earlier rules.")] = False
 
     def rules(self) -> list[NameRule]:
         """Give the rules in the order in which they apply, so that `not_gtv` wins."""
         rules = [NameRule(check_pattern(pattern), is_gtv=True) for pattern in self.gtv]
+        rules += [NameRule(check_pattern(pattern), is_gtv=True, is_node=True) for pattern in self.node]
         return rules + [NameRule(check_pattern(pattern), is_gtv=False) for pattern in self.not_gtv]
 
 
@@ -66,9 +72,20 @@ class Names(Listing):
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
         if self.rules:
-            rows = [(rule.dataset, flag("gtv" if rule.is_gtv else "not_gtv"), rule.pattern) for rule in self.rules]
+            rows = [(rule.dataset, flag(_option_of(rule)), rule.pattern) for rule in self.rules]
             yield Table(["dataset", "rule", "pattern"], rows, "Name rules (the last one that matches wins)")
-        yield Note("Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`.")
+        yield Note(
+            "Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`. "
+            "Mark lymph nodes with `--node REGEX`."
+        )
+
+
+def _option_of(rule: StoredNameRule) -> str:
+    if rule.is_node:
+        return "node"
+    if rule.is_gtv:
+        return "gtv"
+    return "not_gtv"
 
 
 def check_pattern(pattern: str) -> str:
@@ -90,6 +107,21 @@ def distinct(rules: NameRules) -> NameRules:
 def set_rules(connection: Connection, dataset: str, rules: NameRules) -> None:
     """Replace a dataset's rules, and judge every name again."""
     name_rules.replace_rules(connection, dataset, distinct(rules))
+    _judge_names(connection, dataset, rules)
+
+
+def judge_again(connection: Connection) -> None:
+    """Bring the stored roles and species in line with this code, which may know more names than the last."""
+    for dataset in connection.scalars(select(Patient.dataset).distinct()):
+        _judge_names(connection, dataset, name_rules.rules_of(connection, dataset))
+    measure_new_gtvs(connection)
+    for column in (StructureSet.species, Sighting.species):
+        for stored in connection.scalars(select(column).distinct()):
+            if stored and species_name(stored) != stored:
+                connection.run(update(column.class_).where(column == stored).values(species=species_name(stored)))
+
+
+def _judge_names(connection: Connection, dataset: str, rules: NameRules) -> None:
     facts = (Structure.roi_name, Structure.interpreted_type, Structure.role)
     groups = (
         select(*facts, func.array_agg(Structure.structure_id))

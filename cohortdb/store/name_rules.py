@@ -10,7 +10,7 @@ from cohortdb.store.models import StoredNameRule
 def rules_of(connection: Connection, dataset: str) -> list[NameRule]:
     """Give a dataset's rules, oldest first."""
     query = select(StoredNameRule).where(StoredNameRule.dataset == dataset).order_by(StoredNameRule.rule_id)
-    return [NameRule(stored.pattern, stored.is_gtv) for stored in connection.load(query)]
+    return [NameRule(stored.pattern, stored.is_gtv, bool(stored.is_node)) for stored in connection.load(query)]
 
 
 def replace_rules(connection: Connection, dataset: str, rules: NameRules) -> None:
@@ -18,7 +18,7 @@ def replace_rules(connection: Connection, dataset: str, rules: NameRules) -> Non
     connection.run(delete(StoredNameRule).where(StoredNameRule.dataset == dataset))
     connection.add(
         [
-            StoredNameRule(rule_id=rule_id, dataset=dataset, pattern=rule.pattern, is_gtv=rule.is_gtv)
+            StoredNameRule(rule_id=rule_id, dataset=dataset, **rule._asdict())
             for rule_id, rule in enumerate(rules, first_id)
         ]
     )
