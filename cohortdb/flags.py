@@ -27,7 +27,7 @@ class Flag(StrEnum):
     DEGENERATE_CONTOUR = ("degenerate_contour", 1, "A closed contour encloses nothing, and was ignored.")
     DUPLICATE_CONTOUR = ("duplicate_contour", 1, "A contour was drawn more than once, and counts once.")
     EMPTY = ("empty", 0, "There is no closed contour, so nothing is measured.")
-    GAP = ("gap", 3, "A slice is missing between two others. It is not bridged.")
+    GAP = ("gap", 3, "The structure skips a slice between two others. It is not bridged.")
     HOLES = ("holes", 1, "The structure has holes, which are not part of its volume.")
     LINK_IN_DOUBT = ("link_in_doubt", 3, "Its name links it to one lesion of another scan, and its place to another.")
     MAY_NOT_BE_LARGEST = ("may_not_be_largest", 3, "A table has another lesion at that time, of unknown size.")
@@ -64,6 +64,11 @@ class Flag(StrEnum):
         3,
         "It overlaps another GTV of its scan, but too little to be its rival. They count as two lesions.",
     )
+    PIXEL_CENTRES = (
+        "pixel_centres",
+        3,
+        "The outline runs through the centres of a mask's outer pixels, so it is smaller than the mask.",
+    )
     POINTS = ("points", 0, "Points enclose nothing, and were ignored.")
     REFERENCE_DIFFERS = (
         "reference_differs",
@@ -83,6 +88,7 @@ class Flag(StrEnum):
         3,
         "Another patient ID in the dataset has the very same GTV.",
     )
+    SCAN_GAP = ("scan_gap", 0, "The scan itself lacks a slice here. The slices beside it reach halfway across.")
     SELF_CROSSING = ("self_crossing", 1, "A contour crosses itself, and counts by its even-odd area.")
     SEVERAL_PIECES = ("several_pieces", 3, "The tumour is in more than one piece.")
     SKIPPED_SLICES = (

@@ -18,6 +18,7 @@ from cohortdb.geometry.planes import (
     shares_normal,
     warp_mm,
 )
+from cohortdb.geometry.scan_gaps import find_scan_gaps, reach_across
 from cohortdb.geometry.sections import Sections
 from cohortdb.geometry.spacing import (
     MISSING_SLICE,
@@ -89,8 +90,10 @@ def measure_frame(outlines: Sequence[Outline], stated_spacings_mm: Sequence[floa
         basis = basis_for(group.normal)
         planes_of = {index: find_planes(clean_outlines[index], group.normal) for index in group.members}
         scan = Scan([planes.heights_mm for planes in planes_of.values()])
+        members = [clean_outlines[index] for index in group.members]
+        scan_gaps_mm = find_scan_gaps(members, list(planes_of.values()), basis, scan)
         for index, planes in planes_of.items():
-            size = _measure(clean_outlines[index], basis, planes, scan, stated_spacings_mm[index])
+            size = _measure(clean_outlines[index], basis, planes, scan, scan_gaps_mm, stated_spacings_mm[index])
             sizes[index] = replace(size, flags=size.flags | cleaning_flags[index])
     return sizes
 
@@ -113,7 +116,9 @@ def _group_by_orientation(outlines: Sequence[Outline]) -> list[_ParallelGroup]:
     return groups
 
 
-def _measure(outline: Outline, basis: Floats, planes: Planes, scan: Scan, stated_spacing_mm: float | None) -> Size:
+def _measure(
+    outline: Outline, basis: Floats, planes: Planes, scan: Scan, scan_gaps_mm: Floats, stated_spacing_mm: float | None
+) -> Size:
     normal = basis[2]
     diameter_mm = max_diameter(outline.columns_mm.T)  # this layout of the points saves a copy
     spacing = choose_spacing(planes.heights_mm, scan, stated_spacing_mm)
@@ -139,13 +144,20 @@ def _measure(outline: Outline, basis: Floats, planes: Planes, scan: Scan, stated
         return Size(frozenset(flags), n_slices=n_slices, max_diameter_mm=diameter_mm, stack=stack)
 
     flags |= _spacing_flags(stack, scan, spacing.source)
-    thickness_mm = stack.slabs.thickness_mm
+    spacing_mm = float(stack.slabs.thickness_mm.mean())
+    if spacing.source is not SpacingSource.PIXEL_PLANES:  # a pixel plane without a contour is empty
+        wider_slabs = reach_across(stack.slabs, scan.index_of(stack.planes.heights_mm), scan_gaps_mm)
+        if wider_slabs:
+            stack = replace(stack, slabs=wider_slabs)
+            flags.add(Flag.SCAN_GAP)
+    if not stack.slabs.joined.all():
+        flags.add(Flag.GAP)
     return Size(
         flags=frozenset(flags),
         n_slices=n_slices,
-        slice_spacing_mm=round(float(thickness_mm.mean()), SPACING_DECIMALS),
+        slice_spacing_mm=round(spacing_mm, SPACING_DECIMALS),
         spacing_source=spacing.source,
-        volume_cm3=float(areas_mm2 @ thickness_mm) / MM3_PER_CM3,
+        volume_cm3=float(areas_mm2 @ stack.slabs.thickness_mm) / MM3_PER_CM3,
         max_diameter_mm=diameter_mm,
         stack=stack,
     )
@@ -170,8 +182,6 @@ def _build_stack(outline: Outline, basis: Floats, planes: Planes, scan: Scan, sp
 def _spacing_flags(stack: Stack, scan: Scan, source: SpacingSource) -> set[Flag]:
     thickness_mm = stack.slabs.thickness_mm
     flags = set()
-    if not stack.slabs.joined.all():
-        flags.add(Flag.GAP)
     if np.ptp(thickness_mm) > _UNEVEN_SHARE * thickness_mm[0]:
         flags.add(Flag.UNEVEN_SPACING)
     if source is SpacingSource.FRAME and confirmed_gap(scan.gaps_mm) is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cohortdb.errors import InputError
+from cohortdb.flags import Flag
 from cohortdb.ingest.coordinates import (
     Answer,
     Job,
@@ -113,6 +114,9 @@ def _without_names(judged: _JudgedRoi) -> StructureJob:
 
 def _with_names(judged: _JudgedRoi, measurement: Measurement) -> MeasuredStructure:
     roi = judged.roi
+    flags = measurement.flags | roi.flags
+    if roi.is_xor:
+        flags -= {Flag.OVERLAP}
     return MeasuredStructure(
         roi_number=roi.number,
         roi_name=roi.name,
@@ -127,7 +131,7 @@ def _with_names(judged: _JudgedRoi, measurement: Measurement) -> MeasuredStructu
         volume_cm3=measurement.volume_cm3,
         max_diameter_mm=measurement.max_diameter_mm,
         ibsi_diameter_mm=measurement.ibsi_diameter_mm,
-        flags=sorted(measurement.flags | roi.flags),
+        flags=sorted(flags),
         packed=measurement.packed,
         shape=measurement.shape,
     )

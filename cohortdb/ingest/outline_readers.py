@@ -52,11 +52,11 @@ def read_mask(format_name: str, source: Source, naming: "Naming") -> "tuple[Head
 
 
 OUTLINE_READERS = [
-    OutlineReader("rtstruct", 2, _is_structure_set, _read_structure_set),
-    OutlineReader("seg", 1, signatures.is_seg),
-    OutlineReader("nifti", 1, signatures.is_nifti, names_patient=False),
-    OutlineReader("nrrd", 1, signatures.is_nrrd, names_patient=False),
-    OutlineReader("mha", 1, signatures.is_mha, names_patient=False),
+    OutlineReader("rtstruct", 3, _is_structure_set, _read_structure_set),
+    OutlineReader("seg", 2, signatures.is_seg),
+    OutlineReader("nifti", 2, signatures.is_nifti, names_patient=False),
+    OutlineReader("nrrd", 2, signatures.is_nrrd, names_patient=False),
+    OutlineReader("mha", 2, signatures.is_mha, names_patient=False),
 ]
 
 

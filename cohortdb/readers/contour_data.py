@@ -20,7 +20,8 @@ _FEWEST_POLYGON_POINTS = 3
 
 _POINT_TYPE = b"POINT"
 _OPEN_TYPES = {b"OPEN_PLANAR", b"OPEN_NONPLANAR"}
-_CLOSED_TYPES = {b"CLOSED_PLANAR", b"CLOSEDPLANAR_XOR"}
+_XOR_TYPE = b"CLOSEDPLANAR_XOR"
+_CLOSED_TYPES = {b"CLOSED_PLANAR", _XOR_TYPE}
 _SKIPPED_TYPES = {_POINT_TYPE, *_OPEN_TYPES}
 
 
@@ -30,6 +31,7 @@ class FlaggedOutline:
 
     outline: Outline
     flags: frozenset[Flag]
+    is_xor: bool
 
 
 def check_count(body: bytes, n_contours: int) -> None:
@@ -63,7 +65,8 @@ def read_outline(body: bytes, contours: list[Item], roi_number: int) -> FlaggedO
             raise _lost_coordinates(roi_number)
 
     flags = frozenset(map(_flag_of_type, geometric_types - _CLOSED_TYPES))
-    return FlaggedOutline(_parse_outline(texts, stated_counts, roi_number), flags)
+    is_xor = geometric_types - _SKIPPED_TYPES == {_XOR_TYPE}
+    return FlaggedOutline(_parse_outline(texts, stated_counts, roi_number), flags, is_xor)
 
 
 def _flag_of_type(geometric_type: bytes) -> Flag:

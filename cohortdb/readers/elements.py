@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cohortdb.errors import InputError
-from cohortdb.readers.tags import ITEM, ITEM_END, MARKER_GROUP, SEQUENCE_END
+from cohortdb.readers.tags import ITEM, ITEM_END, MARKER_GROUP, PIXEL_DATA, SEQUENCE_END
 
 Item = dict[int, Any]
 """Values by tag: a list of items for a sequence that was entered, or else the slice of bytes that holds the value."""
@@ -24,6 +24,7 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 _NO_BYTES = slice(0)
 _LONG_VRS = frozenset({b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV"})
 """The value representations (VRs) whose length follows the header, in four more bytes."""
+_BYTE_VRS = (b"OB", b"OW")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Walker:
         tag = group << 16 | number
         position = start + _HEADER_BYTES
         content_walker = self
+        vr = b""
 
         if self._is_explicit and group != MARKER_GROUP:
             vr, short_length = self._unpack_vr_and_short_length(self._data, start)
@@ -99,6 +101,9 @@ class Walker:
                 length = short_length
 
         if length == _UNDEFINED_LENGTH:
+            if tag == PIXEL_DATA or vr in _BYTE_VRS:
+                item[tag] = _NO_BYTES
+                return tag, content_walker._skip_fragments(position, limit)
             item[tag], end = content_walker._read_sequence(position, limit, depth + 1, needs_end_marker=True)
             return tag, end
 
@@ -110,6 +115,19 @@ class Walker:
         else:
             item[tag] = slice(position, end)
         return tag, end
+
+    def _skip_fragments(self, position: int, limit: int) -> int:
+        """Give the position after encapsulated pixels, such as an icon's. Their items hold bytes (PS3.5 A.4)."""
+        while position + _HEADER_BYTES <= limit:
+            group, number, length = self._unpack_tag_and_length(self._data, position)
+            tag = group << 16 | number
+            position += _HEADER_BYTES
+            if tag == SEQUENCE_END:
+                return position
+            if tag != ITEM:
+                raise damaged(position)
+            position += length
+        raise damaged(limit)
 
     def _read_sequence(self, position: int, limit: int, depth: int, needs_end_marker: bool) -> tuple[list[Item], int]:
         """Give the items of a sequence, and the position after it."""

@@ -23,6 +23,8 @@ from cohortdb.geometry.voxels import Voxels
 from cohortdb.readers import attributes, contour_data, dicom, tags
 from cohortdb.readers.elements import Item, TopLevel, Walker, damaged, raw_value
 from cohortdb.readers.limits import MAX_STRUCTURE_SET_BYTES, too_large
+from cohortdb.readers.pixel_centres import runs_through_pixel_centres
+from cohortdb.readers.species_codes import species_of
 
 HEADER_TAGS = (
     tags.SPECIFIC_CHARACTER_SET,
@@ -94,6 +96,8 @@ class Roi:
     stated_spacing_mm: float | None
     outline: Outline | Voxels
     flags: frozenset[Flag]
+    is_xor: bool = False
+    """The file says that an overlap of its contours is meant as a hole."""
 
 
 @dataclass(frozen=True)
@@ -209,7 +213,7 @@ def header_of(dataset: Dataset, modality: str | None) -> Header:
     return Header(
         patient_id=attributes.text(dataset, "PatientID"),
         issuer=attributes.text(dataset, "IssuerOfPatientID") or None,
-        species=_species(dataset),
+        species=species_of(dataset),
         sop_instance_uid=uid if _UID.fullmatch(uid) else None,
         study_date=study_start.date() if study_start else None,
         edited_at=attributes.date_and_time(dataset, "StructureSetDate", "StructureSetTime"),
@@ -228,15 +232,6 @@ def without_names(label: str, dataset: Dataset) -> str | None:
     return label or None
 
 
-def _species(dataset: Dataset) -> str | None:
-    codes = dataset.get("PatientSpeciesCodeSequence")
-    if codes:
-        meaning = attributes.text(codes[0], "CodeMeaning")
-        if meaning:
-            return meaning
-    return attributes.text(dataset, "PatientSpeciesDescription") or None
-
-
 def _rois(dataset: Dataset, body: bytes, top_level: Item) -> list[Roi]:
     """Join the three sequences that describe the ROIs, by ROI Number."""
     declarations = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
@@ -245,12 +240,15 @@ def _rois(dataset: Dataset, body: bytes, top_level: Item) -> list[Roi]:
     interpreted_types = _interpreted_types(dataset)
     drawings = _drawings(body, top_level)
     contour_data.check_count(body, n_contours=sum(len(drawing.contours) for drawing in drawings.values()))
+    writer = raw_value(body, top_level, tags.MANUFACTURER) + raw_value(body, top_level, tags.MANUFACTURER_MODEL_NAME)
 
     rois = []
     for number in sorted(declarations.keys() | drawings.keys()):
         drawing = drawings.get(number, _Drawing())
         flagged = contour_data.read_outline(body, drawing.contours, number)
         flags = flagged.flags
+        if runs_through_pixel_centres(flagged.outline, writer):
+            flags |= {Flag.PIXEL_CENTRES}
         declaration = declarations.get(number)
         if declaration is None:
             declaration = Dataset()
@@ -264,6 +262,7 @@ def _rois(dataset: Dataset, body: bytes, top_level: Item) -> list[Roi]:
             stated_spacing_mm=_if_positive(drawing.spacing_mm),
             outline=flagged.outline,
             flags=flags,
+            is_xor=flagged.is_xor,
         )
         rois.append(roi)
     return rois

@@ -83,7 +83,7 @@ class Source:
         if self.data is not None:
             yield io.BytesIO(self.data)
         elif self.archive:
-            with _open_zip(self.archive).open(self.name) as member:
+            with _open_member(self.archive, self.name) as member:
                 yield member
         else:
             with open(self.name, "rb") as file:
@@ -173,6 +173,16 @@ def _open_zip(source: Source) -> zipfile.ZipFile:
         data = source.read(limits.MAX_NESTED_ZIP_BYTES)
         return zipfile.ZipFile(io.BytesIO(data))
     return zipfile.ZipFile(source.name)
+
+
+def _open_member(archive: Source, name: str) -> IO[bytes]:
+    try:
+        return _open_zip(archive).open(name)
+    except NotImplementedError:
+        raise InputError(
+            "its zip is packed in a way that cohortdb cannot read, such as the Deflate64 that Windows uses above 2 GB. "
+            "Unpack it first"
+        ) from None
 
 
 def close_archives() -> None:

@@ -24,6 +24,7 @@ STRUCTURES = {
     Flag.OFF_PLANE: {"GTV": [*box(), square(1, 4.5, at=(15, 0))]},
     Flag.ONE_SLICE: {"GTV": box(planes=[4]), "Heart": box(50)},
     Flag.OVERLAP: {"GTV": box() + box(at=(10, 0))},
+    Flag.SCAN_GAP: {"GTV": box(planes=(0, 2, 6, 8)), "Lung": box(50, (-2, 0, 2, 6, 8, 10))},
     Flag.SELF_CROSSING: {"GTV": [*box(), polygon([(30, 0), (40, 10), (40, 0), (30, 10)], 4)]},
     Flag.SEVERAL_PIECES: {"GTV": box() + box(10, at=(30, 0))},
     Flag.SKIPPED_SLICES: {"GTV": box(planes=(0, 4, 8, 12)), "Heart": box(50, range(-10, 30, 2))},
@@ -79,6 +80,10 @@ def bring_two_sets_with_no_dates(db):
     db.ingest(small, large)
 
 
+def convert_a_mask_with_rt_utils(db):
+    db.ingest(write_set("RS", ManufacturerModelName="rt-utils"))
+
+
 def leave_an_roi_undeclared(db):
     dataset = structure_set("P1", {"Heart": box(50), "GTV": box()})
     del dataset.StructureSetROISequence[0]
@@ -106,6 +111,7 @@ HISTORIES = {
     Flag.NO_GEOMETRY: ingest_a_flat_mask,
     Flag.TWO_VOXEL_SIZES: ingest_a_mask_with_two_voxel_sizes,
     Flag.CHOSEN_IN_REVIEW: choose_another_structure,
+    Flag.PIXEL_CENTRES: convert_a_mask_with_rt_utils,
     Flag.REFERENCE_DIFFERS: state_twice_the_volume,
     Flag.REFERENCE_ROUNDED: state_a_whole_volume,
     Flag.REVIEW_REOPENED: edit_after_a_review,

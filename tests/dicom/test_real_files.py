@@ -61,6 +61,12 @@ def test_published_values(ours, real_data):
         assert measured == pytest.approx(published.value, abs=published.tolerance), published
 
 
+def test_only_rt_utils_draws_through_pixel_centres_and_no_scan_lacks_a_slice(real):
+    flagged = "SELECT DISTINCT parse_filename(source_path) FROM structure_metrics WHERE '{}' IN flags"
+    assert column(real, flagged.format("pixel_centres")) == ["rtutils_one_slice.dcm"]
+    assert column(real, flagged.format("scan_gap")) == []
+
+
 def test_only_two_vendor_files_fail(real):
     failed = rows(real, "SELECT parse_filename(path), reason FROM source_files WHERE status = 'failed' ORDER BY 1")
     assert [name for name, _ in failed] == ["damaged_line_ends.dcm", "philips_no_contours.dcm"]
