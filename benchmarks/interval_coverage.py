@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from loky import get_reusable_executor
+from scipy import special
 
 from cohortdb import stats
 from cohortdb.display import Table
@@ -18,6 +19,7 @@ VOLUME_LAW = stats.VolumeLaw(m=2.4, sigma=0.35)
 TRUTH = {
     "k": DIAMETERS.shape,
     "λ": DIAMETERS.scale,
+    "mean": DIAMETERS.mean(),
     "m": VOLUME_LAW.m,
     "λ_V": VOLUME_LAW.weibull(DIAMETERS).scale,
 }
@@ -25,6 +27,10 @@ TRUTH = {
 COHORT_SIZES = (67, 150)
 TRUNCATED_SHARES = (0, 0.03, 0.3)
 DEFAULT_REPLICATES = 1000
+
+# Lesions that share patients: the number of patients, the correlation within one, and the share cut by volume.
+LESION_DESIGNS = ((10, 0.9, 0), (25, 0.5, 0), (25, 0.9, 0), (60, 0.7, 0), (200, 0.5, 0), (200, 0.9, 0), (60, 0.7, 0.03))
+MOST_LESIONS = 12
 
 
 def simulate(n, limit_cm3, seed):
@@ -38,30 +44,49 @@ def simulate(n, limit_cm3, seed):
     return diameters_cm[admitted], volumes_cm3[admitted]
 
 
-def estimate(diameters_cm, volumes_cm3, limit_cm3):
-    """Estimate each parameter of TRUTH as `analyze` does. λ_V is None if the data give only a bound on λ."""
+def simulate_lesions(n_patients, correlation, limit_cm3, seed):
+    """Simulate the diameters, volumes and patients of lesions whose size and shape are alike within a patient."""
+    random = np.random.default_rng([seed, n_patients])
+    patients = np.repeat(np.arange(n_patients), random.integers(1, MOST_LESIONS + 1, n_patients))
+
+    def correlated_normals():
+        shared = random.normal(size=n_patients)[patients]
+        own = random.normal(size=len(patients))
+        return np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
+
+    diameters_cm = DIAMETERS.quantile(special.ndtr(correlated_normals()))
+    volumes_cm3 = VOLUME_LAW.volume_cm3(diameters_cm) * np.exp(VOLUME_LAW.sigma * correlated_normals())
+    is_admitted = volumes_cm3 < limit_cm3
+    return diameters_cm[is_admitted], volumes_cm3[is_admitted], patients[is_admitted]
+
+
+def estimate(limit_cm3, diameters_cm, volumes_cm3, patients=None):
+    """Estimate each parameter of TRUTH as `analyze` does. Some are None if the data give only a bound on λ."""
     if np.isinf(limit_cm3):
-        fit = stats.fit(stats.Weibull, stats.Sample.exact(diameters_cm))
-        volume_law = stats.fit_volume_law(diameters_cm, volumes_cm3)
+        fit = stats.fit(stats.Weibull, stats.Sample.exact(diameters_cm), patients)
+        volume_law = stats.fit_volume_law(diameters_cm, volumes_cm3, patients=patients)
         of_diameters = fit.estimates
         of_volumes = stats.derive_volumes(fit, volume_law)
     else:
-        joint_model = partial(stats.JointModel, stats.Weibull, diameters_cm, volumes_cm3, stats.Cut(0, limit_cm3))
+        cut = stats.Cut(0, limit_cm3)
+        joint_model = partial(stats.JointModel, stats.Weibull, diameters_cm, volumes_cm3, cut, patients=patients)
         of_diameters, of_volumes = joint_model().profile()
+        if of_diameters["lambda"].value is not None:
+            of_diameters["mean"] = joint_model().fit().sizes.estimates["mean"]
         volume_law = joint_model(free_prefactor=False).best_line()
     return {
         "k": of_diameters["k"],
         "λ": of_diameters["lambda"],
+        "mean": of_diameters.get("mean"),
         "m": volume_law.estimates["m"],
         "λ_V": of_volumes.get("lambda"),
     }
 
 
-def covered(n, limit_cm3, seed):
+def covered(simulation, limit_cm3, seed):
     """Tell, for one simulated cohort, whether each interval holds the truth. Leave out parameters that have none."""
-    diameters_cm, volumes_cm3 = simulate(n, limit_cm3, seed)
     try:
-        estimates = estimate(diameters_cm, volumes_cm3, limit_cm3)
+        estimates = estimate(limit_cm3, *simulation(limit_cm3, seed))
     except FitError:
         return {}
     is_covered = {}
@@ -73,12 +98,12 @@ def covered(n, limit_cm3, seed):
     return is_covered
 
 
-def table_row(pool, n, truncated_share, replicates):
-    """Measure the coverage for one cohort size and one truncation."""
+def coverage_cells(pool, simulation, truncated_share, replicates):
+    """Measure the coverage for one kind of cohort and one truncation."""
     limit_cm3 = np.inf
     if truncated_share > 0:
         limit_cm3 = float(VOLUME_LAW.volumes(DIAMETERS).quantile(1 - truncated_share))
-    cohorts = list(pool.map(partial(covered, n, limit_cm3), range(replicates), chunksize=20))
+    cohorts = list(pool.map(partial(covered, simulation, limit_cm3), range(replicates), chunksize=20))
 
     percentages = []
     n_missing = {}
@@ -86,17 +111,25 @@ def table_row(pool, n, truncated_share, replicates):
         outcomes = [cohort[name] for cohort in cohorts if name in cohort]
         percentages.append(np.round(100 * np.mean(outcomes), 1))
         n_missing[name] = replicates - len(outcomes)
-    return [n, f"{truncated_share:.0%}", *percentages, n_missing["k"], n_missing["λ_V"]]
+    return [f"{truncated_share:.0%}", *percentages, n_missing["k"], n_missing["λ_V"]]
 
 
 def main(replicates):
-    """Print the table of coverage."""
+    """Print the tables of coverage."""
     pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
+    columns = ["cut", *TRUTH, "no fit", "no λ_V"]
+    title = f"Coverage in % of {replicates} replicates"
     rows = []
     for n in COHORT_SIZES:
         for truncated_share in TRUNCATED_SHARES:
-            rows.append(table_row(pool, n, truncated_share, replicates))
-    print(Table(["N", "cut", *TRUTH, "no fit", "no λ_V"], rows, f"Coverage in % of {replicates} replicates"))
+            rows.append([n, *coverage_cells(pool, partial(simulate, n), truncated_share, replicates)])
+    print(Table(["N", *columns], rows, title))
+
+    rows = []
+    for n_patients, correlation, truncated_share in LESION_DESIGNS:
+        simulation = partial(simulate_lesions, n_patients, correlation)
+        rows.append([n_patients, correlation, *coverage_cells(pool, simulation, truncated_share, replicates)])
+    print(Table(["patients", "correlation", *columns], rows, f"{title}, with 1 to {MOST_LESIONS} lesions per patient"))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from cohortdb.analyses.analyze import Sizes
     from cohortdb.analyses.growth import Growth
+    from cohortdb.analyses.kinetics import Kinetics
     from cohortdb.cohorts.cohort import Cohort
     from cohortdb.cohorts.diff import Diff
     from cohortdb.cohorts.why import Why
@@ -221,6 +222,10 @@ class CohortDB:
     def growth(self, cohort: str, **options: object) -> Growth:
         """Fit and store the growth model of registry cases of one age."""
         return cast("Growth", self.run_analysis("growth", cohort, **options))
+
+    def kinetics(self, cohort: str, **options: object) -> Kinetics:
+        """Measure and store growth between scans: the doubling time, r and α."""
+        return cast("Kinetics", self.run_analysis("kinetics", cohort, **options))
 
     def report(self, *cohorts: str | Sequence[str], **options: object) -> Path:
         """Write one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""

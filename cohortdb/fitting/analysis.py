@@ -66,6 +66,8 @@ class Page:
     """Whether the report has no other cohort."""
     drawn_contours: Collection[str]
     """The hashes of the outlines that the report can draw."""
+    all_results: Sequence["Analysis[Any, Any]"] = ()
+    """The results of every cohort in the report."""
 
     def result(self, analysis: type[AnalysisT]) -> AnalysisT:
         """Give this cohort's result of an analysis."""

@@ -19,6 +19,7 @@ class Quantity(StrEnum):
     VOLUME_LAW = "volume_law"
     MINOR_AXES = "minor_axes"
     GROWTH = "growth"
+    KINETICS = "kinetics"
 
 
 class Source(StrEnum):
@@ -40,6 +41,8 @@ class Method(StrEnum):
     LOG = "log"
     LINEAR = "linear"
     MONTE_CARLO = "monte_carlo"
+    LEAST_SQUARES = "least_squares"
+    OBSERVED = "observed"
 
 
 SIZE_UNITS: dict[str, str] = {Quantity.DIAMETER: "cm", Quantity.VOLUME: "cm³"}

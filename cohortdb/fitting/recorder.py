@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cohortdb import stats
 from cohortdb.errors import FitError
@@ -54,6 +54,12 @@ class Recorder:
     ) -> None:
         """Record a fit. A mean, a median or a distribution's scale gets the unit of its quantity."""
         self.fitted[key] = Fitted(estimates, {**_size_units(key), **(units or {})}, n, aic)
+
+    def withhold_errors(self, key: Key) -> None:
+        """Keep only the values of a recorded fit."""
+        fit = self.fitted[key]
+        values = {name: Estimate(estimate.value) for name, estimate in fit.estimates.items()}
+        self.fitted[key] = replace(fit, estimates=values)
 
     def add_plot(self, key: Key, plot: FitPlot) -> None:
         """Record what a report needs to draw the fits of one quantity and source."""

@@ -47,7 +47,9 @@ def load_request(
     inputs = {}
     for keyword, other in options.named_cohorts().items():
         inputs[keyword] = Cohort.load(connection, freezing.input_for(connection, name, other))
-    column_hashes = catalogue.find(connection, name).column_hashes(connection, analysis.columns(options))
+    # If the cohort lacks a column, it is for the analysis to say so.
+    columns = [column for column in analysis.columns(options) if column in cohort.candidates]
+    column_hashes = catalogue.find(connection, name).column_hashes(connection, columns)
     return Request(cohort, options, inputs, lost_inputs or {}, column_hashes)
 
 

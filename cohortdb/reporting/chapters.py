@@ -23,8 +23,10 @@ _SERIOUS_CONCERN = 2
 def chapters(subjects: Sequence[Subject], gallery: Gallery) -> list[Chapter]:
     """Put the whole report together."""
     is_alone = len(subjects) == 1
+    results = [result for subject in subjects for result in subject.results]
     pages = [
-        Page(subject.cohort, subject.results, subject.disclosure, is_alone, gallery.drawings) for subject in subjects
+        Page(subject.cohort, subject.results, subject.disclosure, is_alone, gallery.drawings, results)
+        for subject in subjects
     ]
     all_chapters = []
     if not is_alone:

@@ -3,6 +3,7 @@
 from cohortdb.stats.admission import admitted_density
 from cohortdb.stats.agreement import Agreement, agreement
 from cohortdb.stats.arrays import Floats, Real
+from cohortdb.stats.clusters import FEWEST_PATIENTS, Clusters
 from cohortdb.stats.control import population_tcp, surviving_per_cm3
 from cohortdb.stats.derived import derive_volumes, derive_volumes_uncorrelated
 from cohortdb.stats.distributions import FAMILIES, Distribution, Family, Parameter, Scattered, families_for_diameters
@@ -10,11 +11,13 @@ from cohortdb.stats.estimate import Estimate
 from cohortdb.stats.families import DetectionLimited, Exponential, Gamma, Lognormal, Weibull
 from cohortdb.stats.goodness import anderson_darling
 from cohortdb.stats.growth import DEFAULT_INCIDENCE, M_RANGE, GrowthModel, Incidence, mean_diameter_cm
+from cohortdb.stats.growth_exponent import GrowthExponent, fit_growth_exponent
 from cohortdb.stats.growth_fit import LARGEST_CM, GrowthFit, fit_growth, fitted_range
 from cohortdb.stats.growth_simulation import Draws, fit_growth_by_simulation
 from cohortdb.stats.histogram import Histogram, registry_edges_cm
 from cohortdb.stats.histogram_fit import fit_histogram
 from cohortdb.stats.joint import JointFit, JointModel
+from cohortdb.stats.kinetics import Courses, doubling_time, halving_time, median_over_patients
 from cohortdb.stats.likelihood import Fit, fit
 from cohortdb.stats.sample import Cut, Sample
 from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_volume_law
@@ -22,10 +25,13 @@ from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_vo
 __all__ = [
     "DEFAULT_INCIDENCE",
     "FAMILIES",
+    "FEWEST_PATIENTS",
     "LARGEST_CM",
     "M_RANGE",
     "SPHERE",
     "Agreement",
+    "Clusters",
+    "Courses",
     "Cut",
     "DetectionLimited",
     "Distribution",
@@ -36,6 +42,7 @@ __all__ = [
     "Fit",
     "Floats",
     "Gamma",
+    "GrowthExponent",
     "GrowthFit",
     "GrowthModel",
     "Histogram",
@@ -54,15 +61,19 @@ __all__ = [
     "anderson_darling",
     "derive_volumes",
     "derive_volumes_uncorrelated",
+    "doubling_time",
     "families_for_diameters",
     "fit",
     "fit_exponent_linear",
     "fit_growth",
     "fit_growth_by_simulation",
+    "fit_growth_exponent",
     "fit_histogram",
     "fit_volume_law",
     "fitted_range",
+    "halving_time",
     "mean_diameter_cm",
+    "median_over_patients",
     "population_tcp",
     "registry_edges_cm",
     "surviving_per_cm3",

@@ -3,6 +3,7 @@
 from numbers import Integral
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cohortdb.errors import BadValueError
 from cohortdb.stats.arrays import Floats, Real
@@ -76,6 +77,20 @@ def as_sizes(name: str, values: object) -> Floats:
     sizes = as_positive(name, values)
     check_column(name, sizes)
     return sizes
+
+
+def number_labels(name: str, values: object, n: int) -> NDArray[np.intp]:
+    """Convert a column of n labels to numbers from 0, in the order in which the labels first appear."""
+    labels = np.asarray(values, dtype=object)
+    if labels.shape != (n,):
+        raise BadValueError(f"`{name}` must be one column of {n} labels. Give one for each size, in the same order.")
+    number_of: dict[object, int] = {}
+    numbers = []
+    for label in labels:
+        if not isinstance(label, (str, Integral)) and not (isinstance(label, float) and np.isfinite(label)):
+            raise BadValueError(f"`{name}` holds {label!r}. Give a text or a number for each size.")
+        numbers.append(number_of.setdefault(label, len(number_of)))
+    return np.array(numbers, dtype=np.intp)
 
 
 def check_column(name: str, numbers: Floats) -> None:

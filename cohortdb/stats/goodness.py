@@ -34,7 +34,7 @@ def anderson_darling(law: Family, sample: Sample, seed: int = 0) -> GoodnessOfFi
     check_distribution("law", law, Family)
     check_sample("sample", sample)
     check_whole_number("seed", seed, least=0)
-    if (sample.low != sample.high).any() or (sample.count != 1).any():
+    if not sample.is_exact:
         raise BadValueError(
             "The Anderson-Darling test needs the exact size of each tumour. "
             "Use stats.Sample.exact, or compare fits to binned sizes by their `aic`."

@@ -11,11 +11,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
 
 from cohortdb.errors import BadValueError, FitError
 from cohortdb.stats.admission import admitted_share
 from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.checks import as_sizes, check_same_length
+from cohortdb.stats.clusters import Clusters
 from cohortdb.stats.derived import DerivedVolumes
 from cohortdb.stats.distributions import Family, check_family
 from cohortdb.stats.estimate import Estimate
@@ -26,6 +29,7 @@ from cohortdb.stats.optimise import (
     UNDETERMINED,
     Function,
     Optimum,
+    Point,
     descend,
     differentiate,
     minimise,
@@ -70,7 +74,10 @@ class ProfileEstimates(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class JointModel:
-    """The two sizes of each tumour, and the truncations that both had to pass. Without `free_prefactor`, κ is 1."""
+    """The two sizes of each tumour, and the truncations that both had to pass. Without `free_prefactor`, κ is 1.
+
+    `patients` names each tumour's patient. The intervals then allow for tumours that share one.
+    """
 
     family: type[Family]
     x: Floats
@@ -78,6 +85,7 @@ class JointModel:
     y_cut: Cut
     x_cut: Cut = UNCUT
     free_prefactor: bool = True
+    patients: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         check_family(self.family)
@@ -88,7 +96,7 @@ class JointModel:
 
     def fit(self) -> JointFit:
         """Fit all parameters, with intervals from the curvature. Raise `FitError` if the data cannot determine them."""
-        optimum = minimise(self.cost, self._start())
+        optimum = self._clusters.allow_for(minimise(self.cost, self._start()), self._tumour_costs)
         sizes = fit_at(self.family, optimum, len(self.x))
         return JointFit(sizes, self._fitted_line(optimum))
 
@@ -136,13 +144,19 @@ class JointModel:
 
     def cost(self, theta: Floats) -> Real:
         """Compute the negative log-likelihood of the pairs (x, ln y), given that they were admitted."""
+        return self._tumour_costs(theta).sum(axis=-1)
+
+    def _tumour_costs(self, theta: Floats) -> Real:
         distribution = self.family.from_logs(theta[: self._m_index])
         line = self.line(theta)
         z = (np.log(self.y / SPHERE) - np.log(line.kappa) - line.m * np.log(self.x)) / line.sigma
-        cost_of_pairs = (z**2 / 2 - distribution.log_pdf(self.x)).sum(axis=-1)
         share = admitted_share(distribution, line, self.y_cut, self.x_cut)
         log_normalisation = np.log(line.sigma * np.sqrt(2 * np.pi) * share)
-        return cost_of_pairs + len(self.x) * log_normalisation[..., 0]
+        return z**2 / 2 - distribution.log_pdf(self.x) + log_normalisation
+
+    @property
+    def _clusters(self) -> Clusters:
+        return Clusters.of(self.patients, len(self.x))
 
     @property
     def _m_index(self) -> int:
@@ -165,17 +179,28 @@ class JointModel:
         if is_below_limit and np.isfinite(lowest.value) and lowest.curves_upward:
             covariance = lowest.covariance()
             if lowest.is_converged(covariance) and covariance[_SCALE, _SCALE] < _LARGEST_LOG_SCALE_VARIANCE:
-                return Optimum(lowest.theta, lowest.value, covariance)
+                return self._clusters.allow_for(Optimum(lowest.theta, lowest.value, covariance), self._tumour_costs)
+        return self._optimum_at_largest_scale(lowest)
 
-        def cost_at_largest_scale(others: Floats) -> Real:
-            return self.cost(np.insert(others, _SCALE, _LARGEST_LOG_SCALE, axis=0))
+    def _optimum_at_largest_scale(self, lowest: Point) -> Optimum:
+        """Fit all but the scale, starting from the lowest point that a free descent reached."""
 
-        held = minimise(cost_at_largest_scale, np.delete(lowest.theta, _SCALE))
+        def tumour_costs(others: Floats) -> Real:
+            return self._tumour_costs(np.insert(others, _SCALE, _LARGEST_LOG_SCALE, axis=0))
+
+        held = minimise(lambda others: tumour_costs(others).sum(axis=-1), np.delete(lowest.theta, _SCALE))
         if held.cost > lowest.value + _COST_TOLERANCE:
             raise FitError(NOT_CONVERGED)
-        covariance = np.pad(held.covariance, (1, 0))  # a first row and column, for the scale
-        covariance[_SCALE, _SCALE] = 1  # only sets the first step of the search for a lower bound
-        return Optimum(np.r_[_LARGEST_LOG_SCALE, held.theta], held.cost, covariance)
+        theta = np.r_[_LARGEST_LOG_SCALE, held.theta]
+        # The scale's variance of 1 only sets the first step of the search for a lower bound.
+        independent = linalg.block_diag([1.0], held.covariance)
+        clusters = self._clusters
+        if not clusters.are_shared:
+            return Optimum(theta, held.cost, independent)
+        of_others = clusters.covariance(tumour_costs, held.theta)
+        # A held scale has no jackknife, so its bound assumes the worst.
+        covariance = linalg.block_diag([clusters.largest_design_effect], of_others)
+        return Optimum(theta, held.cost, covariance, independent)
 
     def _profiled(
         self, optimum: Optimum, log_function: Function, index: int, upper_limit: float | None = None

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cohortdb.errors import FitError
+from cohortdb.errors import BadValueError, FitError
 from cohortdb.stats.arrays import Floats, Real
+from cohortdb.stats.clusters import Clusters, TumourCosts
 from cohortdb.stats.distributions import Family, check_family
 from cohortdb.stats.estimate import Estimate
 from cohortdb.stats.optimise import Function, Optimum, minimise
@@ -40,12 +42,18 @@ class Fit:
         return -self.optimum.cost
 
 
-def fit(family: type[Family], sample: Sample) -> Fit:
-    """Fit a family, such as `Weibull`, by maximum likelihood. Raise `FitError` if the data cannot determine it."""
+def fit(family: type[Family], sample: Sample, patients: ArrayLike | None = None) -> Fit:
+    """Fit a family, such as `Weibull`, by maximum likelihood. Raise `FitError` if the data cannot determine it.
+
+    `patients` names the patient of each exact size. The intervals then allow for tumours that share one.
+    """
     check_family(family)
     check_sample("sample", sample)
     start = first_guess(family, sample)
     optimum = minimise(_negative_log_likelihood(family, sample), start)
+    if patients is not None:
+        costs = _tumour_costs(family, sample)
+        optimum = Clusters.of(patients, sample.n).allow_for(optimum, costs)
     return fit_at(family, optimum, sample.n)
 
 
@@ -77,6 +85,17 @@ def fit_at(family: type[Family], optimum: Optimum, n: int) -> Fit:
     estimates["mean"] = optimum.positive(log_mean)
     best_values = np.exp(optimum.theta[:n_parameters]).tolist()
     return Fit(family(*best_values), estimates, n, optimum)
+
+
+def _tumour_costs(family: type[Family], sample: Sample) -> TumourCosts:
+    if not sample.is_exact:
+        raise BadValueError("`patients` needs the exact size of each tumour. Use stats.Sample.exact.")
+
+    def costs(theta: Floats) -> Real:
+        distribution = family.from_logs(theta)
+        return distribution.log_mass(sample.cut_low, sample.cut_high) - distribution.log_pdf(sample.low)
+
+    return costs
 
 
 def _negative_log_likelihood(family: type[Family], sample: Sample) -> Function:

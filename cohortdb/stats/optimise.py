@@ -71,6 +71,8 @@ class Optimum:
     theta: Floats
     cost: float
     covariance: Floats
+    independent_covariance: Floats | None = None
+    """Where tumours share patients: what the covariance would be if they did not."""
 
     @property
     def aic(self) -> float:
@@ -82,6 +84,13 @@ class Optimum:
         point = differentiate(function, self.theta)
         variance = point.gradient @ self.covariance @ point.gradient
         return point.value, float(np.sqrt(variance))
+
+    def design_effect(self, function: Function) -> float:
+        """Compute the factor by which shared patients raise a function's variance."""
+        if self.independent_covariance is None:
+            return 1.0
+        gradient = differentiate(function, self.theta).gradient
+        return float((gradient @ self.covariance @ gradient) / (gradient @ self.independent_covariance @ gradient))
 
     def positive(self, log_function: Function) -> Estimate:
         """Estimate a positive quantity from a function that gives its logarithm.
@@ -145,27 +154,37 @@ def _newton_step(point: Point, radius: float) -> Floats:
 
 
 def differentiate(function: Function, theta: Floats) -> Point:
-    """Compute the value, gradient and Hessian by central differences, with a single call of the function."""
+    """Compute a function's value, gradient and Hessian."""
+    values, gradients, hessians = derivatives(function, theta)
+    return Point(theta, float(values[0]), gradients[0], hessians[0])
+
+
+def derivatives(functions: Function, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    """Differentiate n functions by central differences, with a single call that gives values of shape (k, n).
+
+    The values, gradients and Hessians have the shapes (n,), (n, p) and (n, p, p).
+    """
     p = len(theta)
     stencil = _stencil(p)
     trial_points = theta[:, None] + stencil.offsets
-    values = np.ravel(function(trial_points[..., None]))
+    values = np.reshape(functions(trial_points[..., None]), (trial_points.shape[1], -1))
     centre = values[0]
     up = values[1 : p + 1]
     down = values[p + 1 : 2 * p + 1]
-    pairs_up_and_down = values[2 * p + 1 :].reshape(2, -1)
+    pairs_up, pairs_down = np.split(values[2 * p + 1 :], 2)
 
     # Second differences along each axis, and along the diagonal of each pair of axes.
     along_axis = up + down - 2 * centre
-    along_diagonal = pairs_up_and_down.sum(axis=0) - 2 * centre
+    along_diagonal = pairs_up + pairs_down - 2 * centre
     mixed = (along_diagonal - along_axis[stencil.rows] - along_axis[stencil.columns]) / 2
-    differences = np.diag(along_axis)
+    differences = np.empty((p, p, len(centre)))
+    differences[np.diag_indices(p)] = along_axis
     differences[stencil.rows, stencil.columns] = mixed
     differences[stencil.columns, stencil.rows] = mixed
 
-    gradient = (up - down) / (2 * _DIFFERENCE_STEP)
-    hessian = differences / _DIFFERENCE_STEP**2
-    return Point(theta, float(centre), gradient, hessian)
+    gradients = (up - down) / (2 * _DIFFERENCE_STEP)
+    hessians = differences / _DIFFERENCE_STEP**2
+    return centre, gradients.T, hessians.T
 
 
 class _Stencil(NamedTuple):
@@ -190,10 +209,11 @@ def _stencil(p: int) -> _Stencil:
 def profile_bound(cost: Function, optimum: Optimum, function: Function, index: int, limit: float) -> float | None:
     """Find one end of the 95% profile-likelihood interval of a function of the parameters.
 
-    The search goes from the function's best value towards `limit`, until 2 Δ ln L = 3.84. It gives None if it
-    reaches the limit first. The function must be linear in parameter `index`.
+    The search goes from the function's best value towards `limit`, until 2 Δ ln L is 3.84 times the design
+    effect. It gives None if it reaches the limit first. The function must be linear in parameter `index`.
     """
     best_value, std_error = optimum.delta(function)
+    design_effect = optimum.design_effect(function)
     other_parameters = np.delete(optimum.theta, index)
 
     @cache
@@ -203,10 +223,12 @@ def profile_bound(cost: Function, optimum: Optimum, function: Function, index: i
         if target == best_value:
             return -Z_95
         lowest = descend(_constrained(cost, function, index, target), other_parameters)
-        if np.isfinite(lowest.value):
-            other_parameters = lowest.theta  # a good start for the next target
         cost_rise = np.clip(lowest.value - optimum.cost, 0, _LARGEST_COST_RISE)
-        return float(np.sqrt(2 * cost_rise) - Z_95)
+        distance = float(np.sqrt(2 * cost_rise / design_effect))
+        # This is a good start for the next target. A point outside is not: it may lie far out, where the cost is flat.
+        if distance < Z_95:
+            other_parameters = lowest.theta
+        return distance - Z_95
 
     inner = best_value
     step = np.sign(limit - best_value) * min(Z_95 * std_error, _LONGEST_FIRST_STEP)

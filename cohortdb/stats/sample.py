@@ -79,6 +79,11 @@ class Sample:
         return round(float(self.count.sum()))
 
     @property
+    def is_exact(self) -> bool:
+        """Whether each row is the exact size of one tumour."""
+        return bool((self.low == self.high).all() and (self.count == 1).all())
+
+    @property
     def is_open_ended(self) -> NDArray[np.bool_]:
         """For each row, whether its size is known only as "at least `low`"."""
         return np.isinf(self.high)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from cohortdb.errors import FitError
-from cohortdb.stats.arrays import Real
+from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.checks import (
     as_known,
     as_not_negative,
@@ -18,8 +18,9 @@ from cohortdb.stats.checks import (
     check_type,
     is_from_numpy,
 )
+from cohortdb.stats.clusters import Clusters
 from cohortdb.stats.distributions import Scattered, check_distribution
-from cohortdb.stats.estimate import Estimate
+from cohortdb.stats.estimate import Z_95, Estimate
 from cohortdb.stats.families import Weibull
 from cohortdb.stats.histogram_fit import least_squares
 from cohortdb.stats.optimise import UNDETERMINED
@@ -28,6 +29,7 @@ SPHERE = np.pi / 6
 """A sphere's volume, divided by the cube of its diameter."""
 
 _FIRST_GUESS_OF_M = 2.5
+_ROUNDING_SCATTER = 1e-10  # with less, the volumes follow the diameters exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +81,13 @@ def check_volume_law(name: str, value: object) -> None:
     check_type(name, value, VolumeLaw, "Use stats.VolumeLaw(m), or stats.fit_volume_law(diameters_cm, volumes_cm3).")
 
 
-def fit_volume_law(diameters_cm: ArrayLike, volumes_cm3: ArrayLike, *, free_prefactor: bool = False) -> VolumeLaw:
+def fit_volume_law(
+    diameters_cm: ArrayLike, volumes_cm3: ArrayLike, *, free_prefactor: bool = False, patients: ArrayLike | None = None
+) -> VolumeLaw:
     """Fit ln(V / (π/6)) = m ln d + ln κ by least squares. Without `free_prefactor`, κ is 1.
 
     The estimates are `m`, `sigma`, and either `kappa` or `sigma_m`, the spread of the tumours' own exponents.
+    `patients` names each tumour's patient. The intervals then allow for tumours that share one.
     """
     diameters_cm = as_sizes("diameters_cm", diameters_cm)
     volumes_cm3 = as_sizes("volumes_cm3", volumes_cm3)
@@ -102,11 +107,16 @@ def fit_volume_law(diameters_cm: ArrayLike, volumes_cm3: ArrayLike, *, free_pref
     m = float(coefficients[0])
     sigma = float(np.sqrt(sums_of_squares[0] / degrees_of_freedom))
     std_errors = sigma * np.sqrt(np.diag(np.linalg.inv(design.T @ design)))
-    student_t_95 = float(special.stdtrit(degrees_of_freedom, 0.975))
-    estimates = {
-        "m": Estimate.normal(m, std_errors[0], student_t_95),
-        "sigma": _estimate_of_sigma(sigma, degrees_of_freedom),
-    }
+    log_sigma_error = 1 / np.sqrt(2 * degrees_of_freedom)
+    errors_to_each_side = float(special.stdtrit(degrees_of_freedom, 0.975))
+    clusters = Clusters.of(patients, len(design))
+    if clusters.are_shared and sigma > _ROUNDING_SCATTER:
+        std_errors = _errors_over_patients(clusters, design, log_volumes - design @ coefficients)
+        log_sigma_error = std_errors[-1]
+        errors_to_each_side = Z_95  # these errors already hold Student's factor
+    estimates = {"m": Estimate.normal(m, std_errors[0], errors_to_each_side), "sigma": Estimate(0.0)}
+    if sigma > 0:
+        estimates["sigma"] = Estimate.from_log(np.log(sigma), log_sigma_error)
     if free_prefactor:
         kappa = float(np.exp(coefficients[1]))
         estimates["kappa"] = Estimate.from_log(coefficients[1], std_errors[1])
@@ -134,7 +144,15 @@ def fit_exponent_linear(diameters_cm: ArrayLike, values: ArrayLike, *, minor_axe
     return least_squares(residuals, {"m": _FIRST_GUESS_OF_M})["m"]
 
 
-def _estimate_of_sigma(sigma: float, degrees_of_freedom: int) -> Estimate:
-    if sigma == 0:
-        return Estimate(0.0)
-    return Estimate.from_log(np.log(sigma), 1 / np.sqrt(2 * degrees_of_freedom))
+def _errors_over_patients(clusters: Clusters, design: Floats, residuals: Floats) -> Floats:
+    """Compute the standard errors of the coefficients of a least-squares fit, and then that of ln σ."""
+    spread = np.sqrt(np.mean(residuals**2))
+
+    def costs(changes: Floats) -> Real:
+        """Compute the normal cost. The coefficients change in units of the spread, which may be tiny."""
+        z = residuals / spread - changes[:-1, :, 0].T @ design.T
+        log_sigma = changes[-1]
+        return log_sigma + z**2 * np.exp(-2 * log_sigma) / 2
+
+    errors = np.sqrt(np.diag(clusters.covariance(costs, np.zeros(design.shape[1] + 1))))
+    return np.append(spread * errors[:-1], errors[-1])

@@ -15,9 +15,11 @@ from cohortdb import stats
 from cohortdb.analyses.analyze import findings, keys, methods, overview, sections, tables
 from cohortdb.analyses.analyze.details import Law, SizeDetails
 from cohortdb.analyses.analyze.options import SizeOptions, volume_laws
+from cohortdb.analyses.analyze.pairs import patients_of
 from cohortdb.analyses.analyze.registry_fits import fit_registry
 from cohortdb.analyses.analyze.tumour_fits import fit_tumours
 from cohortdb.calls import checked_calls
+from cohortdb.cohorts.rule import Unit
 from cohortdb.display import Table
 from cohortdb.errors import NotFoundError
 from cohortdb.figures.parts import Headline, Section
@@ -41,6 +43,8 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     def fit(cls, request: Request[SizeOptions], recorder: Recorder) -> SizeDetails:
         cohort = request.cohort
         laws = volume_laws(request)
+        if cohort.unit is Unit.TOTAL:
+            laws = {}  # a volume law does not hold for sums
         details = SizeDetails(
             laws={diameter: Law(m=float(law.m), sigma=float(law.sigma)) for diameter, law in laws.items()},
             lost_m_from=request.lost_inputs.get("m_from"),
@@ -49,7 +53,10 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
             return details
         if source_of(cohort) is Source.REGISTRY:
             details.share_below_mu = fit_registry(recorder, cohort, laws)
-        else:
+            return details
+        patients = patients_of(cohort)
+        details.largest_design_effect = patients.largest_design_effect
+        if patients.n_patients >= stats.FEWEST_PATIENTS:
             details.agreement = fit_tumours(recorder, cohort, laws, request.options.seed)
         return details
 

@@ -39,6 +39,13 @@ class SizeDetails(BaseModel):
     agreement: dict[Comparison, stats.Agreement] = {}
     share_below_mu: float = 0
     """The fitted share of a registry's diameters that are under μ = 1 cm, the volume law's unit of length."""
+    largest_design_effect: float = 1
+    """The factor by which variances would grow if each patient's lesions were identical. It is 1 if none are shared."""
+
+    @property
+    def shares_patients(self) -> bool:
+        """Whether any patient has several members."""
+        return self.largest_design_effect > 1
 
     @property
     def given_law(self) -> Law | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from cohortdb import stats
 from cohortdb.analyses.analyze import findings, keys
+from cohortdb.analyses.analyze.details import SizeDetails
 from cohortdb.analyses.analyze.keys import Curve
+from cohortdb.cohorts.rule import Unit
 from cohortdb.figures import plots, styles
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Figure, Json
@@ -15,6 +17,7 @@ from cohortdb.fitting.keys import SIZE_UNITS, Key, Quantity, Source
 from cohortdb.fitting.run import Run
 
 AXIS_TITLES: dict[str, str] = {Quantity.DIAMETER: "Largest diameter", Quantity.VOLUME: "Volume"}
+_TITLES_OF_SUMS: dict[str, str] = {Quantity.DIAMETER: "Sum of diameters", Quantity.VOLUME: "Total volume"}
 _FEWEST_TO_DRAW = 5
 _SHOWN_AT_FIRST: dict[str, set[str]] = {
     Quantity.DIAMETER: {stats.Weibull.name, Curve.PAPERS_FIT},
@@ -45,9 +48,13 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
         n_text = f"{histogram.counts.sum():.0f}"
         papers_figure = "6" if key.quantity == Quantity.DIAMETER else "7, 8"
     bars = plots.bars(histogram, key.source, "Cases" if is_registry else keys.plural_of(key.source).capitalize())
-    layout = plots.density_layout(
-        histogram, AXIS_TITLES[key.quantity], SIZE_UNITS[key.quantity], crops_tail=is_registry, peak=peak
-    )
+    if SizeDetails.model_validate(run.stored_details).shares_patients:
+        del bars["error_y"]  # Poisson errors take the lesions as independent
+    axis_title = AXIS_TITLES[key.quantity]
+    if disclosure.cohort.unit is Unit.TOTAL:
+        axis_title = _TITLES_OF_SUMS[key.quantity]
+        title = f"{axis_title} per patient"
+    layout = plots.density_layout(histogram, axis_title, SIZE_UNITS[key.quantity], crops_tail=is_registry, peak=peak)
     return Figure(
         name=f"{disclosure.cohort.name}/{key.quantity}_{key.source}",
         title=title,

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 
 from cohortdb import stats
 from cohortdb.analyses.analyze import keys
+from cohortdb.analyses.analyze.details import SizeDetails
 from cohortdb.analyses.analyze.keys import Variant
+from cohortdb.analyses.analyze.pairs import patients_of
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.rule import SIZE_RULES
+from cohortdb.cohorts.rule import SIZE_RULES, Unit
+from cohortdb.display import counted
 from cohortdb.fitting.analysis import Caution
 from cohortdb.fitting.keys import Key, Source
 from cohortdb.fitting.recorder import FEWEST_TO_FIT
@@ -42,7 +45,9 @@ def better_model(run: Run, weibull_key: Key) -> BetterModel | None:
         return None
     best = min(aics, key=lambda family: aics[family])
     lead = aics[stats.Weibull] - aics[best]
-    return BetterModel(best, lead) if lead > _CLEAR_AIC_LEAD else None
+    # Lesions that are alike repeat the same evidence, which inflates a lead.
+    clear_lead = _CLEAR_AIC_LEAD * SizeDetails.model_validate(run.stored_details).largest_design_effect
+    return BetterModel(best, lead) if lead > clear_lead else None
 
 
 def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
@@ -70,12 +75,18 @@ def findings(sizes: "Sizes") -> Iterator[str]:
     if n_members < FEWEST_TO_FIT:
         state = "has too few members" if n_members else "is empty"
         yield f"The cohort {state}, so nothing was fitted: a fit takes at least {FEWEST_TO_FIT} tumours."
+    yield from _what_a_member_is(sizes)
     diameter = keys.diameter(sizes.source)
     mean_cm = run.value(diameter, "mean")
     if mean_cm and run.value(diameter, "lambda"):
+        subject = "largest diameters"
+        average = "diameter"
+        if sizes.cohort.unit is Unit.TOTAL:
+            subject = "sums of diameters"
+            average = "sum"
         yield (
-            f"The Weibull fit of the largest diameters has shape k = {run.get(diameter, 'k')} and scale "
-            f"λ = {run.get(diameter, 'lambda')} cm, which means an average diameter of {significant(mean_cm, 3)} cm."
+            f"The Weibull fit of the {subject} has shape k = {run.get(diameter, 'k')} and scale "
+            f"λ = {run.get(diameter, 'lambda')} cm, which means an average {average} of {significant(mean_cm, 3)} cm."
         )
     m = run.get(keys.volume_law(sizes.source), "m")
     if m and m.value:
@@ -89,6 +100,22 @@ def findings(sizes: "Sizes") -> Iterator[str]:
         yield from _measured_volumes(sizes)
     else:
         yield from _volumes_from_given_m(sizes)
+
+
+def _what_a_member_is(sizes: "Sizes") -> Iterator[str]:
+    if sizes.cohort.unit is Unit.TOTAL and sizes.run.fitted:
+        yield "Each size is the sum over a patient's lesions, so no ellipsoids and no volume law were fitted."
+    if not sizes.details.shares_patients:
+        return
+    n_patients = patients_of(sizes.cohort).n_patients
+    belong = f"The {sizes.cohort.n_members:,} lesions belong to {counted(n_patients, 'patient')}"
+    if n_patients < stats.FEWEST_PATIENTS:
+        yield f"{belong}, so nothing was fitted: a fit takes at least {stats.FEWEST_PATIENTS} patients."
+    else:
+        yield (
+            f"{belong}, and the intervals allow for that. The paper's fits and the goodness-of-fit test cannot, "
+            "so they have no intervals and no p-value."
+        )
 
 
 def _volumes_from_given_m(sizes: "Sizes") -> Iterator[str]:
@@ -165,6 +192,8 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
             "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
             "--m-from carries both."
         )
+    if sizes.cohort.unit is Unit.TOTAL and (sizes.options.m or sizes.options.m_from):
+        yield Caution("The given m was not used, since the volume law does not hold for sums over lesions.")
     if sizes.details.share_below_mu > _LARGE_SHARE:
         yield Caution(
             f"The fitted law puts {sizes.details.share_below_mu:.0%} of diameters under 1 cm, "

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.rule import Unit
+from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source, source_of
 
 TUMOUR_SOURCES = (Source.CONTOUR, Source.ELLIPSOID)
 
@@ -48,14 +50,21 @@ class MismatchLimit:
 MISMATCH_LIMITS = [MismatchLimit(share) for share in (0.1, 0.15, 0.2, 0.25, 0.35, 0.5, None)]
 
 
-def tumour_sources(own: Source) -> tuple[Source, ...]:
-    """List the sources that are fitted for measured tumours, given their own. A table has no ellipsoids."""
-    return (own,) if own is Source.TABLE else TUMOUR_SOURCES
+def tumour_sources(cohort: Cohort) -> tuple[Source, ...]:
+    """List the sources that are fitted for a cohort of measured tumours. Tables and sums have no ellipsoids."""
+    if cohort.is_from_tables or cohort.unit is Unit.TOTAL:
+        return (source_of(cohort),)
+    return TUMOUR_SOURCES
 
 
 def plural_of(source: str) -> str:
     """Name what a source's sizes are of, such as "contours"."""
     return "tumours" if source == Source.TABLE else f"{source}s"
+
+
+def is_the_papers(key: Key) -> bool:
+    """Tell whether a fit is made as the paper makes it, with errors that take all tumours as independent."""
+    return key.method in (Method.HISTOGRAM, Method.LINEAR) or key.variant == Variant.PAPER
 
 
 def diameter(source: str) -> Key:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb import stats
 from cohortdb.cohorts.criteria import VolumeLimits
+from cohortdb.cohorts.rule import Unit
 from cohortdb.fitting.keys import Key, Method, Quantity
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         "limits, and compared by AIC. Intervals are 95%, from the inverse Hessian in log parameters. "
         "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them."
     )
+    yield from _units(fitted)
     if "p_value" in parameters:
         yield (
             "Goodness of fit is the Anderson-Darling test, "
@@ -49,6 +51,18 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         if sizes.details.given_law:
             origin = f"from cohort {sizes.options.m_from}" if sizes.options.m_from else "as given"
             yield f"For {sizes.cohort.name}, m was {sizes.details.given_law.m:.3g}, {origin}."
+
+
+def _units(fitted: Sequence["Sizes"]) -> Iterator[str]:
+    shared = [sizes.cohort.name for sizes in fitted if sizes.details.shares_patients]
+    if shared:
+        yield (
+            f"In {' and '.join(shared)}, lesions share patients. Intervals there come instead from a one-step "
+            "jackknife over patients, with Student's t, and goodness of fit was not tested."
+        )
+    summed = [sizes.cohort.name for sizes in fitted if sizes.cohort.unit is Unit.TOTAL]
+    if summed:
+        yield f"In {' and '.join(summed)}, the fitted sizes are each patient's sums of diameters and of volumes."
 
 
 def _has_volume_limit(sizes: "Sizes") -> bool:

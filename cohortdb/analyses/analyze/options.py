@@ -8,6 +8,7 @@ from pydantic import model_validator
 from cohortdb import stats
 from cohortdb.analyses.analyze.details import Diameter
 from cohortdb.analyses.analyze.pairs import Pairs
+from cohortdb.cohorts.rule import Unit
 from cohortdb.errors import FitError, UsageError
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.analysis import Request
@@ -44,6 +45,11 @@ def volume_laws(request: Request[Any]) -> VolumeLaws:
         return {}
     if source_of(m_cohort) is Source.REGISTRY:
         raise UsageError(f"{spelt('m_from')} takes a contour cohort, and {m_cohort.name} is a registry cohort.")
+    if m_cohort.unit is Unit.TOTAL:
+        raise UsageError(
+            f"{spelt('m_from')} needs the sizes of single tumours, and those of {m_cohort.name} are sums over lesions. "
+            f"Define a cohort with {spelt('unit', 'patient')} or {spelt('unit', 'lesion')}."
+        )
     try:
         laws = {Diameter.LARGEST: Pairs.of(m_cohort, source_of(m_cohort)).volume_law()}
         if MeasuredFrom.TABLE not in m_cohort.measured_from:  # a table has no diameter within one slice

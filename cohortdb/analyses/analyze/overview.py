@@ -9,7 +9,7 @@ from cohortdb.analyses.analyze.distribution_figures import histogram_figure
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer, SizeLimits
-from cohortdb.cohorts.rule import RuleKey
+from cohortdb.cohorts.rule import RuleKey, Unit
 from cohortdb.display import Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
@@ -66,7 +66,7 @@ def _at_a_glance(shown: Shown) -> Table:
         counts = [f"{stage.n_left:,}" for stage in disclosure.attrition() if stage.n_left is not None]
         rows.append(
             [
-                sizes.cohort.name,
+                _name_with_unit(sizes.cohort),
                 disclosure.members_cell,
                 sizes.run.get(diameter, "k"),
                 sizes.run.get(diameter, "lambda"),
@@ -90,13 +90,21 @@ def _at_a_glance(shown: Shown) -> Table:
 def _contour_table(results: Sequence["Sizes"]) -> Table:
     columns = []
     for sizes in results:
-        columns += [(sizes, source) for source in keys.tumour_sources(sizes.source)]
+        columns += [(sizes, source) for source in keys.tumour_sources(sizes.cohort)]
     rows = []
     for label, (key_of, parameter) in _TABLE_3_ROWS.items():
         rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])
-    headings = [f"{sizes.cohort.name}, {source}s" for sizes, source in columns]
+    headings = [f"{_name_with_unit(sizes.cohort)}, {source}s" for sizes, source in columns]
     subject = "Measured tumours" if _has_tables(results) else "Contour cohorts"
     return Table(["Parameter", *headings], rows, f"{subject} (the paper's Table 3)")
+
+
+def _name_with_unit(cohort: Cohort) -> str:
+    if cohort.unit is Unit.TOTAL:
+        return f"{cohort.name} (sums)"
+    if cohort.unit is Unit.LESION:
+        return f"{cohort.name} (lesions)"
+    return cohort.name
 
 
 def _has_tables(results: Sequence["Sizes"]) -> bool:

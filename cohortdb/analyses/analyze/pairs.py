@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cohortdb import stats
 from cohortdb.cohorts.cohort import Cohort
@@ -29,6 +30,11 @@ COLUMNS = {
 }
 
 
+def patients_of(cohort: Cohort) -> stats.Clusters:
+    """Give the patient of each member of a cohort of measured tumours."""
+    return stats.Clusters.of(cohort.members["pseudonym"].to_numpy(), len(cohort.members))
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The largest diameters and the volumes of the same tumours."""
@@ -37,6 +43,8 @@ class Pairs:
     volumes_cm3: Floats
     diameter_cut: Cut
     volume_cut: Cut
+    patients: NDArray[np.intp] | None
+    """Each tumour's patient, or None if no patient has more than one."""
 
     @classmethod
     def of(
@@ -70,9 +78,15 @@ class Pairs:
             is_kept &= (diameters_mm >= limits_mm.low) & (diameters_mm <= limits_mm.high)
         if needs is not Quantity.DIAMETER or not volume_cut.is_open:
             is_kept &= (volumes_cm3 >= volume_cut.low) & (volumes_cm3 <= volume_cut.high)
-        check_enough(int(is_kept.sum()))
+        n_kept = int(is_kept.sum())
+        check_enough(n_kept)
+        clusters = stats.Clusters.of(rows["pseudonym"].to_numpy()[is_kept], n_kept)
+        patients = None
+        if clusters.are_shared:
+            clusters.check_enough()
+            patients = clusters.numbers
         diameter_cut = Cut(limits_mm.low / MM_PER_CM, limits_mm.high / MM_PER_CM)
-        return cls(diameters_mm[is_kept] / MM_PER_CM, volumes_cm3[is_kept], diameter_cut, volume_cut)
+        return cls(diameters_mm[is_kept] / MM_PER_CM, volumes_cm3[is_kept], diameter_cut, volume_cut, patients)
 
     @property
     def n(self) -> int:
@@ -85,6 +99,10 @@ class Pairs:
             return Sample.exact(self.diameters_cm, self.diameter_cut)
         return Sample.exact(self.volumes_cm3, self.volume_cut)
 
+    def fit(self, family: type[stats.Family], quantity: str) -> stats.Fit:
+        """Fit the diameters or the volumes, without regard to the other size."""
+        return stats.fit(family, self.sample(quantity), self.patients)
+
     def joint_model(
         self, family: type[stats.Family], quantity: str, *, free_prefactor: bool = True
     ) -> stats.JointModel | None:
@@ -96,7 +114,13 @@ class Pairs:
         other = self.sample(Quantity.VOLUME if quantity == Quantity.DIAMETER else Quantity.DIAMETER)
         # These sizes are exact, so `low` holds the sizes themselves.
         return stats.JointModel(
-            family, x=fitted.low, y=other.low, y_cut=other.cut, x_cut=fitted.cut, free_prefactor=free_prefactor
+            family,
+            x=fitted.low,
+            y=other.low,
+            y_cut=other.cut,
+            x_cut=fitted.cut,
+            free_prefactor=free_prefactor,
+            patients=self.patients,
         )
 
     def volume_law(self, *, free_prefactor: bool = False, profile: bool = True) -> stats.VolumeLaw:
@@ -106,7 +130,9 @@ class Pairs:
         """
         model = self.joint_model(stats.Weibull, Quantity.DIAMETER, free_prefactor=free_prefactor)
         if model is None:
-            return stats.fit_volume_law(self.diameters_cm, self.volumes_cm3, free_prefactor=free_prefactor)
+            return stats.fit_volume_law(
+                self.diameters_cm, self.volumes_cm3, free_prefactor=free_prefactor, patients=self.patients
+            )
         if profile:
             return model.best_line()
         return model.fit().line

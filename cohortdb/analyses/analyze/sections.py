@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.analyze import findings, keys, overview, tables, tumour_figures
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure, quantile_figure
+from cohortdb.cohorts.rule import Unit
 from cohortdb.figures.parts import Headline, Section, results_section
 from cohortdb.fitting.analysis import Page
 from cohortdb.fitting.keys import Key, Quantity, Source
@@ -66,6 +67,8 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
     """Give the sections of a cohort of measured tumours."""
     yield from _distribution(sizes, page, Quantity.DIAMETER)
     yield from _distribution(sizes, page, Quantity.VOLUME)
+    if sizes.cohort.unit is Unit.TOTAL:
+        return
     yield from results_section(
         "From diameter to volume",
         "The exponent m is 3 if tumours keep their shape as they grow, and lower if large ones are more elongated.",
@@ -109,15 +112,19 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
 
 def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Section]:
     run = sizes.run
-    sources = keys.tumour_sources(sizes.source)
+    sources = keys.tumour_sources(sizes.cohort)
     histograms = [histogram_figure(run, Key(quantity, source), page.disclosure) for source in sources]
     shown_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
     if quantity is Quantity.VOLUME:
         shown_tables.append(tables.other_volume_models(run))
+    lead = "Bars are two standard errors."
+    if sizes.details.shares_patients:
+        lead = "The bins have no error bars, since lesions share patients."
+    if sizes.cohort.unit is Unit.TOTAL:
+        lead = f"Each {quantity} is the sum over a patient's lesions. {lead}"
     return results_section(
         f"{quantity.capitalize()}s",
-        "Bars are two standard errors. The curves allow for the cohort's limits; "
-        "click a name in a legend to show or hide one.",
+        f"{lead} The curves allow for the cohort's limits; click a name in a legend to show or hide one.",
         figures=[*histograms, quantile_figure(run, Key(quantity, sizes.source), page.disclosure)],
         tables=shown_tables,
         notes=[str(failure) for failure in run.failures if failure.key.quantity == quantity],

@@ -12,15 +12,15 @@ import numpy as np
 from cohortdb import stats
 from cohortdb.analyses.analyze import keys, shared_fits
 from cohortdb.analyses.analyze.details import Comparison, Diameter
-from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, TUMOUR_SOURCES, Curve, Variant
+from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, Curve, Variant
 from cohortdb.analyses.analyze.options import VolumeLaws
-from cohortdb.analyses.analyze.pairs import COLUMNS, Pairs
+from cohortdb.analyses.analyze.pairs import COLUMNS, Pairs, patients_of
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.rule import RuleKey
+from cohortdb.cohorts.rule import RuleKey, Unit
 from cohortdb.errors import FitError
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.fit_plots import FitPlot
-from cohortdb.fitting.keys import Key, Method, Quantity, Source
+from cohortdb.fitting.keys import Key, Method, Quantity, Source, source_of
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.stats import SPHERE, Estimate, Family
 
@@ -36,15 +36,19 @@ _COMPARED_COLUMNS = {
 def fit_tumours(recorder: Recorder, cohort: Cohort, laws: VolumeLaws, seed: int) -> dict[Comparison, stats.Agreement]:
     """Record every fit, and give the agreement between the ways of measuring."""
     given_law = laws.get(Diameter.LARGEST)
-    if cohort.is_from_tables:
-        _fit_source(recorder, cohort, Source.TABLE, given_law, seed)
-        return _agreements(cohort)
-    for source in TUMOUR_SOURCES:
-        _fit_source(recorder, cohort, source, given_law, seed)
-        _refit_at_mismatch_limits(recorder, cohort, source)
-    with recorder.attempt(keys.volume_law(Source.CONTOUR).replace(variant=Variant.IN_PLANE)) as key:
-        pairs = Pairs.in_plane(cohort)
-        recorder.add(key, pairs.volume_law().estimates, pairs.n)
+    _fit_source(recorder, cohort, source_of(cohort), given_law, seed)
+    if cohort.unit is Unit.TOTAL:
+        return {}
+    if not cohort.is_from_tables:
+        _refit_at_mismatch_limits(recorder, cohort, Source.CONTOUR)
+        _fit_source(recorder, cohort, Source.ELLIPSOID, given_law, seed)
+        _refit_at_mismatch_limits(recorder, cohort, Source.ELLIPSOID)
+        with recorder.attempt(keys.volume_law(Source.CONTOUR).replace(variant=Variant.IN_PLANE)) as key:
+            pairs = Pairs.in_plane(cohort)
+            recorder.add(key, pairs.volume_law().estimates, pairs.n)
+    if patients_of(cohort).are_shared:
+        for key in filter(keys.is_the_papers, recorder.fitted):
+            recorder.withhold_errors(key)
     return _agreements(cohort)
 
 
@@ -59,15 +63,18 @@ def _tumours_by_quantity(recorder: Recorder, cohort: Cohort, source: Source) -> 
     """Give the tumours for the fits of diameter, of volume and of the volume law. These differ if a table has gaps.
 
     A quantity with too few tumours is left out. That is recorded as a failure, unless no member has it at all.
+    Sums over lesions have no volume law.
     """
-    if source is Source.ELLIPSOID or MeasuredFrom.TABLE not in cohort.measured_from:
+    has_gaps = source is not Source.ELLIPSOID and MeasuredFrom.TABLE in cohort.measured_from
+    are_sums = cohort.unit is Unit.TOTAL
+    if not has_gaps and not are_sums:
         return dict.fromkeys((*_SIZES, Quantity.VOLUME_LAW), Pairs.of(cohort, source))
     tumours: dict[str, Pairs] = {}
     for quantity, column in zip(_SIZES, COLUMNS[source], strict=True):
         if cohort.members[column].notna().any():
             with recorder.attempt(Key(quantity, source)):
                 tumours[quantity] = Pairs.of(cohort, source, needs=quantity)
-    if len(tumours) == len(_SIZES):
+    if len(tumours) == len(_SIZES) and not are_sums:
         with recorder.attempt(keys.volume_law(source)):
             tumours[Quantity.VOLUME_LAW] = Pairs.of(cohort, source)
     return tumours
@@ -125,9 +132,12 @@ class _SourceFits:
     def _fit_alone(self, key: Key, family: type[Family]) -> stats.Fit:
         """Fit one size without regard to the other, and test the goodness of fit."""
         plot = self._plots[key.quantity]
-        fit = stats.fit(family, plot.sample)
+        pairs = self._tumours[key.quantity]
+        fit = pairs.fit(family, key.quantity)
         statistic, p_value = stats.anderson_darling(fit.law, plot.sample, self._seed)
-        goodness = {"anderson_darling": Estimate(statistic), "p_value": Estimate(p_value)}
+        goodness = {"anderson_darling": Estimate(statistic)}
+        if pairs.patients is None:  # the test takes the tumours as independent
+            goodness["p_value"] = Estimate(p_value)
         self._recorder.add(key, {**fit.estimates, **goodness}, fit.n, fit.aic)
         plot.add_curve(family.name, fit.law)
         return fit
@@ -143,7 +153,8 @@ class _SourceFits:
             profile = model.profile()
             profiled = dict(profile.diameters)
             self._recorder.add(key, profiled, n)
-            self._recorder.add(keys.derived_volume(self._source), profile.volumes, n)
+            if Quantity.VOLUME_LAW in self._tumours:
+                self._recorder.add(keys.derived_volume(self._source), profile.volumes, n)
             if profiled["lambda"].value is None:  # the limit hides too much for a best fit to exist
                 return None
         joint = model.fit()
@@ -242,7 +253,7 @@ def _fit_weibull_diameters(pairs: Pairs) -> stats.Fit:
     model = pairs.joint_model(stats.Weibull, Quantity.DIAMETER)
     if model:
         return model.fit().sizes
-    return stats.fit(stats.Weibull, pairs.sample(Quantity.DIAMETER))
+    return pairs.fit(stats.Weibull, Quantity.DIAMETER)
 
 
 def _agreements(cohort: Cohort) -> dict[Comparison, stats.Agreement]:
