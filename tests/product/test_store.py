@@ -61,6 +61,8 @@ def test_every_column_of_every_view_has_a_meaning(db):
         "structure_metrics",
         "registry_cases",
         "cohort_all",
+        "lesions",
+        "lesion_clinical",
         "clinical",
         "source_files",
         "fit_results",
