@@ -51,10 +51,16 @@ def commands():
     return "\n\n".join(parts)
 
 
+def own_columns(view):
+    """Leave out the columns that `lesions` takes from `structure_metrics`."""
+    inherited = fixed_views()["structure_metrics"].columns if view.name == "lesions" else {}
+    return {name: meaning for name, meaning in view.columns.items() if name not in inherited}
+
+
 def views():
     return "\n\n".join(
         f"### {name}\n\n{view.meaning}\n\n"
-        + table(["Column", "Meaning"], [(f"`{c}`", m) for c, m in view.columns.items()])
+        + table(["Column", "Meaning"], [(f"`{c}`", m) for c, m in own_columns(view).items()])
         for name, view in fixed_views().items()
     )
 

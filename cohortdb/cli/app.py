@@ -1,5 +1,6 @@
 """The command tree, and how errors end a command."""
 
+import gc
 import io
 import sys
 from collections.abc import Collection, Mapping
@@ -37,12 +38,16 @@ _GROUPS = {
 }
 _SUMMARY = "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo"
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""With Python's own 700, a short command spends a fifth of its time looking for garbage."""
+
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. It exits with 0 when done, 1 when something failed, and 2 on wrong usage."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise choke on λ
             stream.reconfigure(encoding="utf-8", errors="replace")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with speaking_to(FrontEnd.COMMAND_LINE):

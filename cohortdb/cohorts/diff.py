@@ -10,7 +10,7 @@ from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.criteria import HasVolume, LesionChoice
 from cohortdb.cohorts.kinds.clinical_values import candidates_with_clinical
 from cohortdb.cohorts.pairing import paired_rows
-from cohortdb.cohorts.rule import Rule, Unit
+from cohortdb.cohorts.rule import Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.cohorts.why import Candidate, failed_rules
 from cohortdb.display import Block, Listing, Table, cell_text
@@ -113,7 +113,8 @@ class _Side:
 
 def _labels(selection: Selection) -> list[str]:
     datasets = f"In {', '.join(selection.definition.datasets)}"
-    return [datasets, f"Unit {_unit(selection)}", *(rule.label for rule in selection.rules)]
+    labels = [rule.label for rule in selection.rules if rule.key != RuleKey.PRESENT]  # every cohort has that one
+    return [datasets, f"Unit {_unit(selection)}", *labels]
 
 
 def _unit(selection: Selection) -> Unit:
@@ -210,7 +211,8 @@ def _causes(was: _Side, now: _Side, redrawn: set[str]) -> Iterator[Cause]:
         yield Cause.REVIEW
 
     shared_labels = set(_labels(was.selection)) & set(_labels(now.selection))
-    fails_other_rule = any(rule.label not in shared_labels for rule in was.failed_rules + now.failed_rules)
+    other_labels = {*_labels(was.selection), *_labels(now.selection)} - shared_labels
+    fails_other_rule = any(rule.label in other_labels for rule in was.failed_rules + now.failed_rules)
     has_other_options = any(
         was.selection.definition[criterion] != now.selection.definition[criterion]
         for criterion in (HasVolume, LesionChoice)

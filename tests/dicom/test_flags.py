@@ -23,6 +23,8 @@ STRUCTURES = {
     Flag.NOT_PLANAR: {"GTV": box() + turned(box(planes=[0]), "x", 90)},
     Flag.OFF_PLANE: {"GTV": [*box(), square(1, 4.5, at=(15, 0))]},
     Flag.ONE_SLICE: {"GTV": box(planes=[4]), "Heart": box(50)},
+    Flag.OVERLAPS_OTHER_LESION: {"GTV 1": box(), "GTV 2": box(at=(15, 0))},
+    Flag.RIVAL_OUTLINES: {"GTV CT": box(), "GTV PET": box(18)},
     Flag.OVERLAP: {"GTV": box() + box(at=(10, 0))},
     Flag.SCAN_GAP: {"GTV": box(planes=(0, 2, 6, 8)), "Lung": box(50, (-2, 0, 2, 6, 8, 10))},
     Flag.SELF_CROSSING: {"GTV": [*box(), polygon([(30, 0), (40, 10), (40, 0), (30, 10)], 4)]},
@@ -75,7 +77,7 @@ def bring_two_versions_of_one_set(db):
 
 
 def bring_two_sets_with_no_dates(db):
-    small = write_set("small", rois={"GTV": box(10)}, SOPInstanceUID="1.2")
+    small = write_set("small", rois={"GTV": box(18)}, SOPInstanceUID="1.2")
     large = write_set("large", rois={"GTV": box(20)}, SOPInstanceUID="1.3")
     db.ingest(small, large)
 
@@ -100,11 +102,26 @@ def ingest_a_mask_with_two_voxel_sizes(db):
     db.ingest("P1.mha", id_from="name")
 
 
+def follow_up_with(*names):
+    def history(db):
+        frame = {"ReferencedFrameOfReferenceUID": "1.2"}
+        for date, own_names in {"20200101": ("GTV 1", "GTV 2"), "20200601": names}.items():
+            dataset = structure_set("P1", dict(zip(own_names, [box(), box(at=(50, 0))], strict=False)), StudyDate=date)
+            for roi in dataset.StructureSetROISequence:
+                roi.update(frame)
+            save(f"scans/{date}", dataset)
+        db.ingest("scans")
+
+    return history
+
+
 def ingest_sizes(text):
     return lambda db: db.ingest(write_text("sizes.csv", f"ID,Lesion,Diameter [mm]\n{text}"), read_as="sizes")
 
 
 HISTORIES = {
+    Flag.LINK_IN_DOUBT: follow_up_with("GTV 2", "GTV 1"),
+    Flag.NOT_LINKED: follow_up_with("GTV 2"),
     Flag.MAY_NOT_BE_LARGEST: ingest_sizes("A,1,20\nA,2,\n"),
     Flag.ROWS_DISAGREE: ingest_sizes("A,1,20\nA,1,30\n" + "".join(f"B{n},1,20\n" for n in range(12))),
     Flag.VANISHED: ingest_sizes("A,1,0\n"),

@@ -74,7 +74,8 @@ def test_every_column_of_every_view_has_a_meaning(db):
         assert columns.meaning.is_unique, view
     for view in ("structure_metrics", "registry_cases", "source_files", "fit_results"):
         assert stored_meanings(db, view) == documented_meanings(view)
-    assert stored_meanings(db, "cohort_all") == documented_meanings("structure_metrics")
+    for view in ("cohort_all", "lesions"):
+        assert stored_meanings(db, view) == documented_meanings("structure_metrics") | documented_meanings("lesions")
     # The manual is generated from the same comments, so check here that they sit on the right columns.
     assert "largest distance" in stored_meanings(db, "structure_metrics")["max_diameter_mm"]
     assert "sum(n_cases)" in stored_meanings(db, "registry_cases")["n_cases"]

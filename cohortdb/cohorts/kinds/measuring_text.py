@@ -75,6 +75,8 @@ def measuring(cohorts: Sequence["Cohort"]) -> Iterator[str]:
             f"{opening} was the enclosed area times the slice spacing, with full end slices and holes subtracted, and "
             "the largest diameter was the greatest distance between two contour points."
         )
+    if any(_has_flag(cohort, Flag.SCAN_GAP) for cohort in cohorts):
+        yield "Where the scan itself lacked a slice, its two neighbours each reached halfway across the gap."
     if MeasuredFrom.MASK in ways:
         yield (
             "A mask's volume was that of its voxels. Its contours ran through the centres of the exposed voxel faces "

@@ -37,7 +37,6 @@ _REVIEW_OF_TOTAL = {
 def tumour_rows(selection: Selection) -> str:
     """Give SQL for the rows of every patient who has a GTV. One whose GTVs were all passed over has an empty row."""
     choice = selection.definition[LesionChoice]
-    columns = [name for name in fixed_views()["structure_metrics"].columns if name not in ("dataset", "patient_id")]
     template = Template(read_sql(Path(__file__).with_name("tumour_rows.sql")))
     return template.substitute(
         volumes=_BY_REFERENCE if selection.definition[HasVolume].is_by_reference else "",
@@ -50,7 +49,7 @@ def tumour_rows(selection: Selection) -> str:
         later_volume=_sum("later.volume_cm3", "later.has_gone"),
         later_diameter=_sum("later.max_diameter_mm", "later.has_gone"),
         members=_totals() if choice.unit is Unit.TOTAL else "FROM counted",
-        columns=", ".join(columns),
+        columns=", ".join(fixed_views()["structure_metrics"].columns),
     )
 
 

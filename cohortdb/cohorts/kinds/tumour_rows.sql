@@ -6,9 +6,9 @@ WITH outlines AS MATERIALIZED (
         SELECT structure_id, lesion_id, scan_number, day, is_primary, has_gone, set_order, size_order FROM lesion_outlines
     ) USING (structure_id)
 ), with_gtvs AS (
-    SELECT pseudonym, bool_or(is_in_set) AS has_set, bool_or(is_in_set AND is_named) AS has_structure,
-        max(scan_number) AS n_scans
-    FROM outlines GROUP BY pseudonym
+    SELECT dataset, patient_id, pseudonym, max(scan_number) AS n_scans,
+        bool_or(is_in_set) AS has_set, bool_or(is_in_set AND is_named) AS has_structure
+    FROM outlines GROUP BY ALL
 ), admitted AS MATERIALIZED (
     $choice
 ), counted AS MATERIALIZED (
@@ -30,4 +30,4 @@ WITH outlines AS MATERIALIZED (
 SELECT $columns,
     struct_pack(lesion_id, scan_number, day, is_primary) AS lesions,
     struct_pack(has_set, has_structure, has_gone, n_lesions, n_scans, course) AS lesion_choice
-FROM with_gtvs LEFT JOIN ($members) USING (pseudonym) LEFT JOIN courses USING (member)
+FROM with_gtvs LEFT JOIN ($members) USING (dataset, patient_id, pseudonym) LEFT JOIN courses USING (member)

@@ -112,11 +112,12 @@ class TumourKind(CohortKind):
             outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
         clinical = clinical_values.join_for_rules(connection, selection, _names_used(selection.definition))
         return f"""
-            SELECT dataset, patient_id, pseudonym, structure_metrics.* EXCLUDE (pseudonym, lesions, lesion_choice),
+            SELECT dataset, patient_id, pseudonym,
+                structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym, lesions, lesion_choice),
                 unnest(structure_metrics.lesions),
                 {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)}, {", ".join(outcomes)}
             FROM ({_patients(selection)}) AS pooled
-            LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (pseudonym)
+            LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (dataset, patient_id, pseudonym)
             {clinical}
         """
 
@@ -145,8 +146,7 @@ class TumourKind(CohortKind):
         return Frozen(rules=rules, columns=_column_types(connection), clinical_columns=clinical_types)
 
     def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
-        meanings = fixed_views()["lesions"].columns
-        columns = {**fixed_views()[self.base_view].columns, **{name: meanings[name] for name in LESION_TYPES}}
+        columns = fixed_views()["lesions"].columns  # those of structure_metrics come first
         members = f"SELECT {', '.join(columns)} FROM ({selection.candidates(connection)}) WHERE {selection.passes()}"
         yield replace(self._members_view(selection, members), columns=columns)
         if selection.frozen and selection.frozen.clinical_columns:

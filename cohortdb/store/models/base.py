@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import DeclarativeBase, MappedAsDataclass
+from sqlalchemy.orm import DeclarativeBase, LoaderCallableStatus, MappedAsDataclass
 
 from cohortdb.file_kinds import FileKind, MeasuredFrom, Overlap
 from cohortdb.roles import Role
@@ -40,6 +40,11 @@ class Base(MappedAsDataclass, DeclarativeBase, kw_only=True):
         Overlap: EnumText(Overlap),
         Role: EnumText(Role),
     }
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Records never join a session, so SQLAlchemy's tracking of their changes would only cost time.
+        if value is not LoaderCallableStatus.DONT_SET:  # which stands for a default
+            self.__dict__[name] = value
 
 
 @compiles(sa.ForeignKeyConstraint, "duckdb")

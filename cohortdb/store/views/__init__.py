@@ -8,7 +8,7 @@ Use CASE and never `if()`: a view with `if()` does not open in DuckDB 1.4 and 1.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -44,7 +44,9 @@ class View:
 @cache
 def fixed_views() -> dict[str, View]:
     """Give the views that are the same in every database, by name."""
-    return {name: _read_view(name) for name in _NAMES}
+    views = {name: _read_view(name) for name in _NAMES}
+    lesions = views["lesions"]
+    return views | {"lesions": replace(lesions, columns={**views["structure_metrics"].columns, **lesions.columns})}
 
 
 @cache

@@ -1,8 +1,6 @@
--- One row per lesion and scan. The columns of structure_metrics describe the outline that counts.
+-- One row per lesion and scan. It also has the columns of structure_metrics, for the outline that counts.
 SELECT
-    dataset, --: The label that the file was ingested under.
-    patient_id, --: The patient's ID.
-    metrics.pseudonym, --: The random, stable name that reports use for the patient.
+    dataset, patient_id, metrics.pseudonym,
     lesion_id, --: Identifies the lesion, in every scan that it was followed through.
     scan_number, --: The scan's place among the patient's scans, from 1, in the order of time.
     day, --: The days since the patient's first scan; NULL if a date is missing.
