@@ -1,4 +1,8 @@
-"""A SEER*Stat case listing of invented cases. Like a real one, it has three eras of size codes, and rounded sizes."""
+"""A SEER*Stat case listing of invented cases. Like a real one, it has three eras of size codes, and rounded sizes.
+
+Larger tumours have later stages. Within a stage, the hazard of death is `HAZARD_RATIO_PER_DOUBLING` times as high for
+twice the diameter.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +47,17 @@ _ROUNDING_SHARES = (0.6, 0.4)
 _VAGUE_BELOW = 0.01
 _NO_MASS_ABOVE = 0.877
 _UNKNOWN_ABOVE = 0.88
+
+HAZARD_RATIO_PER_DOUBLING = 1.4
+_HAZARD_RATIO_OF_STAGE = {"Localized": 1.0, "Regional": 1.5, "Distant": 3.0}
+_STAGE_THRESHOLDS = (0.0, 1.5)
+"""Where the doublings beyond the typical size, plus logistic noise, pass from one stage to the next."""
+_UNSTAGED_SHARE = 0.04
+_TYPICAL_SIZE_MM = 30
+_TYPICAL_HAZARD_PER_MONTH = 0.008
+_UNKNOWN_MONTHS_SHARE = 0.01
+_MONTHS_COLUMN = "Survival months"
+_STATUS_COLUMN = "Vital status recode (study cutoff used)"
 
 
 class _Cancer(NamedTuple):
@@ -107,24 +122,26 @@ _OTHER_COLUMNS = {
     "Laterality": ["Left - origin of primary", "Right - origin of primary", "Not a paired site"],
     "Grade": ["Well differentiated", "Poorly differentiated", "Unknown"],
     "Sequence number": ["One primary only", "1st of 2 or more primaries"],
-    "Survival months": ["0004", "0023", "0118"],
-    "Vital status recode (study cutoff used)": ["Alive", "Dead"],
+    # `_outcomes` overwrites these two. They are still drawn, so that a seed keeps giving the same sizes.
+    _MONTHS_COLUMN: ["0004", "0023", "0118"],
+    _STATUS_COLUMN: ["Alive", "Dead"],
     "Diagnostic Confirmation": ["Positive histology", "Radiography without microscopic confirm"],
 }
 
 
 def write_listing(path: Path, n_cases: int, seed: int = 0) -> None:
-    """Write a listing of invented cases: twenty columns, separated by commas, with quoted labels."""
+    """Write a listing of invented cases: 21 columns, separated by commas, with quoted labels."""
     random = np.random.default_rng(seed)
+    outcome_random = np.random.default_rng([seed, 1])
     with path.open("wb") as file:
         for first_case in range(0, n_cases, _CASES_AT_ONCE):
             n_in_batch = min(_CASES_AT_ONCE, n_cases - first_case)
-            cases = _cases(random, first_case, n_in_batch)
+            cases = _cases(random, outcome_random, first_case, n_in_batch)
             options = pyarrow.csv.WriteOptions(include_header=first_case == 0)
             pyarrow.csv.write_csv(cases, file, options)
 
 
-def _cases(random: np.random.Generator, first_case: int, n_cases: int) -> pa.Table:
+def _cases(random: np.random.Generator, outcome_random: np.random.Generator, first_case: int, n_cases: int) -> pa.Table:
     cancer_of_case = random.choice(len(_CANCERS), n_cases, p=[cancer.share for cancer in _CANCERS])
 
     def by_case(values_by_cancer: ArrayLike) -> np.ndarray:
@@ -161,7 +178,30 @@ def _cases(random: np.random.Generator, first_case: int, n_cases: int) -> pa.Tab
     columns |= _size_columns(size_codes, years)
     for name, labels in _OTHER_COLUMNS.items():
         columns[name] = _column(labels, random.integers(0, len(labels), n_cases))
+    columns |= _outcomes(outcome_random, sizes_mm, years)
     return pa.table(columns)
+
+
+def _outcomes(random: np.random.Generator, sizes_mm: Floats, years: Ints) -> dict[str, pa.Array]:
+    """Draw each case's stage, and its survival in whole months up to the end of the last year."""
+    n_cases = len(years)
+    doublings = np.log2(sizes_mm / _TYPICAL_SIZE_MM)
+    stages = np.digitize(doublings + random.logistic(size=n_cases), _STAGE_THRESHOLDS)
+    stage_ratios = np.array(list(_HAZARD_RATIO_OF_STAGE.values()))[stages]
+    hazards_per_month = _TYPICAL_HAZARD_PER_MONTH * HAZARD_RATIO_PER_DOUBLING**doublings * stage_ratios
+    months_to_death = np.floor(random.exponential(1 / hazards_per_month)).astype(int)
+    months_to_cutoff = 12 * (_LAST_YEAR - years) + random.integers(0, 12, n_cases)
+    months = np.minimum(months_to_death, months_to_cutoff)
+
+    stage_labels = [*_HAZARD_RATIO_OF_STAGE, "Unknown/unstaged"]
+    stages[random.random(n_cases) < _UNSTAGED_SHARE] = len(stage_labels) - 1
+    month_labels = [f"{month:04}" for month in range(months.max() + 1)] + ["Unknown"]
+    months[random.random(n_cases) < _UNKNOWN_MONTHS_SHARE] = len(month_labels) - 1
+    return {
+        _MONTHS_COLUMN: _column(month_labels, months),
+        _STATUS_COLUMN: pc.if_else(months_to_death <= months_to_cutoff, "Dead", "Alive"),
+        "Summary stage": _column(stage_labels, stages),
+    }
 
 
 def _size_codes(random: np.random.Generator, sizes_mm: Floats, years: Ints) -> Ints:
