@@ -19,7 +19,9 @@ from cohortdb.stats.histogram_fit import fit_histogram
 from cohortdb.stats.joint import JointFit, JointModel
 from cohortdb.stats.kinetics import Courses, doubling_time, halving_time, median_over_patients
 from cohortdb.stats.likelihood import Fit, fit
+from cohortdb.stats.model_free import ModelFree
 from cohortdb.stats.sample import Cut, Sample
+from cohortdb.stats.summary import observed, observed_cdf
 from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_volume_law
 
 __all__ = [
@@ -50,6 +52,7 @@ __all__ = [
     "JointFit",
     "JointModel",
     "Lognormal",
+    "ModelFree",
     "Parameter",
     "Real",
     "Sample",
@@ -74,6 +77,8 @@ __all__ = [
     "halving_time",
     "mean_diameter_cm",
     "median_over_patients",
+    "observed",
+    "observed_cdf",
     "population_tcp",
     "registry_edges_cm",
     "surviving_per_cm3",

@@ -1,0 +1,155 @@
+"""The distribution of binned sizes that assumes no family: each cell's mass, spread evenly over the cell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cohortdb.stats.arrays import Floats
+from cohortdb.stats.sample import Sample, check_sample
+
+HEAP_STEP_CM = 0.5
+"""Recorded sizes heap at multiples of this."""
+
+_FINE_BIN_CM = 0.11  # a bin of one millimetre, in which heaps show
+_EXACT_WIDTH = 1e-9  # an exact size is a bin of this relative width
+_EDGE_DECIMALS = 12  # edges that differ by rounding error are one edge
+_SETTLED = 1e-13
+_MOST_ITERATIONS = 20_000
+_NO_CASES = 1e-6  # a cell with less than this many cases is empty
+_FLAT = 1e-9  # a rise of the cumulative share that is only rounding error
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFree:
+    """The shares of the members in cells that do not overlap, in cm. Make one with `of`.
+
+    Where a sample's bins overlap, the shares are Turnbull's estimate. They say nothing beyond a size limit.
+    An open top, known only as "at least", is a cell of no width at its lower edge. So averages are then bounds.
+    """
+
+    low: Floats
+    high: Floats
+    mass: Floats
+    holds: NDArray[np.bool_]
+    """For each row of the sample and each cell, whether the cell lies in the row."""
+    sample: Sample
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        """Estimate the distribution of a sample of diameters in bins."""
+        check_sample("sample", sample)
+        is_top = _is_open_top(sample)
+        row_low = np.where(sample.low == sample.high, sample.low * (1 - _EXACT_WIDTH), sample.low).round(_EDGE_DECIMALS)
+        row_high = sample.high.round(_EDGE_DECIMALS)
+        edges = np.unique(np.r_[row_low, row_high[np.isfinite(row_high)]])
+        holds = (row_low[:, None] <= edges[:-1]) & (edges[1:] <= row_high[:, None]) & ~is_top[:, None]
+
+        tops = np.unique(row_low[is_top])
+        holds = np.c_[holds, (row_low[:, None] == tops) & is_top[:, None]]
+        widths = np.r_[np.diff(edges), np.ones(len(tops))]
+        mass = _turnbull(holds, sample.count, start=widths * holds.any(axis=0))
+
+        is_filled = mass * sample.count.sum() > _NO_CASES * min(sample.count.min(), 1)
+        low = np.r_[edges[:-1], tops][is_filled]
+        high = np.r_[edges[1:], tops][is_filled]
+        return cls(low, high, mass[is_filled] / mass[is_filled].sum(), holds[:, is_filled], sample)
+
+    @property
+    def is_open(self) -> NDArray[np.bool_]:
+        """For each cell, whether it is an open top."""
+        return np.asarray(self.low == self.high)
+
+    @property
+    def open_from(self) -> float:
+        """The size above which the distribution is unknown. It is infinite if there is no open top."""
+        return float(self.low[self.is_open].min(initial=np.inf))
+
+    @property
+    def nodes(self) -> Floats:
+        """Some sizes within each cell, of shape (cells, 8). `cell_means` averages a function's values at them."""
+        return np.asarray(self.low[:, None] + (self.high - self.low)[:, None] * (_NODES + 1) / 2)
+
+    def cell_means(self, at_nodes: Floats) -> Floats:
+        """Average a function over each cell, given its values at `nodes`."""
+        return np.asarray(at_nodes @ _WEIGHTS / 2)
+
+    def average(self, at_nodes: Floats) -> Floats:
+        """Average a function over the members, given its values at `nodes`."""
+        return np.asarray(self.cell_means(at_nodes) @ self.mass)
+
+    def influences(self, at_nodes: Floats) -> Floats:
+        """Compute how far one case of each of the sample's rows moves an average."""
+        deviations = self.cell_means(at_nodes) - self.average(at_nodes)[..., None]
+        return np.asarray(deviations @ self._mass_shifts)
+
+    def std_error(self, at_nodes: Floats) -> Floats:
+        """Compute the standard error of an average."""
+        return np.asarray(np.sqrt(self.influences(at_nodes) ** 2 @ self.sample.count))
+
+    def cdf(self, sizes: Floats) -> Floats:
+        """Compute the share of members up to each size, heaps and all. It is NaN within an open top."""
+        sizes = np.asarray(sizes, dtype=float)
+        closed = ~self.is_open
+        parts = np.clip((sizes[..., None] - self.low[closed]) / (self.high - self.low)[closed], 0, 1)
+        return np.where(sizes > self.open_from, np.nan, parts @ self.mass[closed])
+
+    def smooth_cdf(self, sizes: Floats) -> Floats:
+        """Compute the share up to each size, read midway between the heaps. It is NaN within an open top."""
+        shares = np.interp(sizes, self.knots, self.cdf(self.knots))
+        return np.where(np.asarray(sizes) > self.open_from, np.nan, shares)
+
+    def quantile(self, share: float) -> float:
+        """Invert `smooth_cdf`. The result is NaN if it lies within an open top."""
+        shares = self.cdf(self.knots)
+        if share > shares[-1] + _FLAT:
+            return np.nan
+        # Where the curve is flat at this share, take the middle of the flat part.
+        return float(np.interp([share - _FLAT, share + _FLAT], shares, self.knots).mean())
+
+    @cached_property
+    def knots(self) -> Floats:
+        """The sizes at which the cumulative share is read: 7.5, 12.5, 17.5 ... mm, or the edges of coarse bins."""
+        smallest = self.low.min()
+        largest = min(self.high.max(), self.open_from)
+        knots = np.r_[self.low, self.high]
+        if self.mass[(self.high - self.low < _FINE_BIN_CM) & ~self.is_open].sum() > self.mass[~self.is_open].sum() / 2:
+            knots = np.arange(1.5 * HEAP_STEP_CM, largest, HEAP_STEP_CM)
+        return np.unique(np.clip(np.r_[smallest, knots, largest], smallest, largest))
+
+    @cached_property
+    def _mass_shifts(self) -> Floats:
+        """The inverse information times each row's score, of shape (cells, rows). It is 1/N where none overlap."""
+        scale = np.sqrt(self.mass)  # keeps the matrix well conditioned
+        scores = self.holds * scale / (self.holds @ self.mass)[:, None]
+        information = scores.T @ (scores * self.sample.count[:, None])
+        return np.asarray(scale[:, None] * np.linalg.pinv(information, rcond=_FLAT, hermitian=True) @ scores.T)
+
+
+def _is_open_top(sample: Sample) -> NDArray[np.bool_]:
+    """Mark the rows that are known only as "at least", where too few others show what lies above."""
+    is_open = sample.is_open_ended
+    is_top = np.zeros_like(is_open)
+    for edge in np.unique(sample.low[is_open])[::-1]:
+        at_edge = is_open & (sample.low == edge)
+        n_known_above = sample.count[~is_open & (sample.low >= edge)].sum()
+        if sample.count[at_edge].sum() > n_known_above or is_top.any():
+            is_top |= at_edge
+    return is_top
+
+
+def _turnbull(holds: NDArray[np.bool_], count: Floats, start: Floats) -> Floats:
+    """Share each row's cases among its cells in proportion to their masses, until the masses settle."""
+    matrix = holds.astype(float)
+    shares = count / count.sum()
+    mass = start / start.sum()
+    for _ in range(_MOST_ITERATIONS):
+        previous = mass
+        mass = previous * ((shares / (matrix @ previous)) @ matrix)
+        if np.abs(mass - previous).max() < _SETTLED:
+            break
+    return np.asarray(mass)
