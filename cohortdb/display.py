@@ -5,6 +5,7 @@ import io
 import math
 import re
 import shutil
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -171,6 +172,22 @@ class Message(Result):
         yield self.text
         if self.next_step:
             yield Note(self.next_step)
+
+
+@dataclass(frozen=True, repr=False)
+class Blocks(Result):
+    """A result that is given as it is to be shown."""
+
+    parts: Sequence[Block]
+
+    def blocks(self) -> Iterable[Block]:
+        return self.parts
+
+
+def wrapped(sentences: Iterable[str]) -> str:
+    """Put each sentence on a line of its own, and indent what does not fit there."""
+    wrapper = textwrap.TextWrapper(USUAL_WIDTH, subsequent_indent=_GAP, break_on_hyphens=False, break_long_words=False)
+    return "\n".join(map(wrapper.fill, sentences))
 
 
 def printable(text: str) -> str:

@@ -21,6 +21,8 @@ class Option:
     opposite: str | None = None
     """The keyword that turns a switch off, such as any_pieces."""
     short: str | None = None
+    is_argument: bool = False
+    """Whether the command line takes it by its position, without its name."""
     names_cohort: bool = False
     """Whether the value is another cohort, on which the analysis then depends."""
 

@@ -8,7 +8,6 @@ from cohortdb.api.session import Session
 from cohortdb.cohorts import catalogue
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
-from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.reporting import document
 from cohortdb.reporting.options import ReportOptions
 from cohortdb.store import Connection, written_reports
@@ -36,19 +35,19 @@ def with_current_fits(
     session: Session, cohorts: Sequence[str], progress: Progress
 ) -> Iterator[tuple[Connection, list[str]]]:
     """Open the database to read, at a moment when these cohorts' fits are current. By default, all live cohorts."""
-    tried: set[tuple[str, type[AnyAnalysis]]] = set()
+    tried: set[analysing.Outdated] = set()
     while True:
         with session.read() as connection:
             names = list(dict.fromkeys(cohorts)) or _live_cohorts(connection)
-            outdated = [(name, analysis) for name in names for analysis in analysing.outdated(connection, name)]
+            outdated = [result for name in names for result in analysing.outdated(connection, name)]
             # A fit that could not be repeated is left out of the report, so it is tried only once.
-            to_repeat = [(name, one) for name, one in outdated if one.is_always_run or (name, one) not in tried]
+            to_repeat = [result for result in outdated if result.analysis.is_always_run or result not in tried]
             if not to_repeat:
                 yield connection, names
                 return
-        for n_done, (name, analysis) in enumerate(to_repeat):
+        for n_done, result in enumerate(to_repeat):
             progress("Analysing", n_done, len(to_repeat))
-            analysing.repeat(session, analysis, name)
+            analysing.repeat(session, result)
         progress("Analysing", len(to_repeat), len(to_repeat))
         tried.update(to_repeat)
 

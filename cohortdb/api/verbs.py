@@ -14,7 +14,7 @@ from cohortdb.api import queries
 from cohortdb.api.session import Session, changing
 from cohortdb.calls import as_path, as_text, checked_calls
 from cohortdb.display import Listing, Message, Progress, counted, no_progress
-from cohortdb.errors import check_choice
+from cohortdb.errors import CohortDBError, check_choice
 from cohortdb.store import Connection, lookup, overview
 from cohortdb.store.query import Parameters
 
@@ -214,6 +214,19 @@ class CohortDB:
         check_choice("name", name, analyses.names())
         analysis = analyses.load(name)
         return run_analysis(Session(self.path), analysis, cohort, analysis.options_model.parse(options))
+
+    def drop_result(self, name: str, cohort: str, **options: object) -> Message:
+        """Delete the result that an analysis gave with these options, so that reports leave it out."""
+        from cohortdb.cohorts import catalogue
+        from cohortdb.fitting.storing import drop_runs
+
+        check_choice("name", name, analyses.names())
+        analysis = analyses.load(name)
+        with Session(self.path).write() as connection, connection.transaction():
+            catalogue.find_live(connection, cohort)
+            if not drop_runs(connection, cohort, analysis, analysis.options_model.parse(options)):
+                raise CohortDBError(f"Cohort {cohort} has no result of {name} with those options.")
+        return Message(f"That result of {name} is dropped from cohort {cohort}.")
 
     def analyze(self, cohort: str, **options: object) -> Sizes:
         """Run and store every size analysis that applies. `m` or `m_from` turns a registry's diameters into volumes."""

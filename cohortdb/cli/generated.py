@@ -27,13 +27,16 @@ class Command:
         """Give the function with the signature that Typer is to read. Loading a model is slow, so it is optional."""
         if self.load_model is None:
             return self.function
-        # The function ends in `db, **options`. The model's options replace `**options`, and --db stays last.
-        *written, database, _options = inspect.signature(self.function).parameters.values()
+        # The model's options replace `**options`. They come after the arguments, and before the function's own options.
+        *written, _options = inspect.signature(self.function).parameters.values()
+        arguments = [parameter for parameter in written if parameter.kind is not parameter.KEYWORD_ONLY]
         generated = []
         if with_options:
             model = self.load_model()
             generated = [_parameter(model, keyword) for keyword in model.options()]
-        parameters = [*written, *generated, database]
+        if len(arguments) == len(written):
+            arguments.pop()  # --db
+        parameters = [*arguments, *generated, *written[len(arguments) :]]
 
         def command(**values: object) -> None:
             self.function(**values)
@@ -47,6 +50,9 @@ class Command:
 def _parameter(model: type["Options"], keyword: str) -> inspect.Parameter:
     """Make the parameter of one option. Its value stays text, which the model then converts and checks."""
     option = model.options()[keyword]
+    if option.is_argument:
+        argument = Annotated[str | None, typer.Argument(metavar=f"[{option.metavar}]", help=option.help)]
+        return inspect.Parameter(keyword, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=argument)
     names = [flag(keyword)]
     if option.opposite:
         names = [f"{flag(keyword)}/{flag(option.opposite)}"]

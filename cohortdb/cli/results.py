@@ -1,5 +1,6 @@
 """Commands that fit, report, and run whole studies."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,9 +9,15 @@ from typer import Argument, Exit, Option
 from cohortdb import analyses
 from cohortdb.cli.generated import Command
 from cohortdb.cli.shared import Cohort, Db, bars, note, open_db, show
+from cohortdb.errors import check_choice
 
 if TYPE_CHECKING:
     from cohortdb.options import Options
+
+_FORMATS = ("csv", "json")
+All = Annotated[bool, Option("--all", help="Print every table.")]
+Format = Annotated[str | None, Option(metavar="csv|json", help="Print its rows of fit_results instead.")]
+Drop = Annotated[bool, Option("--drop", help="Delete this result, so that reports leave it out.")]
 
 
 def demo(
@@ -51,8 +58,29 @@ def run(
 def analysis_command(name: str) -> Command:
     """Make the command of one analysis."""
 
-    def analyse(cohort: Cohort, db: Db = None, **options: object) -> None:
-        show(open_db(db).run_analysis(name, cohort, **options))
+    def analyse(
+        cohort: Cohort,
+        *,
+        in_full: All = False,
+        format: Format = None,
+        drop: Drop = False,
+        db: Db = None,
+        **options: object,
+    ) -> None:
+        database = open_db(db)
+        if drop:
+            show(database.drop_result(name, cohort, **options))
+            return
+        if format:
+            check_choice("format", format, _FORMATS)
+        result = database.run_analysis(name, cohort, **options)
+        if format:
+            rows = "FROM fit_results WHERE run_id = ?"
+            database.export(rows, sys.stdout.buffer, format, parameters=[result.run.run_id])
+            if result.cautions:
+                note("\n".join(result.cautions))
+        else:
+            show(result.in_full() if in_full else result)
 
     analyse.__doc__ = analyses.help_text(name)
     return Command(analyse, lambda: analyses.load(name).options_model)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import duckdb
 from sqlalchemy import delete, func, select, update
 
-from cohortdb.cohorts import conditions
+from cohortdb.cohorts import conditions, member_table
 from cohortdb.cohorts.criteria import Age, Sex, Where
 from cohortdb.cohorts.definition import Definition, check_name
 from cohortdb.cohorts.kinds import KINDS, CohortKind
@@ -17,7 +17,7 @@ from cohortdb.file_kinds import FileKind
 from cohortdb.spelling import spelt
 from cohortdb.store import Connection, identifier, lookup
 from cohortdb.store.connection import Setting
-from cohortdb.store.models import FitRun, Reading, RunColumn, RunInput, StoredCohort
+from cohortdb.store.models import FitParameter, FitRun, Reading, RunColumns, RunInput, StoredCohort
 from cohortdb.store.orphans import delete_orphans
 from cohortdb.store.views import fixed_views
 
@@ -144,11 +144,24 @@ def check_still_comparable(connection: Connection, new_text_columns: Collection[
 
 
 def _rehash_columns_of_runs(connection: Connection, selection: Selection) -> None:
-    """Hash the columns that the cohort's runs used. A run is stale when one of those differs from what it was."""
-    is_its_run = RunColumn.run_id.in_(select(FitRun.run_id).where(FitRun.cohort == selection.name))
-    names = connection.scalars(select(RunColumn.name).where(is_its_run).distinct())
-    for name, hash_now in selection.column_hashes(connection, names).items():
-        connection.run(update(RunColumn).where(is_its_run, RunColumn.name == name).values(hash_now=hash_now))
+    """Hash the columns that the cohort's runs used. A run is stale when those differ from what they were.
+
+    If a column is gone, so are its runs: they hold some of its values, which may have had to be erased.
+    """
+    is_of_cohort = RunColumns.cohort == selection.name
+    for names in connection.scalars(select(RunColumns.names).where(is_of_cohort).distinct()):
+        hash_now = member_table.table_hash(connection, selection, names)
+        update_hashes = "UPDATE run_columns SET hash_now = ? WHERE cohort = ? AND names = ? RETURNING run_id"
+        run_ids = connection.column(update_hashes, hash_now, selection.name, names)
+        if hash_now is None:
+            delete_runs(connection, run_ids)
+
+
+def delete_runs(connection: Connection, run_ids: Collection[int]) -> None:
+    """Delete runs, with their estimates."""
+    if run_ids:
+        for model in (FitRun, FitParameter, RunInput, RunColumns):
+            connection.run(delete(model).where(model.run_id.in_(run_ids)))
 
 
 def _adapt(connection: Connection, selection: Selection) -> bool:

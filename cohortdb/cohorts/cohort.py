@@ -77,7 +77,7 @@ class Cohort(Result):
             return pseudonyms
         largest_first = self.candidates.sort_values(["volume_cm3", "max_diameter_mm"], ascending=False, kind="stable")
         numbers = largest_first.groupby("pseudonym").cumcount().sort_index() + 1
-        return pseudonyms + ", lesion " + numbers.astype(str)
+        return pseudonyms + " #" + numbers.astype(str)
 
     @property
     def member_labels(self) -> "pd.Series[str]":

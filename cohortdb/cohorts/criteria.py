@@ -305,7 +305,7 @@ class HasUsableSize(Criterion):
         is_usable = (case.size_low_mm < _LARGEST_SIZE_CODE_MM) & is_within_recode_limit
         # A size that cannot be used is unknown: the tumour has one, but the registry does not tell it.
         advice = "`size_status` in registry_cases says why. Melanomas, lymphomas and leukaemias are given no size."
-        yield Rule("sized", "Has a usable size", sa.case((is_usable, sa.true())), advice=advice)
+        yield Rule(RuleKey.SIZED, "Has a usable size", sa.case((is_usable, sa.true())), advice=advice)
 
 
 class Mismatch(Criterion):

@@ -12,7 +12,7 @@ from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store import Connection, now
-from cohortdb.store.models import FitParameter, FitRun, RunColumn, RunInput, StoredCohort
+from cohortdb.store.models import FitParameter, FitRun, RunColumns, RunInput, StoredCohort
 
 
 def freeze(connection: Connection, name: str, label: str) -> str:
@@ -70,18 +70,21 @@ def _freeze_as(connection: Connection, live: Selection, name: str) -> None:
 
 
 def _copy_newest_runs(connection: Connection, name: str, frozen_name: str) -> None:
-    """Copy the newest run of each analysis to the frozen cohort, with its estimates and inputs."""
-    newest_ids = select(func.max(FitRun.run_id)).where(FitRun.cohort == name).group_by(FitRun.kind)
+    """Copy the newest run of each analysis and topic to the frozen cohort, with its estimates and inputs."""
+    newest_ids = select(func.max(FitRun.run_id)).where(FitRun.cohort == name).group_by(FitRun.kind, FitRun.topic)
     newest_ids = newest_ids.correlate(None)  # as a subquery, it must read the table itself, not the outer query's row
     for run in connection.load(select(FitRun).where(FitRun.run_id.in_(newest_ids)).order_by(FitRun.run_id)):
         parameters = connection.load(select(FitParameter).where(FitParameter.run_id == run.run_id))
         inputs = connection.load(select(RunInput).where(RunInput.run_id == run.run_id))
-        columns = connection.load(select(RunColumn).where(RunColumn.run_id == run.run_id))
+        is_unchanged = RunColumns.hash_now.is_not_distinct_from(RunColumns.hash_then)
+        changed_columns = connection.load(select(RunColumns).where(RunColumns.run_id == run.run_id, ~is_unchanged))
+        for columns in changed_columns:  # a stale run stays stale. No later write can change a frozen one's columns
+            columns.cohort = ""
         # Changing a loaded record leaves the stored one as it is, so adding it again makes a copy.
         run.run_id = connection.next_id(FitRun.run_id)
         run.cohort = frozen_name
         connection.add([run])
-        for records in (parameters, inputs, columns):
+        for records in (parameters, inputs, changed_columns):
             for record in records:
                 record.run_id = run.run_id
             connection.add(records)

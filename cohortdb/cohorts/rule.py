@@ -41,6 +41,7 @@ class RuleKey(StrEnum):
     AGE = "age"
     ONE_PIECE = "one_piece"
     MEASURED = "measured"
+    SIZED = "sized"
     MISMATCH = "mismatch"
     MIN_SIZE = "min_size"
     MAX_SIZE = "max_size"

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen
-from cohortdb.cohorts.rule import Rule, Unit
-from cohortdb.store import Connection, identifier, literal
+from cohortdb.cohorts.rule import SIZE_RULES, Rule, RuleKey, Unit
+from cohortdb.store import Connection, literal
 from cohortdb.store.models import StoredCohort
 
 if TYPE_CHECKING:
@@ -70,6 +70,12 @@ class Selection:
         return " AND ".join(f"{rule.column} IS TRUE" for rule in self.rules if rule.key not in ignored)
 
     @property
+    def lacks_only_a_size(self) -> str:
+        """SQL for whether a candidate has no usable size, and passes every rule that can be judged without one."""
+        needing_size = (self.kind.rule_of_having_size, *SIZE_RULES, RuleKey.ONE_PIECE, RuleKey.MISMATCH)
+        return f"(passes_{self.kind.rule_of_having_size} IS NOT TRUE AND {self.passes(needing_size) or 'true'})"
+
+    @property
     def in_datasets(self) -> str:
         """SQL for whether a row belongs to one of the cohort's datasets."""
         return f"dataset IN ({', '.join(map(literal, self.definition.datasets))})"
@@ -92,7 +98,8 @@ class Selection:
         rows = f"""
             SELECT '{{' || concat_ws(',', {", ".join(fields)}) || '}}' AS item,
                 CASE WHEN {is_member} THEN {self.kind.weight} ELSE 0 END AS n
-            FROM ({self.candidates(connection)}) WHERE {self.passes(self.kind.rules_that_fits_ignore)}
+            FROM ({self.candidates(connection)})
+            WHERE {self.passes(self.kind.rules_that_fits_ignore)} OR {self.lacks_only_a_size}
         """
         stored_options = json.loads(self.stored.definition)
         used_options = [stored_options[keyword] for keyword in _OPTIONS_THAT_FITS_USE]
@@ -104,16 +111,3 @@ class Selection:
         query = f"SELECT sha256(concat(?, string_agg(item, '' ORDER BY item))), coalesce(sum(n), 0) FROM ({rows})"
         (row,) = connection.rows(query, options)
         return Summary(*row)
-
-    def column_hashes(self, connection: Connection, names: Sequence[str]) -> dict[str, str]:
-        """Hash each of these columns of the members, together with the sizes that its values stand beside."""
-        if not names:
-            return {}
-        hashes = []
-        for name in names:
-            item = f"concat_ws(',', {', '.join(self.kind.fitted_columns)}, {identifier(name)})"
-            hashes.append(f"sha256(coalesce(string_agg({item}, ';' ORDER BY {item}), ''))")
-        (row,) = connection.rows(
-            f"SELECT {', '.join(hashes)} FROM ({self.candidates(connection)}) WHERE {self.passes()}"
-        )
-        return dict(zip(names, row, strict=True))

@@ -41,9 +41,9 @@ _THEIR_SETS = f"""
     WHERE newest_id IN (SELECT reading_id FROM readings JOIN own USING (content_id))
 """
 _ONLY_IN_SETS = "SELECT pseudonym FROM structure_sets GROUP BY 1 HAVING bool_and(list_contains($1, structure_set_id))"
-_DROP_FIGURES_OF_STALE_RUNS = """
-    UPDATE fit_runs AS runs SET details = json_merge_patch(details, '{"plots": null}'), members_hash = ''
-    FROM cohorts WHERE cohorts.cohort = runs.cohort AND cohorts.members_hash <> runs.members_hash
+_DROP_FIGURES_OF_STALE_RUNS = f"""
+    UPDATE fit_runs SET details = '{{}}', members_hash = ''
+    WHERE run_id IN (SELECT run_id FROM {part("judged_runs")} WHERE stale)
 """
 
 

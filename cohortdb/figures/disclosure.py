@@ -12,6 +12,9 @@ from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
 from cohortdb.stats import Histogram
 
+FEWEST_IN_CATEGORY = 5
+"""A value that this many patients share is a category, and identifies nobody."""
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -70,10 +73,33 @@ class Disclosure:
             return self.smallest_count * round(n / self.smallest_count)
         return round(n)
 
+    def parts(self, counts: Sequence[float]) -> list[int | None]:
+        """Give the parts of a total that is shown. Small ones are None, and so are enough others to hide them.
+
+        Parts are hidden, smallest first, until there are at least two and their sum could itself be shown.
+        """
+        hidden = [position for position, n in enumerate(counts) if self._is_small(n)]
+        others = sorted(
+            (position for position, n in enumerate(counts) if n >= self.smallest_count), key=counts.__getitem__
+        )
+        while hidden and others and (len(hidden) < 2 or self._is_small(sum(counts[position] for position in hidden))):
+            hidden.append(others.pop(0))
+        return [None if position in hidden else self.count(n) for position, n in enumerate(counts)]
+
+    def level(self, text: str, n: float) -> str:
+        """Give a group's label. A value that few share may be a name or a date, so it is hidden."""
+        if self.identified or n >= FEWEST_IN_CATEGORY:
+            return text
+        return "a rare value"
+
     @property
     def members_text(self) -> str:
-        """The number of members, such as "1,200", "about 1,200" or "fewer than 5"."""
-        count = self.count(self.cohort.n_members)
+        """The number of members, as `count_text` gives it."""
+        return self.count_text(self.cohort.n_members)
+
+    def count_text(self, n: float) -> str:
+        """Write a count, such as "1,200", "about 1,200" or "fewer than 5"."""
+        count = self.count(n)
         if count is None:
             return f"fewer than {self.smallest_count}"
         if self.rounds:

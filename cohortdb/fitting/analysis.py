@@ -10,7 +10,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.display import Block, Note, Result, Table, counted
+from cohortdb.cohorts.member_table import MemberTable
+from cohortdb.display import Block, Blocks, Note, Result, Table, counted, wrapped
 from cohortdb.errors import CohortDBError
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Headline, Section, results_section
@@ -51,8 +52,18 @@ class Request(Generic[OptionsT]):
     """The other cohorts that the options name, by the option's keyword."""
     lost_inputs: Mapping[str, str] = field(default_factory=dict)
     """The names of other cohorts that an earlier run used and that can no longer be used, by the option's keyword."""
-    column_hashes: Mapping[str, str] = field(default_factory=dict)
-    """A hash of each column that the analysis uses beside the sizes."""
+    tables: Mapping[str, MemberTable] = field(default_factory=dict)
+    """The members with the columns that the analysis asked for, by the name of their cohort."""
+
+    @property
+    def table(self) -> MemberTable:
+        """The cohort's own members with those columns."""
+        return self.tables[self.cohort.name]
+
+    @property
+    def input_tables(self) -> dict[str, MemberTable]:
+        """The same for the other cohorts, by the option's keyword."""
+        return {keyword: self.tables[other.name] for keyword, other in self.inputs.items()}
 
 
 @dataclass(frozen=True)
@@ -96,9 +107,21 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
         """Give the estimates to the recorder, and return whatever else is to be stored. It must name no patient."""
 
     @classmethod
-    def columns(cls, options: OptionsT) -> Sequence[str]:
-        """Name the members' columns that it uses beside their sizes. Its runs go stale when those change."""
-        return ()
+    def columns(cls, options: OptionsT) -> Sequence[str] | None:
+        """Name the members' columns that `request.table` is to have. Its runs go stale when those change.
+
+        With no names, the table has the sizes, and those whose size is unknown. With None, there is no table.
+        """
+        return None
+
+    @classmethod
+    def check(cls, cohort: Cohort) -> None:
+        """Refuse a cohort that it is not made for, before any column is looked for."""
+
+    @classmethod
+    def topic(cls, options: OptionsT) -> str:
+        """Say what a run is about, such as a column. It takes the place of only those runs that have the same topic."""
+        return ""
 
     @cached_property
     def options(self) -> OptionsT:
@@ -133,6 +156,10 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
             rows += [[name, estimate, fit.units.get(name)] for name, estimate in fit.estimates.items()]
         return [Table(["Parameter", "Estimate", "Unit"], rows, self.kind.capitalize())]
 
+    def main_tables(self) -> Iterable[Table]:
+        """Give the tables that are printed without --all."""
+        return self.tables()
+
     def headlines(self) -> Iterable[Headline]:
         """Give the few numbers that open the cohort's chapter of a report."""
         return []
@@ -165,11 +192,17 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
         return f"Next: cohortdb report {self.cohort.name}"
 
     def blocks(self) -> Iterator[Block]:
-        yield self.opening()
-        yield from (table for table in self.tables() if table.rows)
-        for sentences in (self.failures(), self.findings, self.cautions):
-            if sentences:
-                yield "\n".join(sentences)
+        return self._blocks(self.main_tables(), [] if self.run.fitted else self.failures())
+
+    def in_full(self) -> Result:
+        """Give the result with every table, and with the fits that failed."""
+        return Blocks(list(self._blocks(self.tables(), self.failures())))
+
+    def _blocks(self, tables: Iterable[Table], failures: Sequence[str]) -> Iterator[Block]:
+        yield wrapped([self.opening(), *self.findings])
+        yield from (table for table in tables if table.rows)
+        if failures or self.cautions:
+            yield wrapped([*failures, *self.cautions])
         yield Note(self.next_step())
 
     def require(self, key: Key, parameter: str) -> Estimate:

@@ -12,7 +12,7 @@ from cohortdb.errors import FitError, UsageError
 from cohortdb.stats import Floats
 
 if TYPE_CHECKING:
-    from cohortdb.cohorts.member_table import Variable
+    from cohortdb.cohorts.variables import Variable
 
 _LEAST_OWN_VARIANCE = 1e-9  # a term is collinear if the earlier ones leave less than this share of its variance
 

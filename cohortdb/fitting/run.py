@@ -56,13 +56,17 @@ class Run:
         return self.plots.get(plot_name(key))
 
 
-def latest_run(connection: Connection, cohort: str, kind: str) -> Run | None:
-    """Read the newest run of one analysis of a cohort."""
-    query = f"SELECT run_id, stale FROM {part('judged_runs')} WHERE cohort = ? AND kind = ? ORDER BY 1 DESC LIMIT 1"
-    newest = connection.rows(query, cohort, kind)
-    if not newest:
-        return None
-    run_id, is_stale = newest[0]
+def latest_runs(connection: Connection, cohort: str, kind: str) -> dict[str, Run]:
+    """Read the newest run of one analysis of a cohort on each topic, in the order of the topics."""
+    query = f"""
+        SELECT coalesce(topic, ''), run_id, stale FROM {part("judged_runs")}
+        WHERE cohort = ? AND kind = ? AND is_newest ORDER BY 1
+    """
+    rows = connection.rows(query, cohort, kind)
+    return {topic: _read_run(connection, run_id, is_stale=is_stale) for topic, run_id, is_stale in rows}
+
+
+def _read_run(connection: Connection, run_id: int, *, is_stale: bool) -> Run:
     (stored,) = connection.load(select(FitRun).where(FitRun.run_id == run_id))
     parameters = connection.load(
         select(FitParameter).where(FitParameter.run_id == run_id).order_by(FitParameter.position)
@@ -93,7 +97,9 @@ def _by_fit(parameters: Sequence[FitParameter]) -> dict[Key, Fitted]:
         rows_of_fit[Key(row.quantity, row.source, row.model, row.method, row.variant)].append(row)
     fitted = {}
     for key, rows in rows_of_fit.items():
-        estimates = {row.parameter: Estimate(row.value, row.std_error, row.ci_low, row.ci_high) for row in rows}
+        estimates = {
+            row.parameter: Estimate(row.value, row.std_error, row.ci_low, row.ci_high, row.p_value) for row in rows
+        }
         units = {row.parameter: row.unit for row in rows if row.unit}
         fitted[key] = Fitted(estimates, units, rows[0].n, rows[0].aic)
     return fitted

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import delete
+from sqlalchemy import delete, func, select
 
 from cohortdb import __version__
 from cohortdb.cohorts import catalogue, freezing
 from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.member_table import MemberTable, table_hash
 from cohortdb.fitting.analysis import AnyAnalysis, Request
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.fitting.run import CommonDetails, Run
 from cohortdb.options import Options
 from cohortdb.store import Connection, now
-from cohortdb.store.models import AnalysisVersion, FitParameter, FitRun, RunColumn, RunInput
+from cohortdb.store.models import AnalysisVersion, FitParameter, FitRun, RunColumns, RunInput
 
 _LIBRARIES = ("numpy", "scipy", "lmfit", "duckdb", "pydicom", "shapely")
 
@@ -44,13 +45,17 @@ def load_request(
 ) -> Request[Any]:
     """Load a cohort, and the others that the options name."""
     cohort = Cohort.load(connection, name)
+    analysis.check(cohort)
     inputs = {}
     for keyword, other in options.named_cohorts().items():
         inputs[keyword] = Cohort.load(connection, freezing.input_for(connection, name, other))
-    # If the cohort lacks a column, it is for the analysis to say so.
-    columns = [column for column in analysis.columns(options) if column in cohort.candidates]
-    column_hashes = catalogue.find(connection, name).column_hashes(connection, columns)
-    return Request(cohort, options, inputs, lost_inputs or {}, column_hashes)
+    tables = {}
+    names = analysis.columns(options)
+    if names is not None:
+        names = list(dict.fromkeys(names))
+        for used in (cohort, *inputs.values()):
+            tables[used.name] = MemberTable.load(connection, catalogue.find(connection, used.name), names)
+    return Request(cohort, options, inputs, lost_inputs or {}, tables)
 
 
 def make_draft(analysis: type[AnyAnalysis], request: Request[Any]) -> Draft:
@@ -61,13 +66,16 @@ def make_draft(analysis: type[AnyAnalysis], request: Request[Any]) -> Draft:
     return Draft(analysis, request, recorder, details)
 
 
-def is_still_valid(connection: Connection, draft: Draft) -> bool:
+def is_still_valid(connection: Connection, draft: Draft, *, has_new_data: bool) -> bool:
     """Tell whether the draft's cohorts are as they were when it was made."""
     for cohort in (draft.request.cohort, *draft.request.inputs.values()):
-        if catalogue.find(connection, cohort.name).stored.members_hash != cohort.members_hash:
+        selection = catalogue.find(connection, cohort.name)
+        if selection.stored.members_hash != cohort.members_hash:
             return False
-    hashes = draft.request.column_hashes
-    return catalogue.find(connection, draft.request.cohort.name).column_hashes(connection, list(hashes)) == hashes
+        table = draft.request.tables.get(cohort.name)
+        if table and has_new_data and table.table_hash != table_hash(connection, selection, list(table.columns)):
+            return False
+    return True
 
 
 def store(connection: Connection, draft: Draft) -> None:
@@ -75,8 +83,12 @@ def store(connection: Connection, draft: Draft) -> None:
     cohort = draft.request.cohort
     options = draft.request.options.model_dump()
     common = CommonDetails(failures=draft.recorder.failures, plots=draft.recorder.plots)
+    run_id = connection.next_id(FitRun.run_id)
+    if any(table.columns for table in draft.request.tables.values()):
+        # Earlier runs would have to be hashed at every write, and would keep values of a column that is erased.
+        drop_runs(connection, cohort.name, draft.analysis, draft.request.options)
     run = FitRun(
-        run_id=connection.next_id(FitRun.run_id),
+        run_id=run_id,
         cohort=cohort.name,
         kind=draft.analysis.kind,
         definition=cohort.definition.to_json(),
@@ -87,15 +99,28 @@ def store(connection: Connection, draft: Draft) -> None:
         details=json.dumps(common.model_dump() | draft.details.model_dump()),
         created_at=now(),
         version=draft.analysis.version,
+        topic=draft.analysis.topic(draft.request.options) or None,
     )
     connection.add([run])
     connection.add(list(_parameters(run.run_id, draft.recorder)))
     for role, other in draft.request.inputs.items():
         connection.add([RunInput(run_id=run.run_id, role=role, cohort=other.name, members_hash=other.members_hash)])
-    for name, column_hash in draft.request.column_hashes.items():
-        connection.add([RunColumn(run_id=run.run_id, name=name, hash_then=column_hash, hash_now=column_hash)])
+    for name, table in draft.request.tables.items():
+        if table.columns and not catalogue.is_frozen(name):
+            hashes = {"hash_then": table.table_hash, "hash_now": table.table_hash}
+            connection.add([RunColumns(run_id=run.run_id, cohort=name, names=list(table.columns), **hashes)])
     store_version(connection, draft.analysis)
     freezing.freeze_inputs(connection)
+
+
+def drop_runs(connection: Connection, cohort: str, analysis: type[AnyAnalysis], options: Options) -> bool:
+    """Delete a cohort's runs of the topic that these options give. Tells whether there were any."""
+    has_topic = func.coalesce(FitRun.topic, "") == analysis.topic(options)
+    run_ids = connection.scalars(
+        select(FitRun.run_id).where(FitRun.cohort == cohort, FitRun.kind == analysis.kind, has_topic)
+    )
+    catalogue.delete_runs(connection, run_ids)
+    return bool(run_ids)
 
 
 def store_version(connection: Connection, analysis: type[AnyAnalysis]) -> None:
@@ -129,7 +154,7 @@ def _parameters(run_id: int, recorder: Recorder) -> Iterator[FitParameter]:
             numbers = [_if_finite(number) for number in astuple(estimate)]
             if all(number is None for number in numbers):
                 continue
-            value, std_error, ci_low, ci_high = numbers
+            value, std_error, ci_low, ci_high, p_value = numbers
             yield FitParameter(
                 run_id=run_id,
                 position=position,
@@ -146,6 +171,7 @@ def _parameters(run_id: int, recorder: Recorder) -> Iterator[FitParameter]:
                 unit=fit.units.get(name),
                 n=fit.n,
                 aic=fit.aic,
+                p_value=p_value,
             )
             position += 1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cohortdb import analyses
 from cohortdb.cohorts.kinds import KINDS
-from cohortdb.display import Table
+from cohortdb.display import Table, cell_text
 from cohortdb.figures.parts import Section
 from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.fitting.run import Run
@@ -68,6 +68,6 @@ def _runs(subjects: Sequence[Subject]) -> Table:
 def _options_text(run: Run) -> str:
     texts = []
     for name, value in run.stored_options.items():
-        if value is not None and name != "seed":
-            texts.append(f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}")
+        if cell_text(value) and value is not False and name != "seed":
+            texts.append(f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {cell_text(value)}")
     return ", ".join(texts) or "defaults"

@@ -7,7 +7,7 @@ from cohortdb import analyses
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.analysis import AnyAnalysis
-from cohortdb.fitting.run import latest_run
+from cohortdb.fitting.run import latest_runs
 from cohortdb.fitting.storing import is_current
 from cohortdb.store import Connection
 
@@ -31,11 +31,11 @@ def load_subjects(connection: Connection, names: Sequence[str], *, identified: b
         results = []
         stale_analyses = []
         for name, analysis in analyses.load_all().items():
-            run = latest_run(connection, cohort.name, analysis.kind)
-            if run and is_current(analysis, run):
-                results.append(analysis(cohort, run))
-            elif run:
-                stale_analyses.append(name)
+            for run in latest_runs(connection, cohort.name, analysis.kind).values():
+                if is_current(analysis, run):
+                    results.append(analysis(cohort, run))
+                elif name not in stale_analyses:
+                    stale_analyses.append(name)
         disclosure = Disclosure.among(cohort, cohorts, identified=identified)
         subjects.append(Subject(cohort, results, stale_analyses, disclosure))
     return subjects

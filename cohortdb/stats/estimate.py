@@ -28,6 +28,8 @@ class Estimate:
     std_error: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    p_value: float | None = None
+    """For an effect such as a ratio: of the test that there is none."""
 
     @classmethod
     def normal(cls, value: float, std_error: float, z: float = Z_95) -> Self:

@@ -28,7 +28,7 @@ _COHORTS = f"""
         date_trunc('second', frozen_at) AS frozen_utc
     FROM cohorts LEFT JOIN (
         SELECT cohort, bool_or(is_stale) AS is_stale FROM (
-            SELECT cohort, kind, arg_max(stale, run_id) AS is_stale
+            SELECT cohort, kind, topic, arg_max(stale, run_id) AS is_stale
             FROM {part("judged_runs")}
             WHERE run_id IN (SELECT run_id FROM fit_parameters) GROUP BY ALL
         ) GROUP BY cohort

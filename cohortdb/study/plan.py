@@ -83,13 +83,17 @@ def _cohorts(file: StudyFile) -> dict[str, Definition]:
 
 def _analyses(file: StudyFile, cohorts: Sequence[str]) -> Iterator[PlannedAnalysis]:
     for name, analysis in analyses.load_all().items():
-        tables = file.named_tables(name)
-        if analysis.is_always_run:
-            tables = {cohort: {} for cohort in cohorts} | tables
-        for cohort, table in tables.items():
+        planned = {}
+        for cohort, table in file.repeatable_tables(name):
             with at(file.path, f"{name}.{cohort}"):
                 options = analysis.options_model.parse(table)
-            yield PlannedAnalysis(name, cohort, options)
+                if (cohort, analysis.topic(options)) in planned:
+                    raise CohortDBError("Two of these tables ask for the same result. Keep one.")
+            planned[cohort, analysis.topic(options)] = PlannedAnalysis(name, cohort, options)
+        if analysis.is_always_run:
+            usual = analysis.options_model.parse({})
+            planned = {(cohort, ""): PlannedAnalysis(name, cohort, usual) for cohort in cohorts} | planned
+        yield from planned.values()
 
 
 def _reports(file: StudyFile, cohorts: tuple[str, ...], title: str | None) -> Iterator[ReportSection]:

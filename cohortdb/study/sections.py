@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -86,6 +86,17 @@ class StudyFile:
             if not isinstance(table, dict):
                 with at(self.path, f"{name}.{key}"):
                     raise mistake
+        return tables
+
+    def repeatable_tables(self, name: str) -> list[tuple[str, Table]]:
+        """Give the tables that are written `[name.NAME]`, or `[[name.NAME]]` to repeat one, each with its NAME."""
+        given = self.content.get(name)
+        if not isinstance(given, dict):
+            return list(self.named_tables(name).items())
+        tables: list[tuple[str, Table]] = []
+        for key, value in given.items():
+            for table in value if isinstance(value, list) else [value]:
+                tables += replace(self, content={name: {key: table}}).named_tables(name).items()
         return tables
 
     def beside(self, name: str | Path) -> Path:

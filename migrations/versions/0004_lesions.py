@@ -1,4 +1,4 @@
-"""Lesions and scans, clinical values of one lesion or visit, and the columns that a run has used."""
+"""Lesions and scans, clinical values of one lesion or visit, and analyses that use other columns."""
 
 import sqlalchemy as sa
 from alembic import context, op
@@ -11,6 +11,8 @@ _NEW_COLUMNS = (
     ("name_rules", "is_node", sa.Boolean),
     ("clinical_values", "lesion", sa.String),
     ("clinical_values", "scan_time", sa.String),
+    ("fit_runs", "topic", sa.String),
+    ("fit_parameters", "p_value", sa.Double),
 )
 
 
@@ -36,7 +38,8 @@ def upgrade() -> None:
     op.create_table(
         "run_columns",
         sa.Column("run_id", sa.Integer(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("cohort", sa.String(), nullable=False),
+        sa.Column("names", sa.ARRAY(sa.String()), nullable=False),
         sa.Column("hash_then", sa.String(), nullable=False),
         sa.Column("hash_now", sa.String()),
     )

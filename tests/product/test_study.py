@@ -193,7 +193,7 @@ def test_the_demo_repeats_the_paper_and_the_same_inputs_give_the_same_numbers(cl
     second = CohortDB("again/cohort.duckdb")
     assert first.sql("FROM fit_results").equals(second.sql("FROM fit_results"))
     quantities = column(first, "SELECT quantity FROM fit_results")
-    assert set(quantities) == {"diameter", "volume", "volume_law", "minor_axes", "growth"}
+    assert set(quantities) == {"diameter", "volume", "volume_law", "minor_axes", "growth", "kinetics"}
     # The demo draws liver sizes from a Weibull distribution with k = 1.6 and λ = 6.5 cm.
     liver = (
         "SELECT value FROM fit_results WHERE cohort = 'liver' AND model = 'weibull' "

@@ -15,8 +15,11 @@ from cohortdb.analyses.kinetics import figures, findings, keys, tables
 from cohortdb.analyses.kinetics.fits import fit_kinetics
 from cohortdb.analyses.kinetics.follow_up import FollowUp
 from cohortdb.calls import checked_calls
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.member_table import COURSE
 from cohortdb.cohorts.rule import Unit
 from cohortdb.display import Table, counted
+from cohortdb.errors import UsageError
 from cohortdb.figures.parts import Headline, Section, results_section
 from cohortdb.fitting.analysis import Analysis, Caution, NoDetails, Page, Request
 from cohortdb.fitting.keys import Source, source_of
@@ -39,7 +42,14 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
 
     @classmethod
     def columns(cls, options: KineticsOptions) -> Sequence[str]:
-        return ["course"]
+        return [COURSE]
+
+    @classmethod
+    def check(cls, cohort: Cohort) -> None:
+        if source_of(cohort) is Source.REGISTRY:
+            raise UsageError(
+                f"Growth is measured between scans, and {cohort.name} is a registry cohort. `growth` infers it."
+            )
 
     @classmethod
     def fit(cls, request: Request[KineticsOptions], recorder: Recorder) -> NoDetails:

@@ -6,7 +6,7 @@ from cohortdb.analyses.kinetics.follow_up import FollowUp, Outcome
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import Unit
 from cohortdb.errors import FitError, UsageError
-from cohortdb.fitting.keys import Key, Source, source_of
+from cohortdb.fitting.keys import Key, source_of
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.spelling import spelt
 from cohortdb.stats import Estimate
@@ -30,8 +30,6 @@ def fit_kinetics(recorder: Recorder, cohort: Cohort, seed: int) -> None:
 def _follow_up(cohort: Cohort) -> FollowUp:
     """Read the members' courses, or say why there are none."""
     name = cohort.name
-    if source_of(cohort) is Source.REGISTRY:
-        raise UsageError(f"Growth is measured between scans, and {name} is a registry cohort. `growth` infers it.")
     if not cohort.n_members:
         raise FitError(f"Cohort {name} is empty. `cohortdb cohort show {name}` shows where its patients were left out.")
     if cohort.members["course"].isna().any():

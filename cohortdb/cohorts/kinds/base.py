@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from cohortdb.cohorts import conditions
+from cohortdb.cohorts.criteria import Where
 from cohortdb.cohorts.definition import Definition
 from cohortdb.cohorts.frozen import Frozen, FrozenRule
 from cohortdb.cohorts.rule import KindName, Rule
 from cohortdb.cohorts.selection import Selection
+from cohortdb.cohorts.size_words import stands_for_size
 from cohortdb.file_kinds import FileKind
 from cohortdb.store import Connection
 from cohortdb.store.views import View, fixed_views
@@ -45,6 +48,9 @@ class CohortKind(ABC):
     """The candidates' values that fits use. A fit is stale when they change."""
     rules_that_fits_ignore: ClassVar[tuple[str, ...]]
     """Fits also look at those whom only these rules leave out."""
+    rule_of_having_size: ClassVar[str]
+    row_columns: ClassVar[tuple[str, ...]]
+    """The candidates' values that a `MemberTable` has."""
     weight: ClassVar[str]
     """SQL for the number of tumours in one row of candidates."""
     order: ClassVar[str]
@@ -75,6 +81,14 @@ class CohortKind(ABC):
         """Give SQL for today's candidates, with a column for each rule's outcome."""
 
     @abstractmethod
+    def member_columns(self, connection: Connection, selection: Selection) -> dict[str, str]:
+        """Give the columns that an analysis can name, each with its SQL on `candidates_with`."""
+
+    @abstractmethod
+    def candidates_with(self, connection: Connection, selection: Selection, names: Sequence[str]) -> str:
+        """Give SQL for the candidates, with all that these of the `member_columns` need."""
+
+    @abstractmethod
     def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
         """Give the SQL type of each stored column of a candidate, apart from the rules' outcomes."""
 
@@ -101,7 +115,7 @@ class CohortKind(ABC):
 
     def remarks(self, cohort: "Cohort") -> Iterator[str]:
         """Give what to print below the attrition of a cohort that has members."""
-        yield from ()
+        yield from self.cautions(cohort)
 
     def left_aside(self, cohort: "Cohort") -> Iterator[str]:
         """Count the members' other lesions and scans, which the cohort does not look at."""
@@ -109,7 +123,12 @@ class CohortKind(ABC):
 
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
         """Give what a reader of any result must know about the members' sizes."""
-        yield from ()
+        names = [name for condition in cohort.definition[Where].where for name in conditions.column_names(condition)]
+        for name in filter(stands_for_size, dict.fromkeys(names)):
+            yield (
+                f"A rule selects by {name}, which is defined partly or wholly by size. The sizes describe that "
+                "subgroup only, and the fits cannot allow for such a limit."
+            )
 
     @abstractmethod
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:

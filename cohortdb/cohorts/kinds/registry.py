@@ -1,6 +1,5 @@
 """Cohorts of registry cases. Like cases are grouped, so that millions of them make few candidates."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +15,11 @@ from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey
 from cohortdb.cohorts.selection import Selection
+from cohortdb.cohorts.size_words import is_tumour_size
 from cohortdb.errors import UsageError
 from cohortdb.file_kinds import FileKind
 from cohortdb.spelling import spelt
-from cohortdb.store import Connection, literal
+from cohortdb.store import Connection, identifier, literal
 from cohortdb.store.views import View, read_sql
 from cohortdb.store.views.registry import exported_columns, registry_view
 
@@ -41,14 +41,8 @@ _GROUPED_BY = {
 _TOTALS = {"n_cases": "BIGINT", "first_year": "SMALLINT", "last_year": "SMALLINT"}
 # Tells apart the ways in which sizes were put into bins: by each table, in whole millimetres, and by coarse codes.
 _BINNING = "CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0 ELSE -1 END"
-
-# These two are for a column's name in lower case, without spaces or punctuation.
-_NAME_OF_A_SIZE = re.compile(
-    r"size|(?<!me)diam|dimension|volume|tumsiz|sz$|gr(ö|oe|o)(ss|ß)e|durchmesser|taille|tama[ñn]o|tumou?r(length|width|[mc]m)"
-)
-_NAME_OF_ANOTHER_THING = re.compile(
-    r"node|nodal|eval|method|source|household|family|population|hospital|facility|centre|center|body|sample"
-)
+_AGE = "(age_low + coalesce(age_high, age_low)) / 2"
+"""The middle of an age band, or the start of an open one."""
 
 
 class RegistryKind(CohortKind):
@@ -65,6 +59,8 @@ class RegistryKind(CohortKind):
 
     fitted_columns = ("size_low_mm", "size_high_mm", "size_limit_mm", "age_low", "age_high", "n_cases")
     rules_that_fits_ignore = (RuleKey.AGE, *SIZE_RULES)
+    rule_of_having_size = RuleKey.SIZED
+    row_columns = ("binning", "size_low_mm", "size_high_mm", "size_limit_mm")
     weight = "n_cases"
     order = "ALL"
 
@@ -81,7 +77,7 @@ class RegistryKind(CohortKind):
         exported_names = {column.name.lower() for column in exported_columns(connection)}
         for condition in definition[Where].where:
             for name in conditions.column_names(condition):
-                if name.lower() in exported_names and _is_tumour_size(name):
+                if name.lower() in exported_names and is_tumour_size(name):
                     raise UsageError(
                         f"A {spelt('where')} on {name} would truncate the sizes without the fits knowing. "
                         f"Use {spelt('min_size')} or {spelt('max_size')}."
@@ -92,7 +88,6 @@ class RegistryKind(CohortKind):
         return dataset in definition.datasets or bool(definition[Where].where)  # a condition can read other datasets
 
     def live_candidates(self, connection: Connection, selection: Selection) -> str:
-        outcomes = [f"{as_sql(rule.condition)} AS {rule.column}" for rule in selection.rules]
         # Sizes and ages are kept only where a fit can use them.
         is_used = selection.passes(self.rules_that_fits_ignore)
         grouped_by = [f"CASE WHEN {is_used} THEN {name} END AS {name}" for name in _GROUPED_BY]
@@ -100,12 +95,23 @@ class RegistryKind(CohortKind):
         return f"""
             SELECT {", ".join(grouped_by)},
                 sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year
-            FROM (
-                SELECT size_low_mm, size_high_mm, size_limit_mm, age_low, age_high, n_cases, year_low, year_high,
-                    {", ".join(outcomes)}, {_BINNING} AS binning
-                FROM registry_cases WHERE {selection.in_datasets}
-            ) GROUP BY ALL
+            FROM ({_cases(selection)}) GROUP BY ALL
         """
+
+    def member_columns(self, connection: Connection, selection: Selection) -> dict[str, str]:
+        if selection.frozen:
+            raise UsageError(
+                f"{selection.name} is a frozen registry cohort, which keeps the sizes and no other columns. "
+                "Analyse the live cohort, and then freeze it: the results are frozen with it."
+            )
+        return {name: identifier(f"case {name}") for name in (*registry_view(connection).columns, "age")}
+
+    def candidates_with(self, connection: Connection, selection: Selection, names: Sequence[str]) -> str:
+        if not names:
+            return selection.candidates(connection)
+        exported = {name.lower() for name in registry_view(connection).columns}
+        values = {name: identifier(name) if name.lower() in exported else _AGE for name in names}
+        return _cases(selection, *(f"{sql} AS {identifier(f'case {name}')}" for name, sql in values.items()))
 
     def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
         return _GROUPED_BY | _TOTALS
@@ -136,10 +142,14 @@ class RegistryKind(CohortKind):
         )
 
 
-def _is_tumour_size(name: str) -> bool:
-    """Tell from its name whether an export's column holds the tumour's size, or classes of it."""
-    letters = re.sub(r"[\W_]", "", name.casefold())
-    return bool(_NAME_OF_A_SIZE.search(letters)) and not _NAME_OF_ANOTHER_THING.search(letters)
+def _cases(selection: Selection, *more_columns: str) -> str:
+    """Give SQL for each case of the datasets, with the rules' outcomes."""
+    outcomes = [f"{as_sql(rule.condition)} AS {rule.column}" for rule in selection.rules]
+    return f"""
+        SELECT size_low_mm, size_high_mm, size_limit_mm, age_low, age_high, n_cases, year_low, year_high,
+            {_BINNING} AS binning, {", ".join([*outcomes, *more_columns])}
+        FROM registry_cases WHERE {selection.in_datasets}
+    """
 
 
 def _counted_once(definition: Definition) -> Rule:

@@ -15,6 +15,7 @@ from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.kinds import clinical_values, measuring_text
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.kinds.tumour_rows import CHOICE_TYPES, LESION_TYPES, tumour_rows
+from cohortdb.cohorts.member_table import COURSE
 from cohortdb.cohorts.rule import KindName, Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.display import counted, listed
@@ -24,7 +25,7 @@ from cohortdb.flags import Flag
 from cohortdb.readers.decisions import Verdict
 from cohortdb.species import UNKNOWN
 from cohortdb.spelling import spelt
-from cohortdb.store import Connection, literal
+from cohortdb.store import Connection, identifier, literal
 from cohortdb.store.views import View, fixed_views, part, read_sql
 from cohortdb.store.views.clinical import clinical_columns
 
@@ -62,6 +63,8 @@ class TumourKind(CohortKind):
         "ellipsoid_c_mm",
     )
     rules_that_fits_ignore = (RuleKey.MISMATCH,)
+    rule_of_having_size = RuleKey.MEASURED
+    row_columns = ("dataset", "patient_id", "pseudonym", "lesion_id", "measured_from", *fitted_columns)
     weight = "1"
     # The hash of a table's row is keyed, so it would give another order in another database.
     order = ", ".join(
@@ -121,6 +124,22 @@ class TumourKind(CohortKind):
             {clinical}
         """
 
+    def member_columns(self, connection: Connection, selection: Selection) -> dict[str, str]:
+        """An imported column comes before one of ours with the same name."""
+        if selection.frozen:
+            imported = list(selection.frozen.clinical_columns or ())
+        else:
+            imported = [column.name for column in clinical_columns(connection, selection.definition.datasets)]
+        columns = {name: f"clinical.{identifier(name)}" for name in imported}
+        own = {name: identifier(name) for name in (*fixed_views()["lesions"].columns, "n_lesions", "n_scans")}
+        own |= {"year": "year(study_date)", COURSE: "course"}
+        return columns | {name: sql for name, sql in own.items() if name not in columns}
+
+    def candidates_with(self, connection: Connection, selection: Selection, names: Sequence[str]) -> str:
+        if not names:
+            return selection.candidates(connection)
+        return clinical_values.candidates_with_clinical(connection, selection, names)
+
     def candidate_types(self, connection: Connection, selection: Selection) -> dict[str, str]:
         assert selection.frozen
         types = _column_types(connection) | selection.frozen.columns  # a column that is new since then is NULL
@@ -175,6 +194,7 @@ class TumourKind(CohortKind):
         return measuring_text.left_aside(cohort)
 
     def cautions(self, cohort: "Cohort") -> Iterator[str]:
+        yield from super().cautions(cohort)
         yield from measuring_text.cautions_about_tables(cohort)
         if cohort.definition[HasVolume].is_by_reference:
             n_rounded = sum(Flag.REFERENCE_ROUNDED in flags for flags in cohort.members["flags"])

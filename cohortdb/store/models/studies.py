@@ -61,6 +61,8 @@ class FitRun(Base):
     """JSON: what is not a parameter, such as histograms, notes and failed fits. It names no patient."""
     created_at: Mapped[datetime]
     version: Mapped[str | None]
+    topic: Mapped[str | None] = mapped_column(default=None)
+    """What it is about, such as a column. Runs of one analysis on different topics stand side by side."""
 
 
 class RunInput(Base):
@@ -75,16 +77,17 @@ class RunInput(Base):
     members_hash: Mapped[str]
 
 
-class RunColumn(Base):
-    """A column of the members that a run used beside their sizes. The run is stale when its values change."""
+class RunColumns(Base):
+    """The columns of a live cohort that a run used beside the sizes. The run is stale when their values change."""
 
     __tablename__ = "run_columns"
-    __mapper_args__ = {"primary_key": ["run_id", "name"]}  # noqa: RUF012
+    __mapper_args__ = {"primary_key": ["run_id", "cohort"]}  # noqa: RUF012
     run_id: Mapped[int] = mapped_column(ForeignKey("fit_runs.run_id"))
-    name: Mapped[str]
+    cohort: Mapped[str]
+    """Empty for a run that was stale when it was frozen."""
+    names: Mapped[list[str]]
     hash_then: Mapped[str]
     hash_now: Mapped[str | None]
-    """NULL if the column is gone."""
 
 
 class FitParameter(Base):
@@ -107,6 +110,7 @@ class FitParameter(Base):
     unit: Mapped[str | None]
     n: Mapped[int] = mapped_column(BigInteger)
     aic: Mapped[float | None]
+    p_value: Mapped[float | None] = mapped_column(default=None)
 
 
 class WrittenReport(Base):

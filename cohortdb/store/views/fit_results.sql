@@ -1,6 +1,6 @@
 -- The newest estimate of each parameter of each fit.
 SELECT
-    runs.cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
+    cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
     quantity, --: diameter, volume, volume_law, minor_axes, growth or kinetics.
     source, --: The data fitted: contour, ellipsoid, table, registry or simulation.
     model, --: A size distribution such as weibull, lognormal or gamma, or power_law.
@@ -15,10 +15,15 @@ SELECT
     unit, --: Its unit, built from cm, days and years; NULL for a pure number.
     n, --: The number of tumours fitted.
     aic, --: Akaike's criterion. Among likelihood fits of the same data, lower is better.
-    stale --: Whether the cohort, the one that supplied m, or the analysis itself has changed since.
-FROM fit_parameters
-JOIN {judged_runs} AS runs USING (run_id)
--- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
-QUALIFY run_id = max(run_id) OVER (PARTITION BY runs.cohort, kind, quantity, source)
-    AND (NOT stale OR run_id IN (SELECT max(run_id) FROM fit_runs GROUP BY cohort, kind))
-ORDER BY runs.cohort, run_id, position
+    stale, --: Whether the cohort, another cohort or a column that was used, or the analysis itself has changed since.
+    p_value --: For a ratio: of the test that it is 1.
+FROM (
+    -- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
+    FROM fit_parameters JOIN {judged_runs} USING (run_id)
+    QUALIFY run_id = max(run_id) OVER (PARTITION BY cohort, kind, topic, quantity, source) AND (is_newest OR NOT stale)
+)
+-- Two analyses can give the same estimate, such as the members' median.
+QUALIFY 1 = row_number() OVER (
+    PARTITION BY cohort, quantity, source, model, method, variant, parameter ORDER BY stale, run_id DESC
+)
+ORDER BY cohort, run_id, position
