@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from cohortdb.analyses.analyze import Sizes
+    from cohortdb.analyses.describe import Description
     from cohortdb.analyses.growth import Growth
     from cohortdb.analyses.kinetics import Kinetics
     from cohortdb.cohorts.cohort import Cohort
@@ -231,6 +232,14 @@ class CohortDB:
     def analyze(self, cohort: str, **options: object) -> Sizes:
         """Run and store every size analysis that applies. `m` or `m_from` turns a registry's diameters into volumes."""
         return cast("Sizes", self.run_analysis("analyze", cohort, **options))
+
+    def describe(self, cohort: str, **options: object) -> Description:
+        """Give and store Table 1: `describe("lung", by="Stage", column=["Age", "Sex"])`."""
+        return cast("Description", self.run_analysis("describe", cohort, **options))
+
+    def compare(self, cohort: str, other: str | None = None, **options: object) -> AnyAnalysis:
+        """Compare sizes between the groups of a column, `by="Stage"`, or with another cohort."""
+        return self.run_analysis("compare", cohort, other=other, **options)
 
     def growth(self, cohort: str, **options: object) -> Growth:
         """Fit and store the growth model of registry cases of one age."""

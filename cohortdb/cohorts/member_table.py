@@ -75,7 +75,9 @@ class _Query:
             FROM ({kind.candidates_with(connection, selection, self.own_names)})
             WHERE {selection.passes()} OR {selection.lacks_only_a_size} GROUP BY ALL
         """
-        self.sql = f"SELECT *, md5_number_lower(member::VARCHAR) AS row_hash FROM ({rows}) AS member"
+        # Any new export gives a lesion a new lesion_id, which changes no result.
+        hashed = "row(*COLUMNS(lambda name: name <> 'lesion_id'))::VARCHAR"
+        self.sql = f"SELECT *, md5_number_lower({hashed}) AS row_hash FROM ({rows})"
 
 
 def _own_name(name: str, known: Sequence[str]) -> str:

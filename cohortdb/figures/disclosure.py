@@ -45,6 +45,7 @@ class Disclosure:
     """Whether another cohort uses its dataset. The total is then withheld, since few cases may be in neither."""
     rounds: bool
     """Whether counts are rounded. They are if cohorts can share cases, since one could be subtracted from another."""
+    is_for_others: bool = True
 
     @classmethod
     def among(cls, cohort: Cohort, everyone: Sequence[Cohort], *, identified: bool) -> Self:
@@ -55,10 +56,15 @@ class Disclosure:
         rounds = any(_may_share_cases(cohort, other) for other in neighbours)
         return cls(cohort, identified, shares_dataset=bool(neighbours), rounds=rounds)
 
+    @classmethod
+    def of_own_screen(cls, cohort: Cohort) -> Self:
+        """Show everything, as the terminal does to the user who holds the data."""
+        return cls(cohort, identified=True, shares_dataset=False, rounds=False, is_for_others=False)
+
     @property
     def smallest_count(self) -> int:
         """The smallest count above zero that may be shown."""
-        return self.cohort.kind.smallest_count_shown
+        return self.cohort.kind.smallest_count_shown if self.is_for_others else 1
 
     @property
     def hides_small_counts(self) -> bool:

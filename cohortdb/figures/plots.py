@@ -1,5 +1,6 @@
 """The traces, axes and layouts that figures are put together from, as Plotly's plain data."""
 
+import html
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -35,6 +36,11 @@ _ROOM_FOR_LEGEND = 0.45
 def numbers(values: ArrayLike) -> list[float]:
     """Round values to five significant digits, which keeps a report small."""
     return [float(f"{value:.5g}") for value in np.asarray(values, dtype=float)]
+
+
+def as_text(label: str) -> str:
+    """Keep Plotly from taking a user's text for markup."""
+    return html.escape(label, quote=False)
 
 
 def layout(x_title: str, y_title: str, *, x: Json | None = None, y: Json | None = None, **more: Any) -> Json:

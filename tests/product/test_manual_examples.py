@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 import scipy.stats
 
@@ -185,9 +186,19 @@ def test_the_review_pages_commands(cli, db, demo):
     printed = run_page(cli, "docs/review.md")
     assert "SYN-LUNG-005 is excluded" in starting_with("review exclude", printed)
     reviews = rows(db, "SELECT patient_id, review FROM structure_metrics WHERE review IS NOT NULL")
-    assert reviews == [("SYN-LUNG-004", "accept")]
+    assert sorted(reviews) == [("SYN-LUNG-004", "accept"), ("SYN-LUNG-007", "accept")]
     chosen = rows(db, "SELECT patient_id, roi_name FROM structure_metrics WHERE 'chosen_in_review' IN flags")
     assert chosen == [("SYN-LUNG-006", "GTV-1")]
+
+
+def test_the_commands_on_lesions(cli, db, demo):
+    shutil.copytree(demo / "exports/brain", "exports/brain")
+    printed = run_page(cli, "docs/lesions.md")
+    n_lesions = sum(len(pydicom.dcmread(path).StructureSetROISequence) for path in Path("exports").rglob("RS.1.dcm"))
+    assert f"{n_lesions} of {n_lesions} lesions, in 20 patients" in starting_with("cohort define metastases", printed)
+    assert "20 of 20 patients" in starting_with("cohort define burden", printed)
+    assert column(db, "SELECT DISTINCT count(*) FROM lesions GROUP BY lesion_id") == [3]
+    assert reported_members("metastases.html") == [n_lesions]
 
 
 # Queries
@@ -246,7 +257,7 @@ def test_the_query_for_the_mismatch_limit(answers, demo_db, lung, dogs):
 
 
 def test_the_query_for_several_gtvs(answers, lung):
-    answer = starting_with("Patients with several", answers)
+    answer = starting_with("Patients with several", answers).query("patient_id.str.contains('LUNG')")
     assert sorted(answer.patient_id) == lung.index[lung.has_node].tolist()
     for names in answer["list(roi_name)"]:
         assert sorted(names) == ["GTV-1", "GTV-2 node"]

@@ -1,0 +1,30 @@
+"""The median and quartiles of size in each group."""
+
+from cohortdb.analyses.describe.details import DescribeDetails
+from cohortdb.analyses.describe.table_one import heading, shown_groups
+from cohortdb.figures import plots
+from cohortdb.figures.disclosure import Disclosure
+from cohortdb.figures.parts import Figure
+from cohortdb.stats import Estimate
+
+
+def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str) -> Figure | None:
+    """Draw each group's median with its quartiles. A group whose upper quartile is only a bound is left out."""
+    size = details.sizes[0]
+    labels = []
+    estimates = {}
+    for position in shown_groups(details, disclosure):
+        quartiles = size.groups[position]
+        if quartiles.q3.value is not None and disclosure.count(quartiles.n_known):
+            estimates[str(position)] = Estimate(quartiles.median.value, None, quartiles.q1.value, quartiles.q3.value)
+            labels.append(plots.as_text(heading(details, position, disclosure)))
+    if len(estimates) < 2:
+        return None
+    groups_axis = {"type": "category", "tickvals": list(estimates), "ticktext": labels, "showgrid": False}
+    return Figure(
+        name=f"{disclosure.cohort.name}-{name}",
+        title=f"{size.name} by {details.by}",
+        caption="Each point is a median, and its bar runs from the lower to the upper quartile.",
+        data=[plots.intervals(estimates, "contour", "Median") | {"hoverinfo": "y"}],
+        layout=plots.layout(plots.as_text(details.by or ""), size.label, x=groups_axis, y={"rangemode": "tozero"}),
+    )
