@@ -14,6 +14,7 @@ from cohortdb.stats.growth import DEFAULT_INCIDENCE, M_RANGE, GrowthModel, Incid
 from cohortdb.stats.growth_exponent import GrowthExponent, fit_growth_exponent
 from cohortdb.stats.growth_fit import LARGEST_CM, GrowthFit, fit_growth, fitted_range
 from cohortdb.stats.growth_simulation import Draws, fit_growth_by_simulation
+from cohortdb.stats.heaping import HeapedFit, fit_heaped, shows_heaping
 from cohortdb.stats.histogram import Histogram, registry_edges_cm
 from cohortdb.stats.histogram_fit import fit_histogram
 from cohortdb.stats.joint import JointFit, JointModel
@@ -21,6 +22,7 @@ from cohortdb.stats.kinetics import Courses, doubling_time, halving_time, median
 from cohortdb.stats.likelihood import Fit, fit
 from cohortdb.stats.model_free import ModelFree
 from cohortdb.stats.sample import Cut, Sample
+from cohortdb.stats.small_samples import fit_weibull_unbiased
 from cohortdb.stats.summary import observed, observed_cdf
 from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_volume_law
 
@@ -47,6 +49,7 @@ __all__ = [
     "GrowthExponent",
     "GrowthFit",
     "GrowthModel",
+    "HeapedFit",
     "Histogram",
     "Incidence",
     "JointFit",
@@ -71,8 +74,10 @@ __all__ = [
     "fit_growth",
     "fit_growth_by_simulation",
     "fit_growth_exponent",
+    "fit_heaped",
     "fit_histogram",
     "fit_volume_law",
+    "fit_weibull_unbiased",
     "fitted_range",
     "halving_time",
     "mean_diameter_cm",
@@ -81,5 +86,6 @@ __all__ = [
     "observed_cdf",
     "population_tcp",
     "registry_edges_cm",
+    "shows_heaping",
     "surviving_per_cm3",
 ]

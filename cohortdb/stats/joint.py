@@ -96,15 +96,15 @@ class JointModel:
 
     def fit(self) -> JointFit:
         """Fit all parameters, with intervals from the curvature. Raise `FitError` if the data cannot determine them."""
-        optimum = self._clusters.allow_for(minimise(self.cost, self._start()), self._tumour_costs)
+        optimum = self._clusters.allow_for(minimise(self.cost, self.start()), self._tumour_costs)
         sizes = fit_at(self.family, optimum, len(self.x))
         return JointFit(sizes, self._fitted_line(optimum))
 
     def profile(self) -> ProfileEstimates:
         """Fit Weibull diameters, with profile-likelihood intervals.
 
-        The diameters get `lambda` and `k`, and the volumes `k`, `lambda`, `mean` and `median`. If the data give only
-        a lower bound on the diameters' λ, it has no value, and the volumes get only `k`.
+        The diameters get `lambda`, `k` and `mean`, and the volumes those and `median`. If the data give only a lower
+        bound on the diameters' λ, it has no value, there is no mean, and the volumes get only `k`.
         """
         if self.family is not Weibull:
             raise BadValueError(f"Only Weibull has profile intervals. For {self.family.__name__}, call fit() instead.")
@@ -116,13 +116,15 @@ class JointModel:
 
         derived = DerivedVolumes(self.line)
         volumes = {"k": self._profiled(optimum, derived.log_shape, _SHAPE)}
+        diameters = {"lambda": scale, "k": shape}
         if scale.ci_high is None:
-            scale = Estimate(None, ci_low=scale.ci_low)
+            diameters["lambda"] = Estimate(None, ci_low=scale.ci_low)
         else:
+            diameters["mean"] = self._profiled(optimum, _log_mean_diameter, _SCALE)
             volumes["lambda"] = self._profiled(optimum, derived.log_scale, _SCALE)
             volumes["mean"] = self._profiled(optimum, derived.log_mean, _SCALE)
             volumes["median"] = optimum.positive(derived.log_median)
-        return ProfileEstimates({"lambda": scale, "k": shape}, volumes)
+        return ProfileEstimates(diameters, volumes)
 
     def best_line(self) -> VolumeLaw:
         """Fit the line, with a profile-likelihood interval for m. This works even if the scale of x is undetermined."""
@@ -162,7 +164,7 @@ class JointModel:
     def _m_index(self) -> int:
         return len(self.family.parameters)
 
-    def _start(self) -> Floats:
+    def start(self) -> Floats:
         """Choose parameters to start from, ignoring the truncation."""
         line = fit_volume_law(self.x, self.y, free_prefactor=self.free_prefactor)
         if line.sigma < _SMALLEST_SIGMA:
@@ -174,7 +176,7 @@ class JointModel:
 
     def _optimum_with_bounded_scale(self) -> Optimum:
         """Find the optimum. If the scale grows without limit, hold it at `LARGEST_SCALE_CM` and fit the rest."""
-        lowest = descend(self.cost, self._start())
+        lowest = descend(self.cost, self.start())
         is_below_limit = lowest.theta[_SCALE] < _LARGEST_LOG_SCALE - _LOG_SCALE_TOLERANCE
         if is_below_limit and np.isfinite(lowest.value) and lowest.curves_upward:
             covariance = lowest.covariance()
@@ -234,6 +236,10 @@ class JointModel:
             rms_log_x = np.sqrt(np.mean(np.log(self.x) ** 2))
             estimates["sigma_m"] = Estimate(float(line.sigma / rms_log_x))
         return replace(line, estimates=estimates)
+
+
+def _log_mean_diameter(theta: Floats) -> Real:
+    return np.log(Weibull.from_logs(theta[[_SCALE, _SHAPE]]).mean())
 
 
 def _as_admitted_sizes(name: str, values: Floats, cut: Cut) -> Floats:

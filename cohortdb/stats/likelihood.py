@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,7 +51,7 @@ def fit(family: type[Family], sample: Sample, patients: ArrayLike | None = None)
     check_family(family)
     check_sample("sample", sample)
     start = first_guess(family, sample)
-    optimum = minimise(_negative_log_likelihood(family, sample), start)
+    optimum = minimise(negative_log_likelihood(family, sample), start)
     if patients is not None:
         costs = _tumour_costs(family, sample)
         optimum = Clusters.of(patients, sample.n).allow_for(optimum, costs)
@@ -98,19 +99,35 @@ def _tumour_costs(family: type[Family], sample: Sample) -> TumourCosts:
     return costs
 
 
-def _negative_log_likelihood(family: type[Family], sample: Sample) -> Function:
+def negative_log_likelihood(family: type[Family], sample: Sample) -> Function:
+    """Make the cost of a sample, as a function of the logarithms of the family's parameters."""
     exact = sample.exact_rows()
-    binned = sample.select(sample.low < sample.high)
-    cuts, n_admitted = sample.cuts()
-    # Truncation divides each size's probability by that of admission. So it acts as a bin with a negative count.
-    low = np.r_[binned.low, cuts.low]
-    high = np.r_[np.minimum(binned.high, binned.cut_high), cuts.high]
-    counts = np.r_[binned.count, -n_admitted]
+    bins = counted_bins(sample)
 
     def cost(theta: Floats) -> Real:
         distribution = family.from_logs(theta)
-        of_bins = distribution.log_mass(low, high) @ counts
+        of_bins = distribution.log_mass(bins.low, bins.high) @ bins.n
         of_exact_sizes = distribution.log_pdf(exact.low) @ exact.count
         return -of_bins - of_exact_sizes
 
     return cost
+
+
+class CountedBins(NamedTuple):
+    """Ranges of size, and how often the logarithm of each one's probability enters the likelihood."""
+
+    low: Floats
+    high: Floats
+    n: Floats
+
+
+def counted_bins(sample: Sample) -> CountedBins:
+    """List a sample's bins, and then its cuts."""
+    binned = sample.select(sample.low < sample.high)
+    cuts, n_admitted = sample.cuts()
+    # Truncation divides each size's probability by that of admission. So it acts as a bin with a negative count.
+    return CountedBins(
+        low=np.append(binned.low, cuts.low),
+        high=np.append(np.minimum(binned.high, binned.cut_high), cuts.high),
+        n=np.append(binned.count, -n_admitted),
+    )
