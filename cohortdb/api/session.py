@@ -81,10 +81,11 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     from cohortdb.curation.names import measure_new_gtvs
     from cohortdb.lesions.storing import link_changed_patients
     from cohortdb.store.views.clinical import clinical_columns, clinical_views
-    from cohortdb.store.views.registry import update_registry_view
+    from cohortdb.store.views.registry import exported_columns, update_registry_view
 
     with connection.transaction():
         columns_before = clinical_columns(connection)
+        exported_before = exported_columns(connection)
         yield
         measure_new_gtvs(connection)
         link_changed_patients(connection)
@@ -96,7 +97,8 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
             catalogue.check_still_comparable(
                 connection, {column.key for column in columns if column.is_text} - was_text
             )
-        has_other_columns = update_registry_view(connection)  # then the views of the cohorts have them too
+        # If the registry's columns change, so do those of the cohorts' views.
+        has_other_columns = exported_columns(connection) != exported_before and update_registry_view(connection)
         by_lesion_before = {column.key for column in columns_before if column.is_of_lesions}
         has_other_joins = by_lesion_before != {column.key for column in columns if column.is_of_lesions}
         catalogue.refresh_all(connection, None if has_other_columns or has_other_joins else dataset)
@@ -110,7 +112,7 @@ def _catch_up(connection: Connection) -> None:
     from cohortdb.curation.names import judge_again, measure_changed_metrics
     from cohortdb.lesions.storing import link_all_patients
     from cohortdb.store.views.clinical import clinical_views
-    from cohortdb.store.views.registry import update_registry_view
+    from cohortdb.store.views.registry import registry_view
 
     with connection.transaction():
         measure_changed_metrics(connection)
@@ -120,7 +122,7 @@ def _catch_up(connection: Connection) -> None:
             view.create(connection)
         for view in clinical_views(connection):
             view.create(connection)
-        update_registry_view(connection)
+        registry_view(connection).create(connection)
         catalogue.refresh_all(connection, None)
         if connection.value("SELECT true FROM fit_runs LIMIT 1"):  # spares a new database the import of SciPy
             from cohortdb.fitting.storing import store_version

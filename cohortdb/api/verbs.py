@@ -157,12 +157,13 @@ class CohortDB:
     def define(self, name: str, **rules: object) -> Cohort:
         """Store or replace a cohort: `define("paper", single_gtv=True, max_mismatch=0.35)`."""
         from cohortdb.cohorts import catalogue
+        from cohortdb.cohorts.cohort import Cohort
         from cohortdb.cohorts.definition import Definition
 
         asked = Definition.parse(rules)
         with Session(self.path).write() as connection, connection.transaction():
             catalogue.define(connection, name, asked)
-        return self.cohort(name)
+            return Cohort.load(connection, name)
 
     def cohorts(self) -> Listing:
         """List the cohorts, frozen ones too."""

@@ -20,6 +20,12 @@ from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source, close_archives
 from cohortdb.store import Connection, Database
 from cohortdb.store.models import Import
+from cohortdb.store.views import part
+
+_PATIENTS_AND_TUMOURS = f"""
+    SELECT count(*), count(*) FILTER (pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen))
+    FROM {part("current_patients")} WHERE dataset = ?
+"""
 
 
 @dataclass(frozen=True)
@@ -174,11 +180,7 @@ class Ingest:
     def _result(self, job: Job) -> IngestResult:
         tally = job.tally
         if _has_contours(job) and job.record and (tally.files[Fate.INGESTED] or tally.files[Fate.UPDATED]):
-            ((n_patients, n_tumours),) = self._writer.connection().rows(
-                "SELECT count(DISTINCT pseudonym), count(*) FILTER (is_chosen) "
-                "FROM structure_metrics WHERE dataset = ?",
-                job.dataset,
-            )
+            ((n_patients, n_tumours),) = self._writer.connection().rows(_PATIENTS_AND_TUMOURS, job.dataset)
             tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")
             if n_tumours < n_patients:
                 tally.notes.append(

@@ -18,6 +18,9 @@ REVISION = "0004"
 
 _STORAGE_ERRORS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.OutOfMemoryException)
 
+_last_written: dict[Path, tuple[int, ...]] = {}
+"""The state in which this process left each database file."""
+
 
 class Database:
     """A database file. Any number of threads can use it, and it is locked only inside `read` and `write`."""
@@ -44,15 +47,17 @@ class Database:
         """Open the database alone. Keep the block short: every reader waits for it."""
         patience = patience or Patience.of_writer()
         with self._errors_in_words():
-            if not self._is_checked:
+            if not self._is_checked and not self._is_as_we_left_it():
                 # DuckDB changes a file as soon as it opens it to write, and this one may not be ours.
                 with self._open_to_read(patience) as connection:
                     revision = self._revision(connection)
                 if revision != REVISION:
                     self._upgrade()
-                self._is_checked = True
-            with self._gate.writing(), driver.open_to_write(self.path, patience) as connection:
-                yield connection
+            self._is_checked = True
+            with self._gate.writing():
+                with driver.open_to_write(self.path, patience) as connection:
+                    yield connection
+                _last_written[self.path] = _state_of(self.path)
 
     def create_if_missing(self) -> None:
         """Make an empty database, readable by its owner alone."""
@@ -79,6 +84,10 @@ class Database:
 
         with self.write() as original:
             rewrite.rewrite(original, change_draft)
+
+    def _is_as_we_left_it(self) -> bool:
+        """Tell whether this process wrote the file last. Then it need not be opened just to see whose it is."""
+        return self.path.exists() and _last_written.get(self.path) == _state_of(self.path)
 
     def _upgrade(self) -> None:
         from cohortdb.store import migrate
@@ -138,6 +147,11 @@ class Database:
                 f"Could not use the database {self.path}: {error}\nWhat was saved before is safe. "
                 "Check that its folder is writable and its disk has room, then run the command again."
             ) from error
+
+
+def _state_of(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_another_kind_of_file(error: duckdb.Error) -> bool:

@@ -1,5 +1,6 @@
 """Installed as a user would install it: from the package index, into a new environment, and run elsewhere."""
 
+import gzip
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import pytest
 
 from tests.builders import ROOT
 
+UV = (sys.executable, "-m", "uv")
+
 
 def run(*command):
     """Run a program that must succeed, and give what it prints."""
@@ -17,22 +20,27 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_cohortdb_runs_the_demo(way):
-    uv = (sys.executable, "-m", "uv")
-    if way == "wheel":
-        run(*uv, "build", ROOT, "--out-dir", "dist")  # by way of the source distribution
-        (package,) = Path("dist").glob("*.whl")
-    elif (ROOT / ".git").exists() and shutil.which("git"):
-        package = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    run(*uv, "venv", "--python", sys.executable, "clean")
-    run(*uv, "pip", "install", "--python", "clean", package)
-    installed = run(*uv, "pip", "list", "--python", "clean").split()
+def install(package):
+    """Install the package into a new environment, and give its program."""
+    run(*UV, "venv", "--python", sys.executable, "clean")
+    run(*UV, "pip", "install", "--python", "clean", package)
+    installed = run(*UV, "pip", "list", "--python", "clean").split()
     for unwanted in ("pytest", "distributed", "hypothesis"):
         assert unwanted not in installed
     scripts = "Scripts" if sys.platform == "win32" else "bin"
-    program = Path("clean", scripts, "cohortdb").absolute()
-    report = run(program, "demo").strip()
+    return Path("clean", scripts, "cohortdb").absolute()
+
+
+def test_installed_from_a_wheel_it_runs_the_demo():
+    run(*UV, "build", ROOT, "--out-dir", "dist")  # by way of the source distribution
+    (wheel,) = Path("dist").glob("*.whl")
+    report = run(install(wheel), "demo").strip()
     assert "Tumour sizes in synthetic data" in Path(report).read_text(encoding="utf-8")
+
+
+def test_installed_from_git_it_upgrades_a_database_and_reports_on_it():
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        pytest.skip("this is not a git checkout")
+    Path("cohort.duckdb").write_bytes(gzip.decompress((ROOT / "tests/data/study-0.1.duckdb.gz").read_bytes()))
+    report = run(install(f"git+{ROOT.as_uri()}"), "report", "lung").strip()
+    assert "<h1>Cohort lung</h1>" in Path(report).read_text(encoding="utf-8")

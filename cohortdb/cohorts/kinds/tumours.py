@@ -278,7 +278,10 @@ def _refuse_where_that_chooses(definition: Definition) -> None:
 
 
 def _species_in(connection: Connection, definition: Definition) -> list[str]:
-    query = "SELECT DISTINCT coalesce(species, ?) FROM structure_metrics WHERE is_chosen AND dataset IN ? ORDER BY 1"
+    query = f"""
+        SELECT DISTINCT coalesce(known_species, ?) FROM {part("patient_species")} JOIN patients USING (pseudonym)
+        WHERE dataset IN ? AND pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen) ORDER BY 1
+    """
     return connection.column(query, UNKNOWN, list(definition.datasets))
 
 

@@ -1,24 +1,5 @@
 -- One row per structure, in the newest revision of its structure set.
-WITH files AS (
-    -- A path that still holds the set comes before one that was overwritten since.
-    SELECT content_id, arg_min(path, (overwritten, file_id)) AS source_path,
-        max(species) AS declared_species
-    FROM (
-        SELECT *, content_id <> arg_max(content_id, file_id) OVER (PARTITION BY dataset, path) AS overwritten
-        FROM sightings JOIN readings USING (reading_id, kind) WHERE kind IN ('contours', 'sizes')
-    )
-    GROUP BY content_id
-), origins AS (
-    SELECT content_id AS structure_set_id, source_path, declared_species FROM files
-    UNION ALL
-    SELECT structure_set_id, source_path, NULL
-    FROM listed_scans JOIN readings USING (reading_id) JOIN files USING (content_id)
-), patient_species AS (
-    -- The species in the files that count, else the one that was declared for any file of the patient.
-    SELECT pseudonym, coalesce(max(current_sets.species), max(declared_species)) AS known_species
-    FROM structure_sets JOIN origins USING (structure_set_id)
-    LEFT JOIN {current_sets} AS current_sets USING (structure_set_id, pseudonym) GROUP BY pseudonym
-), verdicts AS (
+WITH verdicts AS (
     SELECT pseudonym, contour_hash, decision AS verdict, category FROM reviews WHERE decision <> 'choose'
     QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym, contour_hash ORDER BY decided_at DESC, review_id DESC)
         AND decision <> 'clear'
@@ -92,8 +73,8 @@ SELECT
     label AS set_label, --: The label of the structure set or SEG, or the name of the mask's file.
     CASE WHEN is_gtv THEN centroid_mm END AS centre_mm --: The centre of mass, as x, y and z in DICOM's patient coordinates. GTVs only.
 FROM judged
-JOIN origins USING (structure_set_id)
-JOIN patient_species USING (pseudonym)
+JOIN {origins} USING (structure_set_id)
+JOIN {patient_species} USING (pseudonym)
 LEFT JOIN ellipsoid_fits AS fits USING (structure_id)
 LEFT JOIN reference USING (pseudonym, contour_hash)
 LEFT JOIN shared_gtvs USING (dataset, contour_hash)
