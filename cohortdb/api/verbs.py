@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cohortdb.analyses.describe import Description
     from cohortdb.analyses.growth import Growth
     from cohortdb.analyses.kinetics import Kinetics
+    from cohortdb.analyses.survival import Survival
     from cohortdb.cohorts.cohort import Cohort
     from cohortdb.cohorts.diff import Diff
     from cohortdb.cohorts.why import Why
@@ -249,6 +250,10 @@ class CohortDB:
     def kinetics(self, cohort: str, **options: object) -> Kinetics:
         """Measure and store growth between scans: the doubling time, r and α."""
         return cast("Kinetics", self.run_analysis("kinetics", cohort, **options))
+
+    def survival(self, cohort: str, **options: object) -> Survival:
+        """Relate size to survival, and store the result: curves by third of size, and hazard ratios per doubling."""
+        return cast("Survival", self.run_analysis("survival", cohort, **options))
 
     def report(self, *cohorts: str | Sequence[str], **options: object) -> Path:
         """Write one offline HTML file, by default of all live cohorts, after analysing what is missing or stale."""

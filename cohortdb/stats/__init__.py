@@ -5,6 +5,7 @@ from cohortdb.stats.agreement import Agreement, agreement
 from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.clusters import FEWEST_PATIENTS, Clusters
 from cohortdb.stats.control import population_tcp, surviving_per_cm3
+from cohortdb.stats.cox import CoxFit, fit_cox
 from cohortdb.stats.derived import derive_volumes, derive_volumes_uncorrelated
 from cohortdb.stats.distributions import FAMILIES, Distribution, Family, Parameter, Scattered, families_for_diameters
 from cohortdb.stats.estimate import Estimate
@@ -24,6 +25,7 @@ from cohortdb.stats.model_free import ModelFree
 from cohortdb.stats.sample import Cut, Sample
 from cohortdb.stats.small_samples import fit_weibull_unbiased
 from cohortdb.stats.summary import observed, observed_cdf
+from cohortdb.stats.survival import LifeTable, SurvivalTimes, log_rank
 from cohortdb.stats.volume import SPHERE, VolumeLaw, fit_exponent_linear, fit_volume_law
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Agreement",
     "Clusters",
     "Courses",
+    "CoxFit",
     "Cut",
     "DetectionLimited",
     "Distribution",
@@ -54,12 +57,14 @@ __all__ = [
     "Incidence",
     "JointFit",
     "JointModel",
+    "LifeTable",
     "Lognormal",
     "ModelFree",
     "Parameter",
     "Real",
     "Sample",
     "Scattered",
+    "SurvivalTimes",
     "VolumeLaw",
     "Weibull",
     "admitted_density",
@@ -70,6 +75,7 @@ __all__ = [
     "doubling_time",
     "families_for_diameters",
     "fit",
+    "fit_cox",
     "fit_exponent_linear",
     "fit_growth",
     "fit_growth_by_simulation",
@@ -80,6 +86,7 @@ __all__ = [
     "fit_weibull_unbiased",
     "fitted_range",
     "halving_time",
+    "log_rank",
     "mean_diameter_cm",
     "median_over_patients",
     "observed",

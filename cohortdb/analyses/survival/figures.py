@@ -1,0 +1,116 @@
+"""Kaplan-Meier curves, with the numbers at risk under them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cohortdb.analyses.survival.details import Group, SurvivalDetails
+from cohortdb.analyses.survival.findings import p_text
+from cohortdb.analyses.survival.tables import count_cell
+from cohortdb.figures import plots, styles
+from cohortdb.figures.disclosure import Disclosure
+from cohortdb.figures.parts import Figure, Json
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.survival import Survival
+
+_STYLES = (("#0072b2", "solid"), ("#009e73", "dash"), ("#d55e00", "dot"))
+_ROOM_AT_SIDES = 0.07  # of the time axis, for the first and the last number at risk
+# The heights that the two panels take, as shares of the figure.
+_CURVES_PANEL = [0.42, 1]
+_AT_RISK_PANEL = [0, 0.19]
+
+
+def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
+    """Draw the share without the event against time, for each group of size."""
+    details = survival.details
+    data = []
+    for group, (colour, dash) in zip(details.groups, _STYLES, strict=False):
+        data += _curve(group, styles.Line(group.label, colour, dash))
+        data.append(_numbers_at_risk(group, details, colour, disclosure))
+
+    captions = ["Kaplan-Meier estimates."]
+    if survival.log_rank:
+        captions.append(f"Log-rank {p_text(survival.log_rank, is_named=True)}.")
+    if any(group.curve.censored_times for group in details.groups):
+        captions.append("A tick marks a censored patient.")
+    if disclosure.hides_small_counts:
+        n = disclosure.smallest_count
+        captions.append(f"Cases are taken {n} at a time, so a step can come late. A curve ends with {n} at risk.")
+    return Figure(
+        name=f"{survival.cohort.name}/survival_{survival.run.run_id}",
+        title=f"Survival by {details.quantity}",
+        caption=" ".join(captions),
+        data=data,
+        layout=_layout(details),
+    )
+
+
+def _curve(group: Group, line: styles.Line) -> list[Json]:
+    curve = group.curve
+    steps = plots.curve(line, curve.times, curve.survival, legendgroup=group.label)
+    steps["line"]["shape"] = "hv"
+    if not curve.censored_times:
+        return [steps]
+    corners = np.searchsorted(curve.times, curve.censored_times, side="right") - 1
+    ticks = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": f"{group.label}, censored",
+        "x": plots.numbers(curve.censored_times),
+        "y": plots.numbers(np.array(curve.survival)[corners]),
+        "marker": {"symbol": "line-ns-open", "size": 7, "color": line.colour},
+        "legendgroup": group.label,
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }
+    return [steps, ticks]
+
+
+def _numbers_at_risk(group: Group, details: SurvivalDetails, colour: str, disclosure: Disclosure) -> Json:
+    return {
+        "type": "scatter",
+        "mode": "text",
+        "name": f"{group.label}, at risk",
+        "x": details.tick_times,
+        "y": [group.label] * len(details.tick_times),
+        "text": [str(count_cell(n, disclosure)) for n in group.n_at_risk],
+        "textfont": {"color": colour, "size": 11},
+        "yaxis": "y2",
+        "cliponaxis": False,
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }
+
+
+def _layout(details: SurvivalDetails) -> Json:
+    longest = max(details.tick_times[-1], *(group.curve.times[-1] for group in details.groups)) or 1
+    x_range = plots.numbers([-_ROOM_AT_SIDES * longest, (1 + _ROOM_AT_SIDES) * longest])
+    heading = {"text": "Number at risk", "showarrow": False, "font": {"size": 11, "color": styles.GREY}}
+    heading |= {
+        "xref": "paper",
+        "x": 0,
+        "xanchor": "right",
+        "yref": "paper",
+        "y": _AT_RISK_PANEL[1],
+        "yanchor": "bottom",
+    }
+    return plots.layout(
+        details.time_column,
+        "Share without the event",
+        x={"range": x_range, "tickvals": details.tick_times, "showgrid": False},
+        y={"range": [0, 1.03], "domain": _CURVES_PANEL, "tickformat": ".0%"},
+        yaxis2={
+            "domain": _AT_RISK_PANEL,
+            "type": "category",
+            "range": [len(details.groups) - 0.5, -0.5],
+            "dtick": 1,
+            "tickfont": {"size": 11},
+            "showgrid": False,
+            "fixedrange": True,
+            "automargin": True,
+        },
+        margin={"l": 100, "r": 12, "t": 8, "b": 8},
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}},
+        annotations=[heading],
+    )

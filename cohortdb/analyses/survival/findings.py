@@ -1,0 +1,129 @@
+"""Survival in sentences: what was found, what needs attention, and how it was done. None holds a count of members."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cohortdb.analyses.survival import keys
+from cohortdb.analyses.survival.sizes import WIDEST_RANGE
+from cohortdb.cohorts.criteria import LesionChoice
+from cohortdb.fitting.keys import Key
+from cohortdb.stats import Estimate
+from cohortdb.stats.survival import FEWEST_FOR_CHI_SQUARE, N_PERMUTATIONS
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.survival import Survival
+
+_SMALLEST_P_VALUE = 0.001
+
+
+def title(survival: "Survival") -> str:
+    """Name the section, so that it differs from those of the cohort's other runs."""
+    details = survival.details
+    text = f"Size and survival: {details.time_column}"
+    if details.adjustments:
+        text += f", adjusted for {' and '.join(details.adjustments)}"
+    return text
+
+
+def finding(survival: "Survival") -> str:
+    """Say how the hazard changes with size."""
+    details = survival.details
+    subject = f"the hazard of the event ({details.event})"
+    alone = survival.run.get(survival.cox_key(details.quantity, is_adjusted=False), "hazard_ratio")
+    adjusted = survival.run.get(survival.cox_key(details.quantity, is_adjusted=True), "hazard_ratio")
+    if not alone:
+        return f"These data cannot say how {subject} changes for each doubling of {details.quantity}."
+    text = f"For each doubling of {details.quantity}, {subject} is multiplied by {alone}"
+    if details.adjustments and adjusted:
+        text += f", or by {adjusted} when adjusted for {' and '.join(details.adjustments)}"
+    last = adjusted or alone
+    if last.ci_low and last.ci_high and last.ci_low <= 1 <= last.ci_high:
+        text += ", which does not differ clearly from 1"
+    return f"{text}."
+
+
+def cautions(survival: "Survival") -> Iterator[str]:
+    """Say what a reader must know before quoting the results."""
+    details = survival.details
+    for failure in survival.run.failures:
+        yield f"No {_fit_name(failure.key)} is given: {failure.reason}."
+    for model in details.models:
+        change = survival.run.value(model.key, "early_over_late")
+        if model.is_clearly_not_proportional and change:
+            yield (
+                f"Hazards are not proportional: the {_fit_name(model.key)} {'falls' if change > 1 else 'rises'} with "
+                "time, so it is an average over this follow-up."
+            )
+    scan = survival.cohort.definition[LesionChoice].scan
+    if scan.isdigit() and int(scan) > 1:
+        yield (
+            f"Sizes are from scan {scan}, which only those who lived until then could have. {details.time_column} must "
+            "count from that scan. Otherwise the results hold immortal time, and are biased."
+        )
+    yield from details.cautions
+
+
+def methods(results: Sequence["Survival"]) -> Iterator[str]:
+    """Describe only the fits that these results hold."""
+    if not results:
+        return
+    quantities = " or ".join(sorted({survival.details.quantity for survival in results}))
+    groups = f"in thirds of {quantities}, with like sizes kept together"
+    if all(len(survival.details.groups) == 1 for survival in results):
+        groups = "for all sizes together"
+    yield (
+        f"Survival was estimated by the Kaplan-Meier method {groups}. Medians have Brookmeyer-Crowley intervals on "
+        "the log-log scale."
+    )
+    n_tested = [sum(group.n for group in survival.details.groups) for survival in results if survival.log_rank]
+    if n_tested:
+        yield "The groups were compared by the log-rank test."
+    if any(n < FEWEST_FOR_CHI_SQUARE for n in n_tested):
+        yield f"In cohorts of under {FEWEST_FOR_CHI_SQUARE}, its p-value came from {N_PERMUTATIONS:,} permutations."
+    models = [(survival, key) for survival in results for key in survival.run.fitted if key.model == keys.COX]
+    if models:
+        yield (
+            f"Hazard ratios per doubling come from Cox's model in log₂ of "
+            f"{' or '.join(sorted({key.quantity for _, key in models}))}, with Efron's treatment of ties and Wald's "
+            "intervals and tests. Proportional hazards were checked by a score test of the first half of the events "
+            "against the second."
+        )
+    yield from dict.fromkeys(
+        f"In {survival.cohort.title}, the model of {survival.details.time_column} was also adjusted for "
+        f"{' and '.join(survival.details.adjustments)}."
+        for survival, key in models
+        if key.variant
+    )
+    if models and any(survival.details.has_ranges for survival in results):
+        yield (
+            "A size that was recorded as a range entered Cox's model at its geometric middle, unless the range was "
+            f"open or spanned more than a factor of {WIDEST_RANGE}."
+        )
+    if any(survival.details.n_left_out for survival in results):
+        yield "Each estimate used the members for whom all its values were known."
+
+
+def p_text(estimate: Estimate, *, is_named: bool = False) -> str:
+    """Write an estimate's p-value, such as "0.032", or "p = 0.032" if it is named."""
+    if estimate.p_value is None:
+        return ""
+    if estimate.p_value < _SMALLEST_P_VALUE:
+        return f"p < {_SMALLEST_P_VALUE}" if is_named else f"<{_SMALLEST_P_VALUE}"
+    return f"p = {estimate.p_value:.3f}" if is_named else f"{estimate.p_value:.3f}"
+
+
+def median_text(median: Estimate) -> str:
+    """Write a median time with its interval. Survival may never fall that far."""
+
+    def written(time: float | None) -> str:
+        return "not reached" if time is None else f"{time:.5g}"
+
+    if median.ci_low is None:
+        return written(median.value)
+    return f"{written(median.value)} ({written(median.ci_low)} to {written(median.ci_high)})"
+
+
+def _fit_name(key: Key) -> str:
+    if key.model != keys.COX:
+        return "log-rank test"
+    return f"{'adjusted ' if key.variant else ''}hazard ratio for {key.quantity}"

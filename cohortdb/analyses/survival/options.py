@@ -1,0 +1,26 @@
+"""The options of `survival`."""
+
+from typing import Annotated
+
+from cohortdb.options import Option, Options, Several
+
+
+class SurvivalOptions(Options):
+    """The options of `survival`."""
+
+    time: Annotated[str, Option("The column with the time to the event or the last contact, in any unit.", "COLUMN")]
+    event: Annotated[
+        str, Option("The column that tells who had the event, and the value that means it.", "COLUMN[=VALUE]")
+    ]
+    adjust: Annotated[Several, Option("Also give the hazard ratio adjusted for this column.", "COLUMN")] = ()
+
+    @property
+    def event_column(self) -> str:
+        """The COLUMN of the event."""
+        return self.event.partition("=")[0].strip()
+
+    @property
+    def event_value(self) -> str | None:
+        """The VALUE of the event, if one was given."""
+        _, sign, value = self.event.partition("=")
+        return value.strip() if sign else None
