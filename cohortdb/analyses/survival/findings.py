@@ -1,5 +1,6 @@
 """Survival in sentences: what was found, what needs attention, and how it was done. None holds a count of members."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -45,15 +46,8 @@ def finding(survival: "Survival") -> str:
 def cautions(survival: "Survival") -> Iterator[str]:
     """Say what a reader must know before quoting the results."""
     details = survival.details
-    for failure in survival.run.failures:
-        yield f"No {_fit_name(failure.key)} is given: {failure.reason}."
-    for model in details.models:
-        change = survival.run.value(model.key, "early_over_late")
-        if model.is_clearly_not_proportional and change:
-            yield (
-                f"Hazards are not proportional: the {_fit_name(model.key)} {'falls' if change > 1 else 'rises'} with "
-                "time, so it is an average over this follow-up."
-            )
+    yield from _about_withheld_values(survival)
+    yield from _about_proportional_hazards(survival)
     scan = survival.cohort.definition[LesionChoice].scan
     if scan.isdigit() and int(scan) > 1:
         yield (
@@ -61,6 +55,31 @@ def cautions(survival: "Survival") -> Iterator[str]:
             "count from that scan. Otherwise the results hold immortal time, and are biased."
         )
     yield from details.cautions
+
+
+def _about_withheld_values(survival: "Survival") -> Iterator[str]:
+    names_of_reason = defaultdict(list)
+    for failure in survival.run.failures:
+        names_of_reason[failure.reason].append(_fit_name(failure.key))
+    for reason, names in names_of_reason.items():
+        if len(names) > len(survival.details.models):
+            names = ["hazard ratio", "log-rank test"]
+        yield f"No {' or '.join(names)} is given: {reason}."
+
+
+def _about_proportional_hazards(survival: "Survival") -> Iterator[str]:
+    keys_of_trend = defaultdict(list)
+    for model in survival.details.models:
+        change = survival.run.value(model.key, "early_over_late")
+        if model.is_clearly_not_proportional and change:
+            keys_of_trend["falls" if change > 1 else "rises"].append(model.key)
+    for trend, changing in keys_of_trend.items():
+        subject = "the " + " and the ".join(map(_fit_name, changing))
+        if len(changing) > 1:
+            subject = f"each of {subject}"
+        if len(changing) == len(survival.details.models):
+            subject = "the hazard ratio"
+        yield f"Hazards are not proportional: {subject} {trend} with time, so it is an average over this follow-up."
 
 
 def methods(results: Sequence["Survival"]) -> Iterator[str]:
@@ -126,4 +145,5 @@ def median_text(median: Estimate) -> str:
 def _fit_name(key: Key) -> str:
     if key.model != keys.COX:
         return "log-rank test"
-    return f"{'adjusted ' if key.variant else ''}hazard ratio for {key.quantity}"
+    name = f"hazard ratio for {key.quantity}"
+    return f"adjusted {name}" if key.variant else name

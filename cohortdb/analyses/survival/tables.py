@@ -6,6 +6,7 @@ from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.findings import median_text, p_text
 from cohortdb.display import Table
 from cohortdb.figures.disclosure import Disclosure
+from cohortdb.stats import Estimate
 
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
@@ -29,7 +30,8 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     details = survival.details
 
     def row(label: str, group_number: int | None, n: int, n_events: int) -> list[object]:
-        median = survival.require(keys.median_time(details.quantity, survival.source, group_number), "median_time")
+        key = keys.median_time(details.quantity, survival.source, group_number)
+        median = survival.run.get(key, "median_time") or Estimate(None)  # one that is not reached is not stored
         return [label, *_members_and_events(n, n_events, disclosure), median_text(median)]
 
     rows = []
