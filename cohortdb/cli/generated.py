@@ -64,7 +64,8 @@ def _parameter(model: type["Options"], keyword: str) -> inspect.Parameter:
         value_type = bool
     elif model.is_repeatable(keyword):
         value_type = list[str]
-    default = model.model_fields[keyword].default
+    field = model.model_fields[keyword]
+    default = None if field.is_required() else field.default
     marker = typer.Option(
         *names,
         help=option.help,

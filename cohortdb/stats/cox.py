@@ -48,7 +48,7 @@ class _Point:
 
     @property
     def newton_step(self) -> Floats:
-        return np.linalg.solve(self.information, self.score)
+        return np.linalg.solve(self.information, self.score).astype(float)
 
 
 def fit_cox(cases: SurvivalTimes, matrix: Floats) -> CoxFit:

@@ -44,7 +44,7 @@ class SurvivalTimes:
     @property
     def n_events(self) -> int:
         """The number of cases that had the event."""
-        return round(self.n_cases @ self.has_event)
+        return round(self.n_cases[self.has_event].sum())
 
     def where(self, is_chosen: NDArray[np.bool_]) -> Self:
         """Give some of the rows."""
@@ -53,8 +53,8 @@ class SurvivalTimes:
     def life_table(self) -> "LifeTable":
         """Count the cases and the events at each time."""
         times, position = np.unique(self.times, return_inverse=True)
-        n_ending = np.bincount(position, self.n_cases)
-        n_events = np.bincount(position, self.n_cases * self.has_event)
+        n_ending = np.bincount(position, self.n_cases).astype(float)
+        n_events = np.bincount(position, self.n_cases * self.has_event).astype(float)
         return LifeTable(times, sum_from_end(n_ending), n_events)
 
 
@@ -69,12 +69,13 @@ class LifeTable:
     @property
     def n_censored(self) -> Floats:
         """The cases whose follow-up ended at each time without the event."""
-        return self.n_at_risk - self.n_events - np.append(self.n_at_risk[1:], 0)
+        n_later: Floats = np.append(self.n_at_risk[1:], 0)
+        return self.n_at_risk - self.n_events - n_later
 
     @property
     def survival(self) -> Floats:
         """Kaplan and Meier's share without the event, just after each time."""
-        return np.cumprod(1 - self.n_events / np.maximum(self.n_at_risk, 1))
+        return np.cumprod(1 - self.n_events / np.maximum(self.n_at_risk, 1), dtype=np.float64)
 
     def at_risk(self, times: ArrayLike) -> Floats:
         """Count the cases that were followed at least until each of these times."""

@@ -100,6 +100,7 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
             figures=[figures.curves(self, disclosure)],
             tables=[table(self, disclosure) for table in (tables.hazard_ratios, tables.groups, tables.left_out)],
             notes=self.cautions,
+            is_large=True,
         )
 
     @classmethod

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _STYLES = (("#0072b2", "solid"), ("#009e73", "dash"), ("#d55e00", "dot"))
 _ROOM_AT_SIDES = 0.07  # of the time axis, for the first and the last number at risk
 # The heights that the two panels take, as shares of the figure.
-_CURVES_PANEL = [0.42, 1]
-_AT_RISK_PANEL = [0, 0.19]
+_CURVES_PANEL = [0.33, 1]
+_AT_RISK_PANEL = [0, 0.15]
 
 
 def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
@@ -26,7 +26,7 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
     details = survival.details
     data = []
     for group, (colour, dash) in zip(details.groups, _STYLES, strict=False):
-        data += _curve(group, styles.Line(group.label, colour, dash))
+        data += _curve(group, styles.Line(group.label, colour, dash), is_batched=disclosure.hides_small_counts)
         data.append(_numbers_at_risk(group, details, colour, disclosure))
 
     captions = ["Kaplan-Meier estimates."]
@@ -36,7 +36,7 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
         captions.append("A tick marks a censored patient.")
     if disclosure.hides_small_counts:
         n = disclosure.smallest_count
-        captions.append(f"Cases are taken {n} at a time, so a step can come late. A curve ends with {n} at risk.")
+        captions.append(f"To hide small counts, cases are taken {n} at a time, and the points are joined.")
     return Figure(
         name=f"{survival.cohort.name}/survival_{survival.run.run_id}",
         title=f"Survival by {details.quantity}",
@@ -46,10 +46,11 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
     )
 
 
-def _curve(group: Group, line: styles.Line) -> list[Json]:
+def _curve(group: Group, line: styles.Line, *, is_batched: bool) -> list[Json]:
     curve = group.curve
     steps = plots.curve(line, curve.times, curve.survival, legendgroup=group.label)
-    steps["line"]["shape"] = "hv"
+    # The events of a batch took place between two corners, so a step would hold the curve too high.
+    steps["line"]["shape"] = "linear" if is_batched else "hv"
     if not curve.censored_times:
         return [steps]
     corners = np.searchsorted(curve.times, curve.censored_times, side="right") - 1
@@ -74,13 +75,19 @@ def _numbers_at_risk(group: Group, details: SurvivalDetails, colour: str, disclo
         "name": f"{group.label}, at risk",
         "x": details.tick_times,
         "y": [group.label] * len(details.tick_times),
-        "text": [str(count_cell(n, disclosure)) for n in group.n_at_risk],
+        "text": [_at_risk_text(n, disclosure) for n in group.n_at_risk],
         "textfont": {"color": colour, "size": 11},
         "yaxis": "y2",
         "cliponaxis": False,
         "showlegend": False,
         "hoverinfo": "skip",
     }
+
+
+def _at_risk_text(n: int, disclosure: Disclosure) -> str:
+    if disclosure.hides_small_counts:
+        n = max(n, 1)  # a zero after "<5" would tell that a few cases ended in between
+    return str(count_cell(n, disclosure))
 
 
 def _layout(details: SurvivalDetails) -> Json:
@@ -99,7 +106,7 @@ def _layout(details: SurvivalDetails) -> Json:
         details.time_column,
         "Share without the event",
         x={"range": x_range, "tickvals": details.tick_times, "showgrid": False},
-        y={"range": [0, 1.03], "domain": _CURVES_PANEL, "tickformat": ".0%"},
+        y={"range": [0, 1.03], "domain": _CURVES_PANEL, "tickformat": ".0%", "dtick": 0.25},
         yaxis2={
             "domain": _AT_RISK_PANEL,
             "type": "category",

@@ -51,7 +51,7 @@ def read_outcome(table: MemberTable, options: SurvivalOptions) -> Outcome:
     """Read the two columns, or say why they cannot be a time and an event."""
     time = _checked_time(table, options.time)
     status = table.variable(options.event_column).as_text()
-    n_of_value = table.rows["n_cases"].groupby(status.values).sum().to_dict()
+    n_of_value = {str(value): int(n) for value, n in table.rows["n_cases"].groupby(status.values).sum().items()}
     if status.name == time.name:
         raise UsageError(f"{time.name} cannot be both the time and the event. Name two columns.")
     if not n_of_value:
