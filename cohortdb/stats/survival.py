@@ -39,12 +39,12 @@ class SurvivalTimes:
     @property
     def n(self) -> int:
         """The number of cases."""
-        return round(self.n_cases.sum())
+        return int(self.n_cases.sum())
 
     @property
     def n_events(self) -> int:
         """The number of cases that had the event."""
-        return round(self.n_cases[self.has_event].sum())
+        return int(self.n_cases[self.has_event].sum())
 
     def where(self, is_chosen: NDArray[np.bool_]) -> Self:
         """Give some of the rows."""

@@ -149,12 +149,13 @@ def test_measured_tumours_agree_with_statsmodels_and_unknowns_are_counted(study)
 
 
 def test_survival_belongs_to_a_patient_from_the_first_scan_on(study):
-    db, _ = study
+    db, patients = study
     for rule, message in (({"unit": "lesion"}, "belongs to a patient"), ({"scan": "last"}, "how long the patient")):
         db.define("other", dataset="own", **rule)
         with pytest.raises(UsageError, match=message):
             db.survival("other", time="days", event="died")
-    db.define("other", dataset="own", scan=2, max_size=25)
+    eighth_death_mm = patients.dropna().query("died == 1").mm.nsmallest(8).max()
+    db.define("other", dataset="own", scan=2, max_size=eighth_death_mm + 0.001)
     result = db.survival("other", time="days", event="died")
     assert "immortal time" in repr(result)
     assert "at least 10 events" in repr(result)

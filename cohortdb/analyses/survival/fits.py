@@ -108,7 +108,7 @@ class _Fitter:
             )
 
     def count(self, is_chosen: Mask) -> int:
-        return round(self.cases.n_cases[is_chosen].sum())
+        return int(self.cases.n_cases[is_chosen].sum())
 
     def cox_models(self, sizes: Sizes, adjustments: Sequence["Variable"]) -> Iterator[CoxModel]:
         """Fit the hazard ratio per doubling of one quantity, alone and then with the adjustments."""
