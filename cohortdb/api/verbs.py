@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from cohortdb.analyses.analyze import Sizes
+    from cohortdb.analyses.compare import Compare
     from cohortdb.analyses.describe import Description
     from cohortdb.analyses.growth import Growth
     from cohortdb.analyses.kinetics import Kinetics
@@ -239,9 +240,9 @@ class CohortDB:
         """Give and store Table 1: `describe("lung", by="Stage", column=["Age", "Sex"])`."""
         return cast("Description", self.run_analysis("describe", cohort, **options))
 
-    def compare(self, cohort: str, other: str | None = None, **options: object) -> AnyAnalysis:
+    def compare(self, cohort: str, other: str | None = None, **options: object) -> Compare:
         """Compare sizes between the groups of a column, `by="Stage"`, or with another cohort."""
-        return self.run_analysis("compare", cohort, other=other, **options)
+        return cast("Compare", self.run_analysis("compare", cohort, other=other, **options))
 
     def growth(self, cohort: str, **options: object) -> Growth:
         """Fit and store the growth model of registry cases of one age."""

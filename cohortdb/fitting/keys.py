@@ -43,6 +43,8 @@ class Method(StrEnum):
     MONTE_CARLO = "monte_carlo"
     LEAST_SQUARES = "least_squares"
     OBSERVED = "observed"
+    ROBUST = "robust"
+    PAIRED = "paired"
 
 
 SIZE_UNITS: dict[str, str] = {Quantity.DIAMETER: "cm", Quantity.VOLUME: "cm³"}

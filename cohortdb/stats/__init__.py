@@ -21,6 +21,7 @@ from cohortdb.stats.histogram_fit import fit_histogram
 from cohortdb.stats.joint import JointFit, JointModel
 from cohortdb.stats.kinetics import Courses, doubling_time, halving_time, median_over_patients
 from cohortdb.stats.likelihood import Fit, fit
+from cohortdb.stats.log_linear import LogLinearFit, fit_binned_log_linear, fit_log_linear, paired_ratio
 from cohortdb.stats.model_free import ModelFree
 from cohortdb.stats.sample import Cut, Sample
 from cohortdb.stats.small_samples import fit_weibull_unbiased
@@ -58,6 +59,7 @@ __all__ = [
     "JointFit",
     "JointModel",
     "LifeTable",
+    "LogLinearFit",
     "Lognormal",
     "ModelFree",
     "Parameter",
@@ -75,6 +77,7 @@ __all__ = [
     "doubling_time",
     "families_for_diameters",
     "fit",
+    "fit_binned_log_linear",
     "fit_cox",
     "fit_exponent_linear",
     "fit_growth",
@@ -82,6 +85,7 @@ __all__ = [
     "fit_growth_exponent",
     "fit_heaped",
     "fit_histogram",
+    "fit_log_linear",
     "fit_volume_law",
     "fit_weibull_unbiased",
     "fitted_range",
@@ -91,6 +95,7 @@ __all__ = [
     "median_over_patients",
     "observed",
     "observed_cdf",
+    "paired_ratio",
     "population_tcp",
     "registry_edges_cm",
     "shows_heaping",

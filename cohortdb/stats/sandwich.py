@@ -1,7 +1,7 @@
 """Errors of a regression that need neither a right distribution nor equal spreads, and that hold in small samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -93,8 +93,8 @@ def ratio_by_student(log_ratio: float, log_error: float, degrees_of_freedom: flo
     if log_error < _NEGLIGIBLE:
         return Estimate(ratio)
     factor = float(np.exp(special.stdtrit(degrees_of_freedom, 0.975) * log_error))
-    estimate = Estimate(ratio, ratio * log_error, ratio / factor, ratio * factor)
-    return replace(estimate, p_value=float(2 * special.stdtr(degrees_of_freedom, -abs(log_ratio) / log_error)))
+    p_value = float(2 * special.stdtr(degrees_of_freedom, -abs(log_ratio) / log_error))
+    return Estimate(ratio, ratio * log_error, ratio / factor, ratio * factor, p_value)
 
 
 def hotelling_test(slopes: Floats, covariance: Floats, degrees_of_freedom: float) -> Estimate:

@@ -1,0 +1,190 @@
+"""A comparison in sentences. They hold no count of registry cases and no small group, so any report can show them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from cohortdb.analyses.compare.details import FEWEST_IN_GROUP, Form, Sizes
+from cohortdb.display import counted
+from cohortdb.fitting.keys import Source
+from cohortdb.stats import Estimate
+from cohortdb.stats.estimate import significant
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.compare import Compare
+
+_SIGNIFICANT = 0.05
+_SMALLEST_P_VALUE = 0.001
+_MANY_OPEN = 0.1
+# The shares of unknown sizes are uneven if they differ by this much, between groups of at least so many.
+_UNEVEN_SHARES = 0.1
+_FEWEST_FOR_SHARE = 50
+_FEW_PAIRS = 30
+
+
+def p_value_text(p_value: float | None) -> str:
+    """Write a p-value, such as "0.032" or "< 0.001"."""
+    if p_value is None:
+        return ""
+    if p_value < _SMALLEST_P_VALUE:
+        return f"< {_SMALLEST_P_VALUE}"
+    return significant(p_value, digits=2)
+
+
+def findings(result: "Compare") -> Iterator[str]:
+    """Give one sentence for each kind of size."""
+    for sizes in result.details.sizes:
+        sentence = _trend(result, sizes) if result.details.form is Form.TREND else _groups(result, sizes)
+        if sentence and result.details.adjusted_for:
+            yield f"At equal {' and '.join(result.details.adjusted_for)}, {sentence}."
+        elif sentence:
+            yield f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _trend(result: "Compare", sizes: Sizes) -> str:
+    ratio = result.ratio(quantity=sizes.quantity)
+    assert ratio.value is not None
+    change = f"{_percent(ratio.value)}%"
+    if ratio.ci_low is not None and ratio.ci_high is not None:
+        change += f" ({_percent(ratio.ci_low)} to {_percent(ratio.ci_high)})"
+    verdict = _verdict(ratio, "trend")
+    return f"the typical {sizes.quantity} changes by {change} per unit of {result.details.column}{verdict}"
+
+
+def _groups(result: "Compare", sizes: Sizes) -> str:
+    details = result.details
+    ratios = result.ratios(sizes)
+    if not ratios or sizes.reference is None:
+        return ""
+    level = max(ratios, key=lambda level: max(ratios[level].value or 1, 1 / (ratios[level].value or 1)))
+    ratio = ratios[level]
+    typical = f"the typical {sizes.quantity}"
+    times = f"{ratio} times that"
+    label = details.label(level)
+    reference = details.label(sizes.reference)
+    if details.form is Form.PAIRS:
+        low, high = (significant(limit, digits=3) for limit in result.limits_of_agreement(sizes.quantity))
+        return (
+            f"in {counted(sizes.n_used, 'pair')}, the {sizes.quantity} in {label} is typically {times} in {reference}"
+            f"{_verdict(ratio, 'difference')}; 95% of single ratios are expected from {low} to {high}"
+        )
+    if details.form is Form.COHORTS:
+        return f"{typical} in {label} is {times} in {reference}{_verdict(ratio, 'difference')}"
+    comparison = f"for {label} is {times} for {reference}"
+    if len(ratios) == 1:
+        return f"by {details.column}, {typical} {comparison}{_verdict(ratio, 'difference')}"
+    p_value = result.overall_p_value(sizes.quantity)
+    if p_value is None:
+        return f"by {details.column}, {typical} {comparison}, which is the widest of several gaps"
+    if p_value >= _SIGNIFICANT:
+        return f"{typical} shows no clear difference by {details.column} (overall {_p_clause(p_value)})"
+    return f"{typical} differs by {details.column} (overall {_p_clause(p_value)}): that {comparison}"
+
+
+def _percent(ratio: float) -> str:
+    change = 100 * (ratio - 1)
+    return f"{'+' if change > 0 else ''}{significant(change, digits=3)}"
+
+
+def _p_clause(p_value: float) -> str:
+    return f"p {'' if p_value < _SMALLEST_P_VALUE else '= '}{p_value_text(p_value)}"
+
+
+def _verdict(ratio: Estimate, noun: str) -> str:
+    if ratio.p_value is None:
+        return ""
+    if ratio.p_value < _SIGNIFICANT:
+        return f" ({_p_clause(ratio.p_value)})"
+    return f", which is no clear {noun} ({_p_clause(ratio.p_value)})"
+
+
+def cautions(result: "Compare") -> Iterator[str]:
+    """Say what a reader must know about the ratios."""
+    details = result.details
+    yield from details.cautions
+    if details.limits:
+        yield (
+            f"In every group, only {details.limits} were compared. The ratios describe those tumours alone: a size "
+            "limit hides part of any difference."
+        )
+    yield from dict.fromkeys(text for sizes in details.sizes for text in _cautions_about(result, sizes))
+    yield from _cautions_about_pairing(result)
+    for failure in result.run.failures:
+        yield f"No result for the {failure.key.quantity} by {failure.key.variant}: {failure.reason.rstrip('.')}."
+
+
+def _cautions_about(result: "Compare", sizes: Sizes) -> Iterator[str]:
+    if sizes.reference is not None and len(result.ratios(sizes)) < len(sizes.groups) - 1:
+        yield f"A group has no ratio if it has too few known sizes. It takes those of {FEWEST_IN_GROUP} patients."
+    shares = [
+        group.n_unknown_size / (group.n_unknown_size + group.n_with_size)
+        for group in sizes.groups
+        if group.n_unknown_size + group.n_with_size >= _FEWEST_FOR_SHARE
+    ]
+    if shares and max(shares) - min(shares) > _UNEVEN_SHARES:
+        yield f"The {sizes.quantity} is unknown more often in some groups than in others, which can bias the ratios."
+    if sizes.open_share > _MANY_OPEN:
+        yield 'Over a tenth of the sizes are known only as "at least". For those, the ratios assume a lognormal shape.'
+    if result.details.form is Form.PAIRS and sizes.n_patients < _FEW_PAIRS:
+        yield f"With fewer than {_FEW_PAIRS} patients, the limits of agreement are rough."
+
+
+def _cautions_about_pairing(result: "Compare") -> Iterator[str]:
+    pairing = result.details.pairing
+    if pairing is None:
+        return
+    if pairing.is_by_id:
+        yield "An ID that is in the datasets of both cohorts was taken as one patient."
+    if result.details.form is Form.COHORTS:
+        if pairing.n_shared_patients:
+            yield (
+                f"The cohorts share {counted(pairing.n_shared_patients, 'patient')}, but too few lesions could be "
+                "paired. All members were compared, and the interval allows for the shared patients."
+            )
+        return
+    if pairing.n_only_first or pairing.n_only_other:
+        yield "The ratios say nothing of lesions that are in only one cohort, such as those that vanished or are new."
+    if pairing.n_unlinked_pairs:
+        yield (
+            f"In {counted(pairing.n_unlinked_pairs, 'pair')}, the two are from one scan but are not linked as one "
+            "lesion. They may be different tumours of that patient."
+        )
+
+
+def methods(results: Sequence["Compare"]) -> Iterator[str]:
+    """Describe the methods that these comparisons used."""
+    yield "Sizes were compared as ratios of geometric means. Tests were two-sided, with no correction for their number."
+    sentences = [sentence for result in results for sentence in _methods_of(result)]
+    yield from dict.fromkeys(sentences)
+    yield f"Unknown values, and groups of fewer than {FEWEST_IN_GROUP} patients, were counted and left out."
+
+
+def _methods_of(result: "Compare") -> Iterator[str]:
+    details = result.details
+    if details.form is Form.PAIRS:
+        yield (
+            "Lesions that two cohorts had each measured were paired. Their log ratios gave Student's interval, and "
+            "Bland and Altman's 95% limits of agreement."
+        )
+    elif details.source is Source.REGISTRY:
+        yield (
+            "Registry sizes were compared by an interval-censored lognormal regression, with sandwich errors "
+            "corrected for leverage and Satterthwaite's degrees of freedom."
+        )
+    else:
+        yield (
+            "Measured sizes were compared by least squares on their logarithms, with HC3 errors and Student's t. Where "
+            "few patients decided a ratio, HC2 errors and Satterthwaite's degrees of freedom were used."
+        )
+    for sizes in details.sizes:
+        if sizes.n_patients < sizes.n_used:
+            yield (
+                "Where a patient gave several sizes, errors were clustered by patient "
+                "(CR2, with Satterthwaite's degrees of freedom)."
+            )
+        if result.overall_p_value(sizes.quantity) is not None:
+            yield "Several groups were tested together by a robust Wald test, referred to Hotelling's distribution."
+    subject = f"In {result.cohort.title}, the comparison {result.subject}"
+    if details.adjusted_for:
+        yield f"{subject} was adjusted for {' and '.join(details.adjusted_for)}, with any number as a linear term."
+    if details.limits:
+        yield f"{subject} was limited to {details.limits}."
