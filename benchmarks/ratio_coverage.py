@@ -15,6 +15,7 @@ import pandas as pd
 
 from cohortdb import stats
 from cohortdb.display import Table
+from cohortdb.errors import FitError
 
 DEFAULT_REPLICATES = 2000
 COHORT_SIZES = (30, 200, 16_000)
@@ -23,7 +24,7 @@ LOG_SD = 0.586
 TRUE_RATIO = 1.3
 ROUNDINGS_MM = (1, 5, 10)
 ROUNDING_SHARES = (0.5, 0.3, 0.2)
-N_PATIENTS = (12, 30, 200)
+N_PATIENTS = (15, 30, 200)
 MOST_LESIONS = 12
 CORRELATION = 0.7
 
@@ -90,9 +91,12 @@ def rates(fitter: Fitter, true_ratio, replicates):
     for _ in range(replicates):
         ratio = fitter(random, 2, true_ratio).ratio(0)
         of_two = ratio if true_ratio == 1 else fitter(random, 2, 1).ratio(0)
-        of_three = fitter(random, 3, 1).overall_test([0, 1])
-        outcomes.append([ratio.ci_low <= true_ratio <= ratio.ci_high, of_two.p_value < 0.05, of_three.p_value < 0.05])
-    return np.round(100 * np.mean(outcomes, axis=0), 1).tolist()
+        try:
+            rejects_three = fitter(random, 3, 1).overall_test([0, 1]).p_value < 0.05
+        except FitError:
+            rejects_three = np.nan  # the test is withheld
+        outcomes.append([ratio.ci_low <= true_ratio <= ratio.ci_high, of_two.p_value < 0.05, rejects_three])
+    return np.round(100 * np.nanmean(outcomes, axis=0), 1).tolist()
 
 
 def scenarios(paths):

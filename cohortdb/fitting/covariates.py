@@ -102,7 +102,7 @@ def _check_independent(terms: Sequence[Term], matrix: Floats) -> None:
     """Refuse a term that follows from those before it."""
     if len(terms) < 2:
         return
-    remaining = np.corrcoef(matrix, rowvar=False)
+    remaining = np.atleast_2d(np.corrcoef(matrix, rowvar=False))
     for position, term in enumerate(terms):
         own_variance = remaining[position, position]
         if own_variance < _LEAST_OWN_VARIANCE:

@@ -118,7 +118,7 @@ class _BinnedLikelihood:
         point = self._at(theta)
         for _ in range(_MOST_STEPS):
             gradient = self.sample.count @ point.scores
-            step = np.linalg.lstsq(point.information, gradient, rcond=None)[0]
+            step = np.linalg.pinv(point.information, hermitian=True) @ gradient
             if gradient @ step < _CONVERGED_GAIN:
                 self._check_determined(point)
                 return theta, point

@@ -69,15 +69,16 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
         )
     if details.form is Form.COHORTS:
         return f"{typical} in {label} is {times} in {reference}{_verdict(ratio, 'difference')}"
-    comparison = f"for {label} is {times} for {reference}"
+    with_column = f"{typical} for {details.column} {label} is {times} for {reference}"
     if len(ratios) == 1:
-        return f"by {details.column}, {typical} {comparison}{_verdict(ratio, 'difference')}"
+        return f"{with_column}{_verdict(ratio, 'difference')}"
     p_value = result.overall_p_value(sizes.quantity)
     if p_value is None:
-        return f"by {details.column}, {typical} {comparison}, which is the widest of several gaps"
+        return f"{with_column}, which is the widest of several gaps"
     if p_value >= _SIGNIFICANT:
         return f"{typical} shows no clear difference by {details.column} (overall {_p_clause(p_value)})"
-    return f"{typical} differs by {details.column} (overall {_p_clause(p_value)}): that {comparison}"
+    widest = f"for {label} it is {times} for {reference}"
+    return f"{typical} differs by {details.column} (overall {_p_clause(p_value)}): {widest}"
 
 
 def _percent(ratio: float) -> str:

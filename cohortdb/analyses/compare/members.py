@@ -94,7 +94,7 @@ class Members:
         """Give each measured tumour's size in cm or cm³."""
         if quantity is Quantity.VOLUME:
             return self.rows["volume_cm3"].to_numpy(float)
-        return self.rows["max_diameter_mm"].to_numpy(float) / MM_PER_CM
+        return (self.rows["max_diameter_mm"] / MM_PER_CM).to_numpy(float)
 
     def sample(self, quantity: Quantity, is_chosen: Chosen) -> stats.Sample:
         """Give the sizes of some rows, in their order."""
