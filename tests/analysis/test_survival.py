@@ -154,13 +154,14 @@ def test_survival_belongs_to_a_patient_from_the_first_scan_on(study):
         db.define("other", dataset="own", **rule)
         with pytest.raises(UsageError, match=message):
             db.survival("other", time="days", event="died")
-    eighth_death_mm = patients.dropna().query("died == 1").mm.nsmallest(8).max()
-    db.define("other", dataset="own", scan=2, max_size=eighth_death_mm + 0.001)
+    deaths_mm = np.sort(patients.dropna().query("died == 1").mm)
+    db.define("other", dataset="own", scan=2, max_size=deaths_mm[8:10].mean())  # nine deaths
     result = db.survival("other", time="days", event="died")
     assert "immortal time" in repr(result)
     assert "at least 10 events" in repr(result)
+    db.define("other", dataset="own", max_size=deaths_mm[3:5].mean())  # four deaths
     with pytest.raises(FitError, match="too few"):
-        db.survival("other", time="days", event="died=0")
+        db.survival("other", time="days", event="died")
 
 
 def test_a_registry_gives_the_true_ratio(study):
