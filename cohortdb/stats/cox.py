@@ -59,7 +59,9 @@ def fit_cox(cases: SurvivalTimes, matrix: Floats) -> CoxFit:
         raise FitError(f"its {n_terms} terms take at least {FEWEST_EVENTS_PER_TERM * n_terms} events")
     if not np.ptp(matrix, axis=0).all():
         raise FitError("all members have the same value")
-    terms = np.array(matrix.T, order="C")
+    by_time = np.argsort(cases.times, kind="stable")
+    cases = cases.where(by_time)
+    terms = np.array(matrix[by_time].T, order="C")
     terms -= (terms @ cases.n_cases / cases.n)[:, np.newaxis]
     deviations = np.sqrt(terms**2 @ cases.n_cases / cases.n)
     terms /= deviations[:, np.newaxis]
@@ -87,39 +89,42 @@ def fit_cox(cases: SurvivalTimes, matrix: Floats) -> CoxFit:
 
 
 class _PartialLikelihood:
-    """Efron's partial likelihood. Of d tied events, the k-th sees a risk set that has lost k/d of each of them."""
+    """Efron's partial likelihood, for rows in order of time.
+
+    Of d tied events, the k-th sees a risk set that has lost k/d of each of them.
+    """
 
     def __init__(self, cases: SurvivalTimes, terms: Floats) -> None:
         self.cases = cases
         self.terms = terms
-        times, self.time_of_row = np.unique(cases.times, return_inverse=True)
-        self.n_times = len(times)
+        self.first_rows = np.flatnonzero(np.diff(cases.times, prepend=-np.inf))
+        self.n_rows = np.diff(self.first_rows, append=len(cases.times))
         self.events_of_row = cases.n_cases * cases.has_event
-        n_tied = self._by_time(self.events_of_row).round().astype(int)
-        self.time_of_event = np.repeat(np.arange(self.n_times), n_tied)
-        n_earlier = np.cumsum(n_tied) - n_tied
-        rank_in_tie = np.arange(n_tied.sum()) - n_earlier[self.time_of_event]
-        self.share_lost = rank_in_tie / n_tied[self.time_of_event]
+        self.n_tied = self._by_time(self.events_of_row).round().astype(int)
+        self.first_events = np.cumsum(self.n_tied) - self.n_tied
+        rank_in_tie = np.arange(self.n_tied.sum()) - np.repeat(self.first_events, self.n_tied)
+        self.share_lost = rank_in_tie / np.repeat(self.n_tied, self.n_tied)
 
     @np.errstate(all="ignore")  # a step that is too long gives NaN, and is then shortened
     def at(self, coefficients: Floats) -> _Point:
+        """Work out the likelihood and its derivatives."""
         log_risks = coefficients @ self.terms
         log_risks -= log_risks.max()
         risks = self.cases.n_cases * np.exp(log_risks)
         tied_risks = risks * self.cases.has_event
-        risk_set = sum_from_end(self._by_time(risks))[self.time_of_event]
-        risk_set -= self.share_lost * self._by_time(tied_risks)[self.time_of_event]
+        risk_set = np.repeat(sum_from_end(self._by_time(risks)), self.n_tied)
+        risk_set -= self.share_lost * np.repeat(self._by_time(tied_risks), self.n_tied)
         log_likelihood = self.events_of_row @ log_risks - np.log(risk_set).sum()
 
         whole = 1 / risk_set
         lost = self.share_lost * whole
-        expected_events = risks * np.cumsum(self._over_ties(whole))[self.time_of_row]
-        expected_events -= tied_risks * self._over_ties(lost)[self.time_of_row]
+        expected_events = risks * np.repeat(np.cumsum(self._over_ties(whole)), self.n_rows)
+        expected_events -= tied_risks * np.repeat(self._over_ties(lost), self.n_rows)
         score = self.terms @ (self.events_of_row - expected_events)
 
         # The information is the terms' mean square in each risk set, less the square of their mean.
-        sums = sum_from_end(np.array([self._by_time(risks * term) for term in self.terms]))
-        tied_sums = np.array([self._by_time(tied_risks * term) for term in self.terms])
+        sums = sum_from_end(self._by_time(risks * self.terms))
+        tied_sums = self._by_time(tied_risks * self.terms)
         mixed = (sums * self._over_ties(whole * lost)) @ tied_sums.T
         information = (self.terms * expected_events) @ self.terms.T
         information -= (sums * self._over_ties(whole**2)) @ sums.T
@@ -128,10 +133,15 @@ class _PartialLikelihood:
         return _Point(coefficients, float(log_likelihood), score, information)
 
     def _by_time(self, of_rows: Floats) -> Floats:
-        return np.asarray(np.bincount(self.time_of_row, of_rows, self.n_times), dtype=float)
+        """Add up the rows of each time."""
+        return np.add.reduceat(of_rows, self.first_rows, axis=-1)
 
     def _over_ties(self, of_events: Floats) -> Floats:
-        return np.asarray(np.bincount(self.time_of_event, of_events, self.n_times), dtype=float)
+        """Add up the events of each time."""
+        sums = np.zeros(len(self.n_tied))
+        has_events = self.n_tied > 0
+        sums[has_events] = np.add.reduceat(of_events, self.first_events[has_events])
+        return sums
 
 
 def _maximise(likelihood: _PartialLikelihood, n_terms: int) -> _Point:

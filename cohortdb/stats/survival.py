@@ -46,9 +46,9 @@ class SurvivalTimes:
         """The number of cases that had the event."""
         return int(self.n_cases[self.has_event].sum())
 
-    def where(self, is_chosen: NDArray[np.bool_]) -> Self:
-        """Give some of the rows."""
-        return type(self)(self.times[is_chosen], self.has_event[is_chosen], self.n_cases[is_chosen])
+    def where(self, rows: NDArray[np.bool_ | np.intp]) -> Self:
+        """Give the rows that a mask or a list of positions picks."""
+        return type(self)(self.times[rows], self.has_event[rows], self.n_cases[rows])
 
     def life_table(self) -> "LifeTable":
         """Count the cases and the events at each time."""
