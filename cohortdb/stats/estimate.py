@@ -19,6 +19,8 @@ _LARGEST_PLAIN_NUMBER = 1e7
 # An interval narrower than this share of its upper end gets one more digit.
 _NARROW_INTERVAL = 0.05
 
+_SMALLEST_P_VALUE = 0.001
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -85,3 +87,18 @@ def significant(value: float, digits: int = 4) -> str:
     exponent = math.floor(math.log10(abs(value)))
     decimals = max(digits - 1 - exponent, 0)
     return f"{value:.{decimals}f}"
+
+
+def p_value_text(p_value: float | None) -> str:
+    """Write a p-value, such as "0.032" or "< 0.001"."""
+    if p_value is None:
+        return ""
+    if p_value < _SMALLEST_P_VALUE:
+        return f"< {_SMALLEST_P_VALUE}"
+    return significant(p_value, digits=2)
+
+
+def p_clause(p_value: float) -> str:
+    """Write a p-value for a sentence, such as "p = 0.032" or "p < 0.001"."""
+    sign = "" if p_value < _SMALLEST_P_VALUE else "= "
+    return f"p {sign}{p_value_text(p_value)}"

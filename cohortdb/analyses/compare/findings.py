@@ -7,27 +7,17 @@ from cohortdb.analyses.compare.details import FEWEST_IN_GROUP, Form, Sizes
 from cohortdb.display import counted
 from cohortdb.fitting.keys import Source
 from cohortdb.stats import Estimate
-from cohortdb.stats.estimate import significant
+from cohortdb.stats.estimate import p_clause, significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.compare import Compare
 
 _SIGNIFICANT = 0.05
-_SMALLEST_P_VALUE = 0.001
 _MANY_OPEN = 0.1
 # The shares of unknown sizes are uneven if they differ by this much, between groups of at least so many.
 _UNEVEN_SHARES = 0.1
 _FEWEST_FOR_SHARE = 50
 _FEW_PAIRS = 30
-
-
-def p_value_text(p_value: float | None) -> str:
-    """Write a p-value, such as "0.032" or "< 0.001"."""
-    if p_value is None:
-        return ""
-    if p_value < _SMALLEST_P_VALUE:
-        return f"< {_SMALLEST_P_VALUE}"
-    return significant(p_value, digits=2)
 
 
 def findings(result: "Compare") -> Iterator[str]:
@@ -76,9 +66,9 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
     if p_value is None:
         return f"{with_column}, which is the widest of several gaps"
     if p_value >= _SIGNIFICANT:
-        return f"{typical} shows no clear difference by {details.column} (overall {_p_clause(p_value)})"
+        return f"{typical} shows no clear difference by {details.column} (overall {p_clause(p_value)})"
     widest = f"for {label} it is {times} for {reference}"
-    return f"{typical} differs by {details.column} (overall {_p_clause(p_value)}): {widest}"
+    return f"{typical} differs by {details.column} (overall {p_clause(p_value)}): {widest}"
 
 
 def _percent(ratio: float) -> str:
@@ -86,16 +76,12 @@ def _percent(ratio: float) -> str:
     return f"{'+' if change > 0 else ''}{significant(change, digits=3)}"
 
 
-def _p_clause(p_value: float) -> str:
-    return f"p {'' if p_value < _SMALLEST_P_VALUE else '= '}{p_value_text(p_value)}"
-
-
 def _verdict(ratio: Estimate, noun: str) -> str:
     if ratio.p_value is None:
         return ""
     if ratio.p_value < _SIGNIFICANT:
-        return f" ({_p_clause(ratio.p_value)})"
-    return f", which is no clear {noun} ({_p_clause(ratio.p_value)})"
+        return f" ({p_clause(ratio.p_value)})"
+    return f", which is no clear {noun} ({p_clause(ratio.p_value)})"
 
 
 def cautions(result: "Compare") -> Iterator[str]:

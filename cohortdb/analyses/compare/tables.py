@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.compare.details import Form, Group, Sizes, Summary
-from cohortdb.analyses.compare.findings import p_value_text
 from cohortdb.display import Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.keys import SIZE_UNITS
 from cohortdb.stats import Estimate
-from cohortdb.stats.estimate import significant
+from cohortdb.stats.estimate import p_value_text, significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.compare import Compare

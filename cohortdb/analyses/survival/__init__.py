@@ -62,6 +62,11 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
         """The χ² and the p-value of the test that the curves are the same."""
         return self.run.get(keys.log_rank(self.details.quantity, self.source), "chi_square")
 
+    @property
+    def log_rank_p_value(self) -> float | None:
+        """The p-value of that test, or None if there was none."""
+        return self.log_rank.p_value if self.log_rank else None
+
     def cox_key(self, quantity: str, *, is_adjusted: bool) -> Key:
         """Name one of its Cox models."""
         return keys.cox(quantity, self.source, self.details.adjustments if is_adjusted else ())

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cohortdb.analyses.survival.details import Group, SurvivalDetails
-from cohortdb.analyses.survival.findings import p_text
 from cohortdb.analyses.survival.tables import count_cell
 from cohortdb.figures import plots, styles
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Figure, Json
+from cohortdb.stats.estimate import p_clause
 
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
@@ -30,8 +30,8 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
         data.append(_numbers_at_risk(group, details, colour, disclosure))
 
     captions = ["Kaplan-Meier estimates."]
-    if survival.log_rank:
-        captions.append(f"Log-rank {p_text(survival.log_rank, is_named=True)}.")
+    if survival.log_rank_p_value is not None:
+        captions.append(f"Log-rank {p_clause(survival.log_rank_p_value)}.")
     if any(group.curve.censored_times for group in details.groups):
         captions.append("A tick marks a censored patient.")
     if disclosure.hides_small_counts:

@@ -14,8 +14,6 @@ from cohortdb.stats.survival import FEWEST_FOR_CHI_SQUARE, N_PERMUTATIONS
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
 
-_SMALLEST_P_VALUE = 0.001
-
 
 def title(survival: "Survival") -> str:
     """Name the section, so that it differs from those of the cohort's other runs."""
@@ -120,15 +118,6 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
         )
     if any(survival.details.n_left_out for survival in results):
         yield "Each estimate used the members for whom all its values were known."
-
-
-def p_text(estimate: Estimate, *, is_named: bool = False) -> str:
-    """Write an estimate's p-value, such as "0.032", or "p = 0.032" if it is named."""
-    if estimate.p_value is None:
-        return ""
-    if estimate.p_value < _SMALLEST_P_VALUE:
-        return f"p < {_SMALLEST_P_VALUE}" if is_named else f"<{_SMALLEST_P_VALUE}"
-    return f"p = {estimate.p_value:.3f}" if is_named else f"{estimate.p_value:.3f}"
 
 
 def median_text(median: Estimate) -> str:

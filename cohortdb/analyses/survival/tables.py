@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.survival import keys
-from cohortdb.analyses.survival.findings import median_text, p_text
+from cohortdb.analyses.survival.findings import median_text
 from cohortdb.display import Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.stats import Estimate
+from cohortdb.stats.estimate import p_clause, p_value_text
 
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
@@ -19,7 +20,7 @@ def hazard_ratios(survival: "Survival", disclosure: Disclosure | None = None) ->
         ratio = survival.run.get(model.key, "hazard_ratio")
         row: list[object] = [model.key.quantity.capitalize()]
         row.append(", ".join(survival.details.adjustments) if model.key.variant else None)
-        row += [ratio, p_text(ratio)] if ratio else ["not given", None]
+        row += [ratio, p_value_text(ratio.p_value)] if ratio else ["not given", None]
         rows.append([*row, *_members_and_events(model.n, model.n_events, disclosure)])
     columns = ["Doubling of", "Adjusted for", "Hazard ratio", "p", "N", "Events"]
     return Table(columns, rows, "Hazard ratio per doubling of size").without_blank_columns()
@@ -39,8 +40,8 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
         rows = [row(group.label, number, group.n, group.n_events) for number, group in enumerate(details.groups, 1)]
     rows.append(row("All", None, details.n_followed, details.n_events))
     title = f"Survival by {details.quantity}"
-    if survival.log_rank:
-        title += f" (log-rank {p_text(survival.log_rank, is_named=True)})"
+    if survival.log_rank_p_value is not None:
+        title += f" (log-rank {p_clause(survival.log_rank_p_value)})"
     return Table([details.quantity.capitalize(), "N", "Events", f"Median {details.time_column}"], rows, title)
 
 
