@@ -23,6 +23,7 @@ from cohortdb.stats.kinetics import Courses, doubling_time, halving_time, median
 from cohortdb.stats.likelihood import Fit, fit
 from cohortdb.stats.log_linear import LogLinearFit, fit_binned_log_linear, fit_log_linear, paired_ratio
 from cohortdb.stats.model_free import ModelFree
+from cohortdb.stats.model_free_volumes import ModelFreeVolumes
 from cohortdb.stats.sample import Cut, Sample
 from cohortdb.stats.small_samples import fit_weibull_unbiased
 from cohortdb.stats.summary import observed, observed_cdf
@@ -62,6 +63,7 @@ __all__ = [
     "LogLinearFit",
     "Lognormal",
     "ModelFree",
+    "ModelFreeVolumes",
     "Parameter",
     "Real",
     "Sample",

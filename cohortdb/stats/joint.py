@@ -232,6 +232,7 @@ class JointModel:
         }
         if self.free_prefactor:
             estimates["kappa"] = optimum.positive(itemgetter(self._m_index + 2))
+            line = replace(line, m_kappa_covariance=float(optimum.covariance[self._m_index, self._m_index + 2]))
         else:
             rms_log_x = np.sqrt(np.mean(np.log(self.x) ** 2))
             estimates["sigma_m"] = Estimate(float(line.sigma / rms_log_x))

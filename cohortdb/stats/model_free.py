@@ -1,4 +1,4 @@
-"""The distribution of binned sizes that assumes no family: each cell's mass, spread evenly over the cell."""
+"""The distribution of the members' sizes that assumes no family: masses in cells, or the exact sizes themselves."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cohortdb.errors import BadValueError
 from cohortdb.stats.arrays import Floats
+from cohortdb.stats.clusters import Clusters
+from cohortdb.stats.estimate import Z_95
 from cohortdb.stats.sample import Sample, check_sample
 
 HEAP_STEP_CM = 0.5
@@ -16,6 +19,7 @@ HEAP_STEP_CM = 0.5
 _FINE_BIN_CM = 0.11  # a bin of one millimetre, in which heaps show
 _EXACT_WIDTH = 1e-9  # an exact size is a bin of this relative width
 _EDGE_DECIMALS = 12  # edges that differ by rounding error are one edge
+_MOST_ROWS = 5000  # the memory grows with their square
 _SETTLED = 1e-13
 _MOST_ITERATIONS = 20_000
 _NO_CASES = 1e-6  # a cell with less than this many cases is empty
@@ -43,6 +47,8 @@ class ModelFree:
     def of(cls, sample: Sample) -> Self:
         """Estimate the distribution of a sample of diameters in bins."""
         check_sample("sample", sample)
+        if len(sample.count) > _MOST_ROWS:
+            raise BadValueError(f"The sample has over {_MOST_ROWS:,} rows. Use stats.observed, or fewer bins.")
         is_top = _is_open_top(sample)
         row_low = np.where(sample.low == sample.high, sample.low * (1 - _EXACT_WIDTH), sample.low).round(_EDGE_DECIMALS)
         row_high = sample.high.round(_EDGE_DECIMALS)
@@ -58,6 +64,11 @@ class ModelFree:
         low = np.r_[edges[:-1], tops][is_filled]
         high = np.r_[edges[1:], tops][is_filled]
         return cls(low, high, mass[is_filled] / mass[is_filled].sum(), holds[:, is_filled], sample)
+
+    @property
+    def n_patients(self) -> int:
+        """The number of cases."""
+        return self.sample.n
 
     @property
     def is_open(self) -> NDArray[np.bool_]:
@@ -128,6 +139,52 @@ class ModelFree:
         scores = self.holds * scale / (self.holds @ self.mass)[:, None]
         information = scores.T @ (scores * self.sample.count[:, None])
         return np.asarray(scale[:, None] * np.linalg.pinv(information, rcond=_FLAT, hermitian=True) @ scores.T)
+
+
+@dataclass(frozen=True, eq=False)
+class ExactSizes:
+    """Sizes that are known exactly. It has the methods of `ModelFree`, with each size as a cell of one node."""
+
+    sizes: Floats
+    patients: Clusters
+    open_from = np.inf
+
+    @property
+    def n_patients(self) -> int:
+        """The number of different patients."""
+        return self.patients.n_patients
+
+    @property
+    def is_open(self) -> NDArray[np.bool_]:
+        """False for each size."""
+        return np.zeros(len(self.sizes), dtype=bool)
+
+    @property
+    def nodes(self) -> Floats:
+        """The sizes, of shape (tumours, 1)."""
+        return self.sizes[:, None]
+
+    def average(self, at_nodes: Floats) -> Floats:
+        """Average a function over the members, given its values at `nodes`."""
+        return np.asarray(at_nodes.mean(axis=(-2, -1)))
+
+    def influences(self, at_nodes: Floats) -> Floats:
+        """Compute how far each patient moves an average, as a jackknife does. The squares sum to its variance."""
+        n_of_others = np.maximum(len(self.sizes) - np.bincount(self.patients.numbers), 1)
+        shifts = np.bincount(self.patients.numbers, weights=at_nodes[:, 0] - at_nodes.mean()) / n_of_others
+        return np.asarray(shifts * np.sqrt(1 - 1 / self.n_patients))
+
+    def std_error(self, at_nodes: Floats) -> Floats:
+        """Compute the standard error of an average. It is widened by t / 1.96, to give Student's interval."""
+        return np.asarray(np.linalg.norm(self.influences(at_nodes)) * self.patients.student_t_95 / Z_95)
+
+    def smooth_cdf(self, sizes: Floats) -> Floats:
+        """Compute the share of members up to each size. Exact sizes have no heaps to smooth, so it rises in steps."""
+        return np.asarray(np.searchsorted(np.sort(self.sizes), sizes, side="right") / len(self.sizes))
+
+    def quantile(self, share: float) -> float:
+        """Interpolate between the sorted sizes."""
+        return float(np.quantile(self.sizes, share))
 
 
 def _is_open_top(sample: Sample) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from cohortdb.stats.arrays import Floats
 from cohortdb.stats.checks import as_floats
 from cohortdb.stats.clusters import FEWEST_PATIENTS, Clusters
 from cohortdb.stats.estimate import Z_95, Estimate
-from cohortdb.stats.model_free import HEAP_STEP_CM, ModelFree
+from cohortdb.stats.model_free import HEAP_STEP_CM, ExactSizes, ModelFree
 from cohortdb.stats.sample import Sample, check_sample
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -17,8 +17,10 @@ QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 FEWEST_FOR_MEAN = 200
 """A mean of fewer sizes gets no interval. Too often, such a sample lacks the few large ones that set the mean."""
 
+LARGEST_BIAS = 0.4
+"""In standard errors. A bias of this size leaves a coverage of 93%."""
+
 _TAIL = 0.025
-_LARGEST_BLUR = 0.4  # in standard errors; a bias of this size leaves a coverage of 93%
 
 
 def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Estimate]:
@@ -30,7 +32,7 @@ def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Est
     """
     check_sample("sample", sample)
     if sample.is_exact:
-        return _of_exact(sample.low, Clusters.of(patients, sample.n))
+        return _of_exact(ExactSizes(sample.low, Clusters.of(patients, sample.n)))
     if patients is not None:
         raise BadValueError("`patients` needs a sample of exact sizes, and this one is in bins. Leave it out.")
     return _of_bins(ModelFree.of(sample))
@@ -44,28 +46,22 @@ def observed_cdf(sample: Sample, sizes: ArrayLike) -> Floats:
     check_sample("sample", sample)
     sizes = as_floats("sizes", sizes)
     if sample.is_exact:
-        return np.asarray(np.searchsorted(np.sort(sample.low), sizes, side="right") / sample.n)
+        return ExactSizes(sample.low, Clusters.of(None, sample.n)).smooth_cdf(sizes)
     return ModelFree.of(sample).smooth_cdf(sizes)
 
 
-def _of_exact(sizes: Floats, patients: Clusters) -> dict[str, Estimate]:
-    estimates = {"mean": _mean(sizes, patients), "geometric_mean": _geometric_mean(sizes, patients)}
+def _of_exact(exact: ExactSizes) -> dict[str, Estimate]:
+    estimates = {"mean": _mean(exact), "geometric_mean": _geometric_mean(exact)}
     for name, share in QUARTILES.items():
-        estimates[name] = _quantile(sizes, share, patients)
+        estimates[name] = _quantile(exact, share)
     return estimates
 
 
-def _influences(values: Floats, patients: Clusters) -> Floats:
-    """Compute how far each patient moves the values' mean, as a jackknife does. The squares sum to its variance."""
-    n_of_others = len(values) - np.bincount(patients.numbers)
-    shifts = np.bincount(patients.numbers, weights=values - values.mean()) / n_of_others
-    return np.asarray(shifts * np.sqrt(1 - 1 / patients.n_patients))
-
-
-def _mean(sizes: Floats, patients: Clusters) -> Estimate:
-    if patients.n_patients < FEWEST_FOR_MEAN:
-        return Estimate(float(sizes.mean()))
-    return _skewed_mean(float(sizes.mean()), _influences(sizes, patients), np.ones(patients.n_patients))
+def _mean(exact: ExactSizes) -> Estimate:
+    mean = float(exact.sizes.mean())
+    if exact.n_patients < FEWEST_FOR_MEAN:
+        return Estimate(mean)
+    return _skewed_mean(mean, exact.influences(exact.nodes), np.ones(exact.n_patients))
 
 
 def _skewed_mean(mean: float, influences: Floats, count: Floats) -> Estimate:
@@ -80,22 +76,19 @@ def _skewed_mean(mean: float, influences: Floats, count: Floats) -> Estimate:
     return Estimate(mean, std_error, max(float(low), 0.0), float(high))
 
 
-def _geometric_mean(sizes: Floats, patients: Clusters) -> Estimate:
-    logs = np.log(sizes)
-    value = float(np.exp(logs.mean()))
-    if patients.n_patients < FEWEST_PATIENTS or np.ptp(logs) == 0:
-        return Estimate(value)
-    log_error = float(np.linalg.norm(_influences(logs, patients)))
-    factor = float(np.exp(patients.student_t_95 * log_error))
-    return Estimate(value, value * log_error, value / factor, value * factor)
+def _geometric_mean(exact: ExactSizes) -> Estimate:
+    logs = np.log(exact.nodes)
+    if exact.n_patients < FEWEST_PATIENTS or np.ptp(logs) == 0:
+        return Estimate(float(np.exp(logs.mean())))
+    return Estimate.from_log(float(logs.mean()), float(exact.std_error(logs)))
 
 
-def _quantile(sizes: Floats, share: float, patients: Clusters) -> Estimate:
+def _quantile(exact: ExactSizes, share: float) -> Estimate:
     """Give a quantile, with an interval between interpolated order statistics (Hutson, 1999)."""
-    value = float(np.quantile(sizes, share))
-    if patients.n_patients < FEWEST_PATIENTS:
+    value = exact.quantile(share)
+    if exact.n_patients < FEWEST_PATIENTS:
         return Estimate(value)
-    n = _effective_number(sizes <= value, patients)
+    n = _effective_number(exact, value)
 
     def chance_below(position: float) -> float:
         return float(special.betainc((n + 1) * position, (n + 1) * (1 - position), share))
@@ -107,19 +100,20 @@ def _quantile(sizes: Floats, share: float, patients: Clusters) -> Estimate:
         optimize.brentq(lambda position, chance: chance_below(position) - chance, first, 1 - first, args=(chance,))
         for chance in (1 - _TAIL, _TAIL)
     ]
-    low, high = np.quantile(sizes, positions, method="weibull")
+    low, high = np.quantile(exact.sizes, positions, method="weibull")
     if low == high:
         return Estimate(value)  # rounded sizes, all in one heap
     return Estimate(value, None, float(low), float(high))
 
 
-def _effective_number(is_below: np.ndarray, patients: Clusters) -> float:
+def _effective_number(exact: ExactSizes, size: float) -> float:
     """Give the number of independent tumours that would tell as much about the share below a size."""
-    n = len(is_below)
-    if not patients.are_shared or is_below.all():
+    n = len(exact.sizes)
+    is_below = (exact.nodes <= size).astype(float)
+    if not exact.patients.are_shared or is_below.all():
         return n
-    variance = np.sum(_influences(is_below.astype(float), patients) ** 2) * (patients.student_t_95 / Z_95) ** 2
-    return n / max(float(variance * n / is_below.var()), 1.0)
+    design_effect = float(exact.std_error(is_below) ** 2 * n / is_below.var())
+    return n / max(design_effect, 1.0)
 
 
 def _of_bins(diameters: ModelFree) -> dict[str, Estimate]:
@@ -151,10 +145,9 @@ def _binned_geometric_mean(diameters: ModelFree) -> Estimate:
     # Rounding to a heap leaves a mean as it is, but it lowers a mean of logarithms.
     if diameters.sample.n < FEWEST_PATIENTS or is_blurred(diameters, log_error, least_width_cm=HEAP_STEP_CM):
         return Estimate(float(np.exp(log_mean)))
-    std_error = log_error * np.sqrt(diameters.sample.n / (diameters.sample.n - 1))
-    factor = float(np.exp(special.stdtrit(diameters.sample.n - 1, 1 - _TAIL) * std_error))
-    value = float(np.exp(log_mean))
-    return Estimate(value, value * float(std_error), value / factor, value * factor)
+    n = diameters.sample.n
+    widening = np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, 1 - _TAIL) / Z_95  # to give Student's interval
+    return Estimate.from_log(log_mean, log_error * widening)
 
 
 def is_blurred(diameters: ModelFree, log_error: float, least_width_cm: float = 0) -> bool:
@@ -162,4 +155,4 @@ def is_blurred(diameters: ModelFree, log_error: float, least_width_cm: float = 0
     widths = np.maximum(diameters.high - diameters.low, least_width_cm)
     middles = diameters.low + widths / 2
     log_variance_within = float((widths / middles) ** 2 @ diameters.mass) / 12
-    return log_variance_within / 2 > _LARGEST_BLUR * log_error
+    return log_variance_within / 2 > LARGEST_BIAS * log_error

@@ -42,6 +42,8 @@ class VolumeLaw:
     mu_cm: float = 1.0
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
     """The parameters with their errors, if they were fitted."""
+    m_kappa_covariance: float = 0.0
+    """The covariance of m and ln κ, if both were fitted."""
 
     def __post_init__(self) -> None:
         if not is_from_numpy(self.m):
@@ -49,6 +51,15 @@ class VolumeLaw:
             as_not_negative("sigma", self.sigma)
             as_not_negative("kappa", self.kappa)
             as_positive("mu_cm", self.mu_cm)
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of m, ln κ and σ. It is zero for what was assumed rather than fitted."""
+        errors = {name: estimate.std_error or 0.0 for name, estimate in self.estimates.items()}
+        log_kappa_error = errors.get("kappa", 0.0) / self.kappa
+        covariance = np.diag(np.square([errors.get("m", 0.0), log_kappa_error, errors.get("sigma", 0.0)]))
+        covariance[0, 1] = covariance[1, 0] = self.m_kappa_covariance
+        return covariance
 
     def volume_cm3(self, diameter_cm: Real) -> Real:
         """Compute the median volume of tumours with this largest diameter."""
@@ -106,24 +117,24 @@ def fit_volume_law(
     coefficients, sums_of_squares, *_ = np.linalg.lstsq(design, log_volumes)
     m = float(coefficients[0])
     sigma = float(np.sqrt(sums_of_squares[0] / degrees_of_freedom))
-    std_errors = sigma * np.sqrt(np.diag(np.linalg.inv(design.T @ design)))
+    covariance = sigma**2 * np.linalg.inv(design.T @ design)
     log_sigma_error = 1 / np.sqrt(2 * degrees_of_freedom)
     errors_to_each_side = float(special.stdtrit(degrees_of_freedom, 0.975))
     clusters = Clusters.of(patients, len(design))
     if clusters.are_shared and sigma > _ROUNDING_SCATTER:
-        std_errors = _errors_over_patients(clusters, design, log_volumes - design @ coefficients)
-        log_sigma_error = std_errors[-1]
+        covariance = _covariance_over_patients(clusters, design, log_volumes - design @ coefficients)
+        log_sigma_error = np.sqrt(covariance[-1, -1])
         errors_to_each_side = Z_95  # these errors already hold Student's factor
+    std_errors = np.sqrt(np.diag(covariance))
     estimates = {"m": Estimate.normal(m, std_errors[0], errors_to_each_side), "sigma": Estimate(0.0)}
     if sigma > 0:
         estimates["sigma"] = Estimate.from_log(np.log(sigma), log_sigma_error)
     if free_prefactor:
         kappa = float(np.exp(coefficients[1]))
         estimates["kappa"] = Estimate.from_log(coefficients[1], std_errors[1])
-    else:
-        kappa = 1.0
-        estimates["sigma_m"] = Estimate(float(np.sqrt(sums_of_squares[0] / (log_diameters @ log_diameters))))
-    return VolumeLaw(m, sigma, kappa, estimates=estimates)
+        return VolumeLaw(m, sigma, kappa, estimates=estimates, m_kappa_covariance=float(covariance[0, 1]))
+    estimates["sigma_m"] = Estimate(float(np.sqrt(sums_of_squares[0] / (log_diameters @ log_diameters))))
+    return VolumeLaw(m, sigma, estimates=estimates)
 
 
 def fit_exponent_linear(diameters_cm: ArrayLike, values: ArrayLike, *, minor_axes: bool = False) -> Estimate:
@@ -144,8 +155,8 @@ def fit_exponent_linear(diameters_cm: ArrayLike, values: ArrayLike, *, minor_axe
     return least_squares(residuals, {"m": _FIRST_GUESS_OF_M})["m"]
 
 
-def _errors_over_patients(clusters: Clusters, design: Floats, residuals: Floats) -> Floats:
-    """Compute the standard errors of the coefficients of a least-squares fit, and then that of ln σ."""
+def _covariance_over_patients(clusters: Clusters, design: Floats, residuals: Floats) -> Floats:
+    """Compute the covariance of the coefficients of a least-squares fit, followed by ln σ."""
     spread = np.sqrt(np.mean(residuals**2))
 
     def costs(changes: Floats) -> Real:
@@ -154,5 +165,5 @@ def _errors_over_patients(clusters: Clusters, design: Floats, residuals: Floats)
         log_sigma = changes[-1]
         return log_sigma + z**2 * np.exp(-2 * log_sigma) / 2
 
-    errors = np.sqrt(np.diag(clusters.covariance(costs, np.zeros(design.shape[1] + 1))))
-    return np.append(spread * errors[:-1], errors[-1])
+    units = np.append(np.full(design.shape[1], spread), 1)
+    return np.asarray(clusters.covariance(costs, np.zeros(len(units))) * np.outer(units, units))
