@@ -17,6 +17,7 @@ class Headline:
     label: str
     estimate: Estimate
     unit: str = ""
+    remark: str = ""
 
 
 @dataclass(frozen=True)

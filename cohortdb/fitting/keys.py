@@ -9,6 +9,7 @@ from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import KindName
 
 POWER_LAW = "power_law"
+EMPIRICAL = "empirical"
 
 
 class Quantity(StrEnum):

@@ -1,4 +1,4 @@
-"""Volumes and tumour control from the members' own diameters. The figures were found by quadrature and by simulation."""
+"""Volumes and tumour control from the members' own diameters. Quadrature and simulation gave the figures."""
 
 import numpy as np
 import pandas as pd
@@ -87,7 +87,7 @@ def test_an_open_top_gives_only_bounds():
     assert numbers(estimates["mean"]) == [None, pytest.approx(1.5), None]
     assert numbers(estimates["q3"]) == [None, pytest.approx(2), None]
     assert volumes.quantile([0.25, 0.75]) == pytest.approx([1, np.nan], nan_ok=True)
-    with pytest.raises(CohortDBError, match="over 1.50 cm³"):
+    with pytest.raises(CohortDBError, match=r"over 1\.50 cm³"):
         volumes.mean()
     assert volumes.tcp_estimate(5).value == pytest.approx((1 - np.exp(-10)) / 20, abs=1e-4)
     control = volumes.tcp_estimate(0.5)

@@ -1,4 +1,4 @@
-"""Run, store and print every size analysis that applies.
+"""Give the members' median, quartiles and mean, and fit the paper's laws of size.
 
 Example: cohortdb analyze nsclc --m-from paper
 """
@@ -7,12 +7,12 @@ Example: cohortdb analyze nsclc --m-from paper
 # Its Eq. 6 is the volume law, V = (π/6) d^m, with d in cm and V in cm³.
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
 
 from cohortdb import stats
-from cohortdb.analyses.analyze import findings, keys, methods, overview, sections, tables
+from cohortdb.analyses.analyze import findings, keys, lending, methods, overview, own_sizes, sections, tables
 from cohortdb.analyses.analyze.details import Law, SizeDetails
 from cohortdb.analyses.analyze.options import SizeOptions, volume_laws
 from cohortdb.analyses.analyze.pairs import patients_of
@@ -21,12 +21,12 @@ from cohortdb.analyses.analyze.tumour_fits import fit_tumours
 from cohortdb.calls import checked_calls
 from cohortdb.cohorts.rule import Unit
 from cohortdb.display import Table
-from cohortdb.errors import NotFoundError
+from cohortdb.errors import BadValueError, CohortDBError, NotFoundError
 from cohortdb.figures.parts import Headline, Section
 from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
-from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source, source_of
+from cohortdb.fitting.keys import EMPIRICAL, POWER_LAW, Key, Method, Quantity, Source, source_of
 from cohortdb.fitting.recorder import FEWEST_TO_FIT, Recorder
-from cohortdb.stats import Real
+from cohortdb.stats import Estimate, Real
 
 
 @checked_calls
@@ -34,7 +34,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     """The size distributions of one cohort, and the law between diameter and volume."""
 
     kind = "sizes"
-    version = f"1 ({', '.join(stats.FAMILIES)})"
+    version = f"2 ({', '.join(stats.FAMILIES)})"
     options_model = SizeOptions
     details_model = SizeDetails
     is_always_run = True
@@ -43,12 +43,14 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     def fit(cls, request: Request[SizeOptions], recorder: Recorder) -> SizeDetails:
         cohort = request.cohort
         laws = volume_laws(request)
+        details = SizeDetails(laws={}, lost_m_from=request.lost_inputs.get("m_from"))
         if cohort.unit is Unit.TOTAL:
             laws = {}  # a volume law does not hold for sums
-        details = SizeDetails(
-            laws={diameter: Law(m=float(law.m), sigma=float(law.sigma)) for diameter, law in laws.items()},
-            lost_m_from=request.lost_inputs.get("m_from"),
-        )
+        else:
+            details.laws = {diameter: Law.of(law) for diameter, law in laws.items()}
+            details.loan = lending.checked_loan(request)
+            details.members_law = lending.law_for_members(request)
+        own_sizes.record(recorder, request, details.members_law)
         if cohort.n_members < FEWEST_TO_FIT:
             return details
         if source_of(cohort) is Source.REGISTRY:
@@ -59,6 +61,15 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         if patients.n_patients >= stats.FEWEST_PATIENTS:
             details.agreement = fit_tumours(recorder, cohort, laws, request.options.seed)
         return details
+
+    @classmethod
+    def columns(cls, options: SizeOptions) -> Sequence[str]:
+        return ()
+
+    @property
+    def has_fits(self) -> bool:
+        """Whether anything was fitted. The members' own sizes need no fit."""
+        return any(key.model != EMPIRICAL for key in self.run.fitted)
 
     @property
     def source(self) -> Source:
@@ -75,15 +86,34 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         method: str | None = None,
         variant: str | None = None,
     ) -> stats.Estimate:
-        """Give one estimate, by default from the headline fit: `estimate("diameter", "k")`."""
-        headline = self._headline_fit(quantity, source)
-        key = headline.replace(model=model or headline.model, method=method or headline.method, variant=variant)
+        """Give one estimate: `estimate("diameter", "k")`.
+
+        A mean or a quartile is by default the members' own. Any other is by default the Weibull's, by likelihood.
+        """
+        is_of_members = parameter in (*own_sizes.PARAMETERS, own_sizes.UNKNOWN_SHARE)
+        names_no_fit = not (model or method or variant) and source in (None, self.source)
+        if model == EMPIRICAL or (is_of_members and names_no_fit):
+            default = self._own_sizes_key(quantity)
+        else:
+            default = self._main_fit(quantity, source)
+        key = default.replace(model=model or default.model, method=method or default.method, variant=variant)
         return self.require(key, parameter)
 
-    def volumes(self, model: str = "weibull") -> stats.Distribution:
-        """Give a fitted distribution of volumes. A registry's is derived from its diameters, with their scatter."""
+    @overload
+    def volumes(self) -> stats.ModelFreeVolumes: ...
+
+    @overload
+    def volumes(self, model: str) -> stats.Distribution: ...
+
+    def volumes(self, model: str = EMPIRICAL) -> stats.Distribution:
+        """Give the distribution of the members' own volumes, or a fitted one such as `model="weibull"`.
+
+        A registry's volumes are derived from its diameters, with their scatter.
+        """
+        if model == EMPIRICAL:
+            return self._own_volumes()
         if model not in stats.FAMILIES:
-            raise NotFoundError("model", str(model), stats.FAMILIES)
+            raise NotFoundError("model", str(model), [EMPIRICAL, *stats.FAMILIES])
         family = stats.FAMILIES[model]
         values = [self.estimate(Quantity.VOLUME, name, model=model).value for name in family.parameter_names()]
         if self.source is Source.REGISTRY and self.details.given_law:
@@ -98,9 +128,9 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         alpha_per_gy: float,
         beta_per_gy2: float,
         clonogens_per_cm3: float,
-        model: str = "weibull",
+        model: str = EMPIRICAL,
     ) -> Real:
-        """Compute the population's tumour control probability over the fitted volumes. The doses may be arrays."""
+        """Average the tumour control probability over the members, or over a fitted model. The doses may be arrays."""
         surviving_per_cm3 = stats.surviving_per_cm3(
             clonogens_per_cm3=clonogens_per_cm3,
             n_fractions=np.asarray(n_fractions),
@@ -108,7 +138,37 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
             alpha_per_gy=alpha_per_gy,
             beta_per_gy2=beta_per_gy2,
         )
-        return stats.population_tcp(self.volumes(model), surviving_per_cm3)
+        if model != EMPIRICAL:
+            return stats.population_tcp(self.volumes(model), surviving_per_cm3)
+        volumes = self._own_volumes()
+        controls = [volumes.tcp_estimate(q) for q in np.ravel(surviving_per_cm3)]
+        if any(control.value is None for control in controls):
+            raise CohortDBError(
+                f'Some sizes of cohort {self.cohort.name} are known only as "at least", so its tumour control has only '
+                'bounds. `tcp_estimate` gives them, and model="weibull" extrapolates.'
+            )
+        return np.reshape([control.value for control in controls], np.shape(surviving_per_cm3))[()]
+
+    def tcp_estimate(
+        self,
+        *,
+        n_fractions: float,
+        fraction_gy: float,
+        alpha_per_gy: float,
+        beta_per_gy2: float,
+        clonogens_per_cm3: float,
+    ) -> Estimate:
+        """Give the members' tumour control probability at one dose, with its 95% interval."""
+        surviving_per_cm3 = stats.surviving_per_cm3(
+            clonogens_per_cm3=clonogens_per_cm3,
+            n_fractions=n_fractions,
+            fraction_gy=fraction_gy,
+            alpha_per_gy=alpha_per_gy,
+            beta_per_gy2=beta_per_gy2,
+        )
+        if np.ndim(surviving_per_cm3):
+            raise BadValueError("`tcp_estimate` takes one dose. Call it for each, or use `tcp` for an array.")
+        return self._own_volumes().tcp_estimate(float(surviving_per_cm3))
 
     @property
     def findings(self) -> list[str]:
@@ -118,7 +178,16 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     def cautions(self) -> list[Caution]:
         return list(findings.cautions(self))
 
+    def opening(self) -> str:
+        return super().opening().replace("intervals.", "intervals, where they are reliable.")
+
+    def main_tables(self) -> Iterable[Table]:
+        if own_sizes.summaries(self):
+            return []  # the findings quote them
+        return [own_sizes.table(own_sizes.summaries(self, even_of_few=True))]
+
     def tables(self) -> Iterable[Table]:
+        yield own_sizes.table(own_sizes.summaries(self, even_of_few=True))
         for quantity in (Quantity.DIAMETER, Quantity.VOLUME):
             yield tables.weibull(self.run, quantity)
             yield tables.models(self.run, quantity)
@@ -128,12 +197,14 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         yield tables.mismatch_limits(self.run)
 
     def headlines(self) -> Iterable[Headline]:
-        return sections.headlines(self)
+        return own_sizes.headlines(self)
 
     def sections(self, page: Page) -> Iterable[Section]:
+        yield from sections.of_own_sizes(self)
         if self.source is Source.REGISTRY:
-            return sections.of_registry(self, page)
-        return sections.of_tumours(self, page)
+            yield from sections.of_registry(self, page)
+        else:
+            yield from sections.of_tumours(self, page)
 
     @classmethod
     def overview(cls, pages: Sequence[Page]) -> Iterable[Section]:
@@ -144,13 +215,33 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         return methods.sentences(results)
 
     def next_step(self) -> str:
-        if not self.run.fitted:
+        if not self.has_fits:
             return f"`cohortdb cohort show {self.cohort.name}` shows where the others were left out."
         if self.source is Source.REGISTRY and not self.details.laws:
             return f"{super().next_step()}, or add --m-from CONTOUR_COHORT to turn these diameters into volumes."
         return super().next_step()
 
-    def _headline_fit(self, quantity: str, source: str | None) -> Key:
+    def _own_sizes_key(self, quantity: str) -> Key:
+        """Name the members' own sizes. Their volumes are the measured ones, or else those that a law gives."""
+        key = keys.observed(quantity, self.source)
+        if quantity == Quantity.VOLUME and key not in self.run.fitted:
+            return keys.members_volumes(self.source)
+        return key
+
+    def _own_volumes(self) -> stats.ModelFreeVolumes:
+        if keys.observed(Quantity.VOLUME, self.source) in self.run.fitted:
+            measured = self.cohort.members.dropna(subset="volume_cm3")
+            patients = measured["pseudonym"].to_numpy()
+            return stats.ModelFreeVolumes.measured(measured["volume_cm3"].to_numpy(float), patients)
+        law = self.details.members_law
+        derived = lending.derived_volumes(self.cohort, law.volume_law) if law else None
+        if derived is None:
+            raise CohortDBError(
+                f"Cohort {self.cohort.name} has no volumes. If it has diameters, analyze it with `m_from` or `m`."
+            )
+        return derived
+
+    def _main_fit(self, quantity: str, source: str | None) -> Key:
         """Name the fit of a quantity that is quoted by default."""
         if quantity == Quantity.MINOR_AXES:
             return Key(quantity, source or Source.ELLIPSOID, POWER_LAW, Method.LOG)

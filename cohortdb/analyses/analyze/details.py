@@ -1,6 +1,7 @@
 """What a size analysis stores beside its estimates."""
 
 from enum import StrEnum
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -23,17 +24,57 @@ class Comparison(StrEnum):
 
 
 class Law(BaseModel, frozen=True):
-    """The exponent and the scatter of the volume law."""
+    """A volume law, as it is stored."""
 
     m: float
     sigma: float
+    kappa: float = 1
+    estimates: dict[str, stats.Estimate] = {}
+    m_kappa_covariance: float = 0
+
+    @classmethod
+    def of(cls, law: stats.VolumeLaw) -> Self:
+        """Keep a law with its errors."""
+        return cls(
+            m=float(law.m),
+            sigma=float(law.sigma),
+            kappa=float(law.kappa),
+            estimates=dict(law.estimates),
+            m_kappa_covariance=law.m_kappa_covariance,
+        )
+
+    @property
+    def volume_law(self) -> stats.VolumeLaw:
+        """The law again, to compute with."""
+        return stats.VolumeLaw(**dict(self))
+
+
+class Loan(BaseModel, frozen=True):
+    """How a cohort compares with the one that lends it a volume law."""
+
+    smallest_cm: float
+    largest_cm: float
+    """The lender's range of diameters."""
+    share_outside: float
+    """The share of the borrower's diameters that lie outside that range."""
+    other_species: list[str]
+    """The lender's species, if they are not the borrower's."""
+    is_from_outlines: bool
+
+    @property
+    def range_text(self) -> str:
+        """The lender's diameters, such as "1.2 to 14.0 cm"."""
+        return f"{self.smallest_cm:.1f} to {self.largest_cm:.1f} cm"
 
 
 class SizeDetails(BaseModel):
     """What a size analysis stores beside its estimates."""
 
     laws: dict[Diameter, Law]
-    """The volume laws that the options gave."""
+    """The paper's volume laws, with no free prefactor, that the options gave. They are for the Weibull's volumes."""
+    members_law: Law | None = None
+    """The law that the options gave for the members' own volumes."""
+    loan: Loan | None = None
     lost_m_from: str | None = None
     """The cohort that gave m to an earlier run, and no longer can."""
     agreement: dict[Comparison, stats.Agreement] = {}

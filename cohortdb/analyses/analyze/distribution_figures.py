@@ -40,7 +40,7 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
 
     is_registry = key.source == Source.REGISTRY
     if is_registry:
-        title = disclosure.cohort.name
+        title = disclosure.cohort.title
         n_text = disclosure.members_text
         papers_figure = "1"
     else:

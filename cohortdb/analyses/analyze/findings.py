@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cohortdb import stats
-from cohortdb.analyses.analyze import keys
+from cohortdb.analyses.analyze import keys, own_sizes
 from cohortdb.analyses.analyze.details import SizeDetails
 from cohortdb.analyses.analyze.keys import Variant
 from cohortdb.analyses.analyze.pairs import patients_of
@@ -13,10 +13,9 @@ from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import SIZE_RULES, Unit
 from cohortdb.display import counted
 from cohortdb.fitting.analysis import Caution
-from cohortdb.fitting.keys import Key, Source
+from cohortdb.fitting.keys import Key, Quantity
 from cohortdb.fitting.recorder import FEWEST_TO_FIT
 from cohortdb.fitting.run import Run
-from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -69,41 +68,54 @@ def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
 
 
 def findings(sizes: "Sizes") -> Iterator[str]:
-    """Say what the headline fits show."""
-    run = sizes.run
+    """Quote the members' own sizes, and then the paper's models."""
     n_members = sizes.cohort.n_members
+    yield from own_sizes.findings(sizes)
     if n_members < FEWEST_TO_FIT:
         state = "has too few members" if n_members else "is empty"
         yield f"The cohort {state}, so nothing was fitted: a fit takes at least {FEWEST_TO_FIT} tumours."
     yield from _what_a_member_is(sizes)
+    yield from _weibull(sizes)
+    yield from _volume_law(sizes)
+
+
+def _quoted_weibull(sizes: "Sizes") -> Key:
+    """Name the Weibull fit that the findings quote: that of the diameters, or else that of the volumes."""
     diameter = keys.diameter(sizes.source)
-    mean_cm = run.value(diameter, "mean")
-    if mean_cm and run.value(diameter, "lambda"):
-        subject = "largest diameters"
-        average = "diameter"
-        if sizes.cohort.unit is Unit.TOTAL:
-            subject = "sums of diameters"
-            average = "sum"
-        yield (
-            f"The Weibull fit of the {subject} has shape k = {run.get(diameter, 'k')} and scale "
-            f"λ = {run.get(diameter, 'lambda')} cm, which means an average {average} of {significant(mean_cm, 3)} cm."
-        )
-    m = run.get(keys.volume_law(sizes.source), "m")
-    if m and m.value:
-        yield (
-            f"Volume grows as diameter to the power m = {m}: a tumour twice as long has "
-            f"{2**m.value:.1f} times the volume, where a sphere would have 8."
-        )
-    if sizes.source is Source.REGISTRY:
-        yield from _derived_volumes(sizes)
-    elif n_members and sizes.cohort.members["volume_cm3"].notna().any():
-        yield from _measured_volumes(sizes)
+    return diameter if diameter in sizes.run.fitted else keys.volume(sizes.source)
+
+
+def _weibull(sizes: "Sizes") -> Iterator[str]:
+    key = _quoted_weibull(sizes)
+    if not sizes.run.value(key, "lambda"):
+        return
+    shape = sizes.run.get(key, "k")
+    scale = sizes.run.get(key, "lambda")
+    if key.quantity == Quantity.VOLUME:
+        yield f"The paper's Weibull law of volumes: k_V = {shape}, λ_V = {scale} cm³."
     else:
-        yield from _volumes_from_given_m(sizes)
+        subject = "sums of diameters" if sizes.cohort.unit is Unit.TOTAL else "diameters"
+        yield f"The paper's Weibull law of {subject}: k = {shape}, λ = {scale} cm."
+
+
+def _volume_law(sizes: "Sizes") -> Iterator[str]:
+    key = keys.volume_law(sizes.source)
+    free = key.replace(variant=Variant.FREE_PREFACTOR)
+    slope = sizes.run.get(free, "m")
+    if slope and slope.value:
+        yield f"A tumour twice as long has {2**slope.value:.1f} times the volume (8 for one shape): slope {slope}."
+    m = sizes.run.get(key, "m")
+    if not m or not m.value:
+        return
+    text = f"The paper's m = {m} fixes the prefactor and is not a slope"
+    kappa = sizes.run.get(free, "kappa")
+    if kappa and kappa.value and not (kappa.ci_low or kappa.value) <= 1 <= (kappa.ci_high or kappa.value):
+        text += "; the free fit disagrees"
+    yield f"{text}."
 
 
 def _what_a_member_is(sizes: "Sizes") -> Iterator[str]:
-    if sizes.cohort.unit is Unit.TOTAL and sizes.run.fitted:
+    if sizes.cohort.unit is Unit.TOTAL and sizes.has_fits:
         yield "Each size is the sum over a patient's lesions, so no ellipsoids and no volume law were fitted."
     if not sizes.details.shares_patients:
         return
@@ -118,90 +130,31 @@ def _what_a_member_is(sizes: "Sizes") -> Iterator[str]:
         )
 
 
-def _volumes_from_given_m(sizes: "Sizes") -> Iterator[str]:
-    mean = sizes.run.get(keys.derived_volume(sizes.source).replace(variant=Variant.GIVEN_M), "mean")
-    if mean and sizes.details.given_law:
-        yield f"With the given m = {sizes.details.given_law.m:.3g}, the diameters predict a mean volume of {mean} cm³."
-
-
-def _measured_volumes(sizes: "Sizes") -> Iterator[str]:
-    cohort = sizes.cohort
-    derived = keys.derived_volume(sizes.source)
-    volume = keys.volume(sizes.source)
-    if keys.diameter(sizes.source) not in sizes.run.fitted and sizes.run.value(volume, "lambda"):
-        yield (
-            f"The Weibull fit of the volumes has shape k_V = {sizes.run.get(volume, 'k')} and scale "
-            f"λ_V = {sizes.run.get(volume, 'lambda')} cm³."
-        )
-    volumes_cm3 = cohort.members["volume_cm3"].dropna()
-    measured = f"The members' measured mean volume is {significant(volumes_cm3.mean(), 3)} cm³"
-    if len(volumes_cm3) < cohort.n_members:
-        measured += f", among the {len(volumes_cm3):,} that have one"
-    measured += "."
-    predicted = sizes.run.get(derived, "mean")
-    if predicted is None:
-        yield measured
-    elif cohort.n_members < cohort.without_size_limits().n_members:
-        yield f"{measured} For all tumours before the size cut, the diameters and m predict {predicted} cm³."
-    else:
-        yield f"{measured} The diameters and m predict {predicted} cm³."
-    with_given_m = sizes.run.get(derived.replace(variant=Variant.GIVEN_M), "mean")
-    if with_given_m and sizes.details.given_law:
-        yield f"With the given m = {sizes.details.given_law.m:.3g}, they predict {with_given_m} cm³."
-
-
-def _derived_volumes(sizes: "Sizes") -> Iterator[str]:
-    derived = keys.derived_volume(sizes.source)
-    mean = sizes.run.get(derived, "mean")
-    law = sizes.details.given_law
-    if mean and law:
-        given = f"m = {law.m:.3g}"
-        if sizes.options.m_from:
-            given += f" and scatter σ = {law.sigma:.2f} from cohort {sizes.options.m_from}"
-        yield f"With {given}, the mean volume is {mean} cm³ and the median {sizes.run.get(derived, 'median')} cm³."
-    in_plane = sizes.run.get(derived.replace(variant=Variant.IN_PLANE), "mean")
-    if in_plane:
-        yield f"If the registry's sizes were measured within one slice, the mean is {in_plane} cm³ instead."
-
-
 def cautions(sizes: "Sizes") -> Iterator[Caution]:
     """Say what a reader must know before quoting the numbers."""
     run = sizes.run
     diameter = keys.diameter(sizes.source)
-    yield from doubts_about(run, diameter)
-    yield from doubts_about(run, keys.volume(sizes.source))
+    yield from own_sizes.cautions(sizes)
+    yield from doubts_about(run, _quoted_weibull(sizes))
     yield from map(Caution, sizes.cohort.kind.cautions(sizes.cohort))
-    if run.fitted:
+    if sizes.has_fits:
         yield from _large_truncation(sizes.cohort)
     scale = run.get(diameter, "lambda")
     if scale and scale.value is None:
         yield Caution(
             f"The volume cut hides too much of the distribution to determine λ: it is {scale} cm, and no mean follows."
         )
-    mean_volume = run.get(keys.derived_volume(Source.REGISTRY), "mean")
-    if mean_volume and mean_volume.value is None and mean_volume.ci_low is not None:
-        yield Caution(
-            'Many sizes are known only as "at least", so the mean volume has only a lower bound. '
-            "The fitted diameters above that size, and their mean, are extrapolated."
-        )
-    rests_on_given_m = keys.derived_volume(Source.REGISTRY)
-    if sizes.source is Source.TABLE:
-        rests_on_given_m = keys.derived_volume(Source.TABLE).replace(variant=Variant.GIVEN_M)
-    if sizes.options.m and run.get(rests_on_given_m, "mean"):
-        yield Caution(
-            "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
-            "--m-from carries both."
-        )
     if sizes.cohort.unit is Unit.TOTAL and (sizes.options.m or sizes.options.m_from):
         yield Caution("The given m was not used, since the volume law does not hold for sums over lesions.")
-    if sizes.details.share_below_mu > _LARGE_SHARE:
+    if sizes.options.m and sizes.details.share_below_mu > _LARGE_SHARE:
         yield Caution(
             f"The fitted law puts {sizes.details.share_below_mu:.0%} of diameters under 1 cm, "
             "where the volume law gives more than a sphere's volume."
         )
     if sizes.details.lost_m_from:
         yield Caution(
-            f"No volumes are derived any more, since cohort {sizes.details.lost_m_from} can no longer supply m."
+            f"No volumes are derived any more, since cohort {sizes.details.lost_m_from} can no longer supply m. "
+            "Analyze with --m-from again to see why."
         )
     if any(failure.key.replace(variant=None) == diameter for failure in run.failures):
         yield Caution("The Weibull law could not be fitted to the diameters.")
@@ -216,5 +169,5 @@ def _large_truncation(cohort: Cohort) -> Iterator[Caution]:
         yield Caution(
             f"The size limits remove {n_removed / n_of_any_size:.0%} of the tumours. The likelihood fits allow for "
             "that and describe tumours before the cut, so they rest partly on extrapolation; the paper's histogram "
-            "fits do not allow for it. The paper's own cut removed only two dogs."
+            "fits do not allow for it."
         )

@@ -5,13 +5,13 @@ from enum import StrEnum
 
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import Unit
-from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source, source_of
+from cohortdb.fitting.keys import EMPIRICAL, POWER_LAW, Key, Method, Quantity, Source, source_of
 
 TUMOUR_SOURCES = (Source.CONTOUR, Source.ELLIPSOID)
 
 
 class Variant(StrEnum):
-    """How a fit differs from the headline one."""
+    """How a fit differs from the main one."""
 
     UNWEIGHTED = "unweighted"
     FREE_PREFACTOR = "free_prefactor"
@@ -65,6 +65,16 @@ def plural_of(source: str) -> str:
 def is_the_papers(key: Key) -> bool:
     """Tell whether a fit is made as the paper makes it, with errors that take all tumours as independent."""
     return key.method in (Method.HISTOGRAM, Method.LINEAR) or key.variant == Variant.PAPER
+
+
+def observed(quantity: str, source: str) -> Key:
+    """Name the members' own median, quartiles and mean."""
+    return Key(quantity, source, EMPIRICAL, Method.OBSERVED)
+
+
+def members_volumes(source: str) -> Key:
+    """Name the volumes that follow from the members' own diameters and a given law."""
+    return Key(Quantity.VOLUME, source, EMPIRICAL, Method.DERIVED)
 
 
 def diameter(source: str) -> Key:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cohortdb import stats
 from cohortdb.cohorts.criteria import VolumeLimits
 from cohortdb.cohorts.rule import Unit
-from cohortdb.fitting.keys import Key, Method, Quantity
+from cohortdb.fitting.keys import EMPIRICAL, Key, Method, Quantity, Source
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
     """Describe only the fits that these results hold."""
-    fitted = [sizes for sizes in results if sizes.run.fitted]
+    yield from _own_sizes(results)
+    fitted = [sizes for sizes in results if sizes.has_fits]
     if not fitted:
         return
     keys: set[Key] = set()
@@ -26,7 +27,8 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
     yield (
         f"{', '.join(labels[:-1])} and {labels[-1]} laws were fitted by maximum likelihood, truncated at any size "
         "limits, and compared by AIC. Intervals are 95%, from the inverse Hessian in log parameters. "
-        "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them."
+        "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them; "
+        "its intervals cover about 85%."
     )
     yield from _units(fitted)
     if "p_value" in parameters:
@@ -36,31 +38,53 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         )
     if any(key.quantity == Quantity.VOLUME_LAW for key in keys):
         yield "The exponent m of V = (π/6) μ^(3−m) d^m, with μ = 1 cm, was fitted in log space."
-    limited = [sizes.cohort.name for sizes in fitted if _has_volume_limit(sizes)]
+    limited = [sizes.cohort.title for sizes in fitted if _has_volume_limit(sizes)]
     if limited:
         yield (
             f"In {' and '.join(limited)}, diameters and volumes were fitted jointly, "
             "conditional on the volume limit, with profile intervals."
         )
-    if any(key.method == Method.DERIVED for key in keys):
+    if any(key.method == Method.DERIVED and key.model != EMPIRICAL for key in keys):
         yield (
-            "Derived volumes follow λ_V = (π/6) λ^m and k_V = k/m; "
+            "The Weibull's derived volumes follow λ_V = (π/6) λ^m and k_V = k/m; "
             "their mean and median include any scatter about the volume law."
         )
     for sizes in results:
         if sizes.details.given_law:
             origin = f"from cohort {sizes.options.m_from}" if sizes.options.m_from else "as given"
-            yield f"For {sizes.cohort.name}, m was {sizes.details.given_law.m:.3g}, {origin}."
+            yield f"For {sizes.cohort.title}, the paper's m was {sizes.details.given_law.m:.3g}, {origin}."
+
+
+def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
+    sources = {sizes.source for sizes in results if sizes.run.fitted}
+    if sources:
+        yield "Medians, quartiles and means are the members' own. Intervals of means allow for skewness (Hall, 1992)."
+    if sources - {Source.REGISTRY}:
+        yield "Intervals for quartiles of measured sizes come from interpolated order statistics."
+    if Source.REGISTRY in sources:
+        yield (
+            "Registry sizes were spread evenly over their bins, by Turnbull's estimate where bins overlap, "
+            "and quartiles were read midway between multiples of 5 mm."
+        )
+    for sizes in results:
+        law = sizes.details.members_law
+        if law and sizes.details.loan:
+            diameter = "in-plane diameters" if sizes.details.loan.is_from_outlines else "diameters"
+            yield (
+                f"Volumes of {sizes.cohort.title} were derived from the members' diameters by V = κ (π/6) d^m exp(σZ), "
+                f"fitted to the {diameter} of cohort {sizes.options.m_from} (m = {law.m:.3g}, κ = {law.kappa:.3g}, "
+                f"σ = {law.sigma:.2f}). Their intervals include that law's error."
+            )
 
 
 def _units(fitted: Sequence["Sizes"]) -> Iterator[str]:
-    shared = [sizes.cohort.name for sizes in fitted if sizes.details.shares_patients]
+    shared = [sizes.cohort.title for sizes in fitted if sizes.details.shares_patients]
     if shared:
         yield (
             f"In {' and '.join(shared)}, lesions share patients. Intervals there come instead from a one-step "
             "jackknife over patients, with Student's t, and goodness of fit was not tested."
         )
-    summed = [sizes.cohort.name for sizes in fitted if sizes.cohort.unit is Unit.TOTAL]
+    summed = [sizes.cohort.title for sizes in fitted if sizes.cohort.unit is Unit.TOTAL]
     if summed:
         yield f"In {' and '.join(summed)}, the fitted sizes are each patient's sums of diameters and of volumes."
 

@@ -25,8 +25,9 @@ class SizeOptions(Options):
     m: Annotated[float | None, between(0.5, 4), Option("The exponent of V = (π/6) d^m.", "M")] = None
     m_from: Annotated[
         CohortName | None,
-        Option("Take m, with its error and scatter, from a contour cohort.", "COHORT", names_cohort=True),
+        Option("Take the volume law, with its error, from measured tumours.", "COHORT", names_cohort=True),
     ] = None
+    extrapolate: Annotated[bool, Option("Accept the law of another species, or of other sizes.")] = False
     seed: Annotated[int, between(0, 2**32), Option("For the random numbers.", "N")] = 0
 
     @model_validator(mode="after")
@@ -37,7 +38,7 @@ class SizeOptions(Options):
 
 
 def volume_laws(request: Request[Any]) -> VolumeLaws:
-    """Give the volume laws of `m` or `m_from`. There are none if neither was given."""
+    """Give the paper's volume laws of `m` or `m_from`. There are none if neither was given."""
     if request.options.m is not None:
         return {Diameter.LARGEST: stats.VolumeLaw(request.options.m)}
     m_cohort = request.inputs.get("m_from")

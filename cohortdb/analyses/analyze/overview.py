@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from cohortdb.analyses.analyze import findings, keys
+from cohortdb.analyses.analyze import findings, keys, own_sizes
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM
 from cohortdb.cohorts.cohort import Cohort
@@ -38,11 +38,11 @@ def sections(shown: Shown) -> Iterator[Section]:
     """Give the sections of a report's overview."""
     yield from results_section(
         "Cohorts side by side",
-        "The scale λ is the diameter that 63% of tumours stay under, and a larger shape k means more alike sizes. "
-        "Volume grows as diameter to the power m. Each cohort's chapter starts with its attrition.",
-        tables=[_at_a_glance(shown)],
+        "First the members' own sizes, and then the paper's models. The scale λ is the diameter that 63% of tumours "
+        "stay under, and a larger shape k means more alike sizes. The paper's m gives the volume as (π/6) d^m.",
+        tables=[_own_sizes(shown), _at_a_glance(shown)],
     )
-    measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.run.fitted]
+    measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.has_fits]
     if measured:
         title = "Measured sizes" if _has_tables(measured) else "Contour sizes"
         yield from results_section(title, tables=[_contour_table(measured)])
@@ -57,6 +57,18 @@ def registry_sizes(shown: Shown) -> list[Section]:
         figures=[histogram_figure(sizes.run, _REGISTRY, disclosure) for sizes, disclosure in shown],
         tables=[_registry_data_table(shown), _registry_fits_table(shown)],
     )
+
+
+def _own_sizes(shown: Shown) -> Table:
+    rows = []
+    for sizes, _ in shown:
+        for summary in own_sizes.summaries(sizes):
+            estimates = summary.fit.estimates
+            size = f"{summary.noun.capitalize()} ({summary.unit})"
+            values = [estimates["median"], summary.quartiles_text, estimates["mean"], summary.unknown_text]
+            rows.append([_name_with_unit(sizes.cohort), size, *values])
+    columns = ["Cohort", "Size", "Median", "Quartiles", "Mean", "Unknown"]
+    return Table(columns, rows, "The members' own sizes, with 95% intervals")
 
 
 def _at_a_glance(shown: Shown) -> Table:
@@ -101,10 +113,10 @@ def _contour_table(results: Sequence["Sizes"]) -> Table:
 
 def _name_with_unit(cohort: Cohort) -> str:
     if cohort.unit is Unit.TOTAL:
-        return f"{cohort.name} (sums)"
+        return f"{cohort.title} (sums)"
     if cohort.unit is Unit.LESION:
-        return f"{cohort.name} (lesions)"
-    return cohort.name
+        return f"{cohort.title} (lesions)"
+    return cohort.title
 
 
 def _has_tables(results: Sequence["Sizes"]) -> bool:
@@ -117,8 +129,8 @@ def _registry_data_table(shown: Shown) -> Table:
         cohort = sizes.cohort
         cancer = cohort.definition[Cancer].cancer
         title = CANCERS[cancer].title if cancer else _NOT_STATED
-        years = _years_text(cohort) if sizes.run.fitted else _NOT_STATED  # a few cases' years could identify them
-        rows.append([cohort.name, title, years, _size_limits_text(cohort), disclosure.members_cell])
+        years = _years_text(cohort) if sizes.has_fits else _NOT_STATED  # a few cases' years could identify them
+        rows.append([cohort.title, title, years, _size_limits_text(cohort), disclosure.members_cell])
     return Table(["Cohort", "Cancer", "Years", "Size limits (mm)", "N"], rows, "Registry data (the paper's Table 1)")
 
 
@@ -129,7 +141,7 @@ def _registry_fits_table(shown: Shown) -> Table:
         estimates = []
         for key in (_REGISTRY, papers_fit):
             estimates += [sizes.run.get(key, "k"), sizes.run.get(key, "lambda")]
-        rows.append([sizes.cohort.name, *estimates, _better_model_text(sizes)])
+        rows.append([sizes.cohort.title, *estimates, _better_model_text(sizes)])
     columns = ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"]
     return Table(columns, rows, "Weibull fits (the paper's Table 2)")
 

@@ -35,6 +35,11 @@ def patients_of(cohort: Cohort) -> stats.Clusters:
     return stats.Clusters.of(cohort.members["pseudonym"].to_numpy(), len(cohort.members))
 
 
+def as_recorded_mm(rows: pd.DataFrame) -> "pd.Series[float]":
+    """Give each tumour's diameter as a clinic would record it: the largest within a slice, or the one in its table."""
+    return rows["max_in_plane_diameter_mm"].astype(float).fillna(rows["max_diameter_mm"].astype(float))
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The largest diameters and the volumes of the same tumours."""
@@ -63,6 +68,14 @@ class Pairs:
     def in_plane(cls, cohort: Cohort) -> Self:
         """Take the members' largest diameters within one slice, on which no rule sets a limit."""
         return cls._within_limits(cohort, cohort.members, Columns("max_in_plane_diameter_mm", "volume_cm3"), Cut())
+
+    @classmethod
+    def as_recorded(cls, cohort: Cohort) -> Self:
+        """Take the members' diameters as a clinic would record them."""
+        if cohort.is_from_tables:
+            return cls.of(cohort, Source.TABLE)
+        rows = cohort.members.assign(as_recorded_mm=as_recorded_mm(cohort.members))
+        return cls._within_limits(cohort, rows, Columns("as_recorded_mm", "volume_cm3"), Cut())
 
     @classmethod
     def _within_limits(

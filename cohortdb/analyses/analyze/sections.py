@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cohortdb.analyses.analyze import findings, keys, overview, tables, tumour_figures
+from cohortdb.analyses.analyze import findings, keys, overview, own_sizes, tables, tumour_figures
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure, quantile_figure
 from cohortdb.cohorts.rule import Unit
-from cohortdb.figures.parts import Headline, Section, results_section
+from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.analysis import Page
 from cohortdb.fitting.keys import Key, Quantity, Source
 
@@ -23,22 +23,13 @@ class _Tumour:
     contour: str
 
 
-def headlines(sizes: "Sizes") -> Iterator[Headline]:
-    """Give the numbers that open the chapter."""
-    diameter = keys.diameter(sizes.source)
-    wanted = [("Diameter shape k", diameter, "k"), ("Diameter scale λ", diameter, "lambda")]
-    if sizes.source is Source.REGISTRY:
-        wanted.append(("Mean diameter", diameter, "mean"))
-        wanted.append(("Mean volume", keys.derived_volume(sizes.source), "mean"))
-    else:
-        wanted.append(("Exponent m", keys.volume_law(sizes.source), "m"))
-        if diameter not in sizes.run.fitted:
-            wanted.append(("Volume shape k_V", keys.volume(sizes.source), "k"))
-        wanted.append(("Volume scale λ_V", keys.volume(sizes.source), "lambda"))
-    for label, key, parameter in wanted:
-        estimate = sizes.run.get(key, parameter)
-        if estimate:
-            yield Headline(label, estimate, sizes.run.fitted[key].units.get(parameter, ""))
+def of_own_sizes(sizes: "Sizes") -> list[Section]:
+    """Give the section with the members' own sizes."""
+    return results_section(
+        "The members' sizes",
+        "These need no fitted distribution. Brackets hold 95% intervals, which are left out where they would not hold.",
+        tables=[own_sizes.table(own_sizes.summaries(sizes))],
+    )
 
 
 def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
@@ -57,7 +48,7 @@ def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
     )
     yield from results_section(
         "Volumes",
-        "Derived from the Weibull law of the diameters and the exponent m. The paper's values leave out the scatter.",
+        "The paper's way: from the Weibull law of the diameters and its exponent m. Its own values have no scatter.",
         tables=[tables.weibull(run, Quantity.VOLUME), tables.other_volume_models(run)],
         notes=doubts,
     )
@@ -71,7 +62,8 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         return
     yield from results_section(
         "From diameter to volume",
-        "The exponent m is 3 if tumours keep their shape as they grow, and lower if large ones are more elongated.",
+        "With a free prefactor, m is the slope: 3 if tumours keep their shape as they grow, and lower if large ones "
+        "are more elongated. The paper fixes the prefactor, so its m also takes up how far they are from spheres.",
         figures=[
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, sizes.source),
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),

@@ -20,6 +20,7 @@ _COMPARISON_LABELS = {
     Comparison.REFERENCE_VOLUME: "Our volume against the planning system's",
 }
 _SMALLEST_P_SHOWN = 0.001
+_PAPERS_COVERAGE = "the intervals of the paper's own fits cover about 85%, not 95%"
 
 
 def weibull(run: Run, quantity: Quantity) -> Table:
@@ -45,7 +46,7 @@ def weibull(run: Run, quantity: Quantity) -> Table:
         "mean": f"Mean ({unit})",
         "median": f"Median ({unit})",
     }
-    return _by_source(run, f"Weibull law of {quantity}s", headings, fits)
+    return _by_source(run, f"Weibull law of {quantity}s ({_PAPERS_COVERAGE})", headings, fits)
 
 
 def models(run: Run, quantity: Quantity) -> Table:
@@ -70,7 +71,7 @@ def volume_law(run: Run) -> Table:
     log_space = keys.volume_law(_ANY_SOURCE)
     linear = log_space.replace(method=Method.LINEAR)
     fits = {
-        "Log space": log_space,
+        "Log space, κ = 1 as in the paper": log_space,
         "Log space, free prefactor": log_space.replace(variant=Variant.FREE_PREFACTOR),
         "Log space, in-plane diameter": log_space.replace(variant=Variant.IN_PLANE),
         "Linear (paper)": linear,

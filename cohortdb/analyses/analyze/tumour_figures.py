@@ -29,17 +29,17 @@ _LAW_LINES = {Method.LOG: styles.Line("Log fit", styles.INK), Method.LINEAR: sty
 class _Points:
     """The tumours that have a value in both of two columns."""
 
-    def __init__(self, rows: "pd.DataFrame", x_column: str, y_column: str) -> None:
+    def __init__(self, cohort: Cohort, rows: "pd.DataFrame", x_column: str, y_column: str) -> None:
         known = rows.dropna(subset=[x_column, y_column])
         self.x: Floats = known[x_column].to_numpy(float)
         self.y: Floats = known[y_column].to_numpy(float)
-        self.pseudonyms: list[str] = known["pseudonym"].tolist()
+        self.labels: list[str] = cohort.labels.loc[known.index].tolist()
 
 
 def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Figure | None:
     """Draw the volume, or the product of the minor axes, against the largest diameter."""
-    points = _Points(sizes.cohort.members, *COLUMNS[source])
-    if not points.pseudonyms:
+    points = _Points(sizes.cohort, sizes.cohort.members, *COLUMNS[source])
+    if not points.labels:
         return None
     is_minor_axes = quantity is Quantity.MINOR_AXES
 
@@ -51,7 +51,7 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
     diameters_cm = points.x / MM_PER_CM
     values = y_values(diameters_cm, points.y)
     ends_cm = np.array([diameters_cm.min(), diameters_cm.max()])
-    data = [plots.points(diameters_cm, values, points.pseudonyms, source, keys.plural_of(source).capitalize())]
+    data = [plots.points(diameters_cm, values, points.labels, source, keys.plural_of(source).capitalize())]
     captions = []
     for method, line in _LAW_LINES.items():
         m = sizes.run.get(Key(quantity, source, POWER_LAW, method), "m")
@@ -81,8 +81,8 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     else:
         columns = [COLUMNS[source].diameter_mm for source in TUMOUR_SOURCES]
         unit_divisor = MM_PER_CM
-    members = _Points(cohort.members, *columns)
-    left_out = _Points(cohort.candidates.drop(cohort.members.index), *columns)
+    members = _Points(cohort, cohort.members, *columns)
+    left_out = _Points(cohort, cohort.candidates.drop(cohort.members.index), *columns)
     values = np.concatenate([members.x, members.y, left_out.x, left_out.y]) / unit_divisor
     if not len(values):
         return None
@@ -92,10 +92,10 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     if is_volume:
         data += _mismatch_guides(cohort, ends)
     for label, points in (("Members", members), ("Left out", left_out)):
-        if points.pseudonyms:
+        if points.labels:
             x = points.x / unit_divisor
             y = points.y / unit_divisor
-            data.append(plots.points(x, y, points.pseudonyms, Source.ELLIPSOID, label, hollow=points is left_out))
+            data.append(plots.points(x, y, points.labels, Source.ELLIPSOID, label, hollow=points is left_out))
 
     unit = SIZE_UNITS[quantity]
     axis = plots.log_axis(values)
@@ -123,10 +123,10 @@ def reference_figure(sizes: "Sizes") -> Figure | None:
     agreement = sizes.details.agreement.get(Comparison.REFERENCE_VOLUME)
     if not agreement:
         return None
-    points = _Points(sizes.cohort.members, "reference_volume_cm3", "contour_volume_cm3")
+    points = _Points(sizes.cohort, sizes.cohort.members, "reference_volume_cm3", "contour_volume_cm3")
     differences_percent = 100 * (points.y / points.x - 1)
     ends = [points.x.min() / _MARGIN, points.x.max() * _MARGIN]
-    members = plots.points(points.x, differences_percent, points.pseudonyms, Source.CONTOUR, "Members")
+    members = plots.points(points.x, differences_percent, points.labels, Source.CONTOUR, "Members")
     return Figure(
         name=f"{sizes.cohort.name}/reference",
         title="Agreement with the planning system",

@@ -27,6 +27,7 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
     """The growth model fitted to one cohort."""
 
     kind = "growth"
+    version = "2"
     options_model = GrowthOptions
     details_model = GrowthDetails
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from cohortdb import stats
+from cohortdb.analyses.analyze.details import Loan
 from cohortdb.fitting.keys import POWER_LAW, Key, Method, Quantity, Source
 
 EXACT = Key(Quantity.GROWTH, Source.REGISTRY, POWER_LAW)
@@ -51,3 +52,5 @@ class GrowthDetails(BaseModel, frozen=True):
     sensitivity: dict[WhatIf, str]
     """The label of each changed assumption, such as "c halved"."""
     by_age: list[AgeGroup]
+    loan: Loan | None = None
+    """How the cohort compares with that of --m-from. The intervals then hold the error of m."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cohortdb.analyses.analyze import lending
 from cohortdb.analyses.growth.details import EXACT, SIMULATED, WhatIf
 from cohortdb.stats import LARGEST_CM
 from cohortdb.stats.estimate import significant
@@ -33,11 +34,15 @@ def cautions(growth: "Growth") -> Iterator[str]:
     run = growth.run
     rates = [run.value(EXACT.replace(variant=variant), "r") for variant in _WITH_SAME_UNIT]
     known_rates = [rate for rate in rates if rate]
+    loan = growth.details.loan
+    if loan:
+        yield from lending.cautions(loan)
     if known_rates:
+        allowance = "allows only for the fitted error of m" if loan else "does not allow for that"
         yield (
             "r is a parameter of this model, not a measured growth rate: other plausible values of m and c move it "
             f"from {significant(min(known_rates), 2)} to {significant(max(known_rates), 2)}, "
-            "and its interval does not allow for that."
+            f"and its interval {allowance}."
         )
     deviance = run.value(EXACT, "deviance") or 0
     degrees_of_freedom = run.value(EXACT, "degrees_of_freedom") or 1
@@ -60,11 +65,12 @@ def cautions(growth: "Growth") -> Iterator[str]:
 def method(growth: "Growth") -> str:
     """Describe the model and the two fits, for the methods paragraph."""
     model = growth.details.model
+    error = ", and its error is in the intervals" if growth.details.loan else ""
     return (
-        f"For {growth.cohort.name}, tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
+        f"For {growth.cohort.title}, tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
         f"{model.v0_cm3:g} cm³, arose by the incidence model of Shuryak et al. (b = {model.incidence.b:g} per year, "
         f"c = {model.incidence.c:g} per year², lag {model.lag_y:g} years) and were found at age {model.age_y:g} with "
-        f"probability 1 − exp(−V/V_C); m was {model.m:.3g}. r and V_C were fitted to diameters up to "
+        f"probability 1 − exp(−V/V_C); m was {model.m:.3g}{error}. r and V_C were fitted to diameters up to "
         f"{LARGEST_CM:g} cm by the likelihood of the model's exact form, and by a simulation of "
         f"{growth.options.tumours:,} tumours."
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from cohortdb import stats
 from cohortdb.analyses.analyze.details import Diameter
 from cohortdb.analyses.analyze.keys import Curve
+from cohortdb.analyses.analyze.lending import checked_loan
 from cohortdb.analyses.analyze.options import volume_laws
 from cohortdb.analyses.analyze.shared_fits import weibull_of
 from cohortdb.analyses.growth import details
@@ -43,9 +44,11 @@ def fit_growth(request: Request[GrowthOptions], recorder: Recorder) -> GrowthDet
     cohort = request.cohort
     options = request.options
     law = volume_laws(request).get(Diameter.LARGEST)
+    loan = checked_loan(request)
     model = growth_model(cohort, options, law)
     check_enough(cohort.n_members)
-    fitter = _Fitter(recorder, cohort.diameters(), cohort.without_size_limits().diameters(), options)
+    m_error = float(np.sqrt(law.covariance[0, 0])) if law else 0.0
+    fitter = _Fitter(recorder, cohort.diameters(), cohort.without_size_limits().diameters(), options, m_error)
     exact = fitter.fit_both_ways(model, variant=None)
 
     sigma_m = options.sigma_m
@@ -66,6 +69,7 @@ def fit_growth(request: Request[GrowthOptions], recorder: Recorder) -> GrowthDet
         sigma_m=sigma_m,
         sensitivity={variant: alternative.label for variant, alternative in alternatives.items()},
         by_age=by_age,
+        loan=loan,
     )
 
 
@@ -78,11 +82,13 @@ class _Fitter:
     untruncated: stats.Sample
     """The diameters without the cohort's size limits."""
     options: GrowthOptions
+    m_error: float
+    """The standard error of a fitted m, or 0."""
 
     def fit_both_ways(self, model: GrowthModel, variant: str | None) -> stats.GrowthFit:
         """Fit by likelihood and by simulation, and give the likelihood fit."""
         exact = stats.fit_growth(model, self.sample, uncut=self.untruncated)
-        self._record(EXACT.replace(variant=variant), model, exact)
+        self._record(EXACT.replace(variant=variant), model, self._with_error_of_m(model, exact))
         with self.recorder.attempt(SIMULATED.replace(variant=variant)) as key:
             simulated = stats.fit_growth_by_simulation(
                 model, self.sample, exact.point, uncut=self.untruncated, n=self.options.tumours, seed=self.options.seed
@@ -124,6 +130,15 @@ class _Fitter:
             plot.add_curve(stats.Weibull.name, fits[key].law)
             self.recorder.add_plot(key, plot)
 
+    def _with_error_of_m(self, model: GrowthModel, fit: stats.GrowthFit) -> stats.GrowthFit:
+        """Widen the intervals by how far r and V_C move when m moves by one standard error."""
+        if not self.m_error:
+            return fit
+        step = self.m_error if model.m < np.mean(stats.M_RANGE) else -self.m_error  # stays within the range
+        moved = stats.fit_growth(replace(model, m=model.m + step), self.sample, uncut=self.untruncated)
+        r_shift, v_c_shift = np.log(moved.point) - np.log(fit.point)
+        return replace(fit, r=_widened(fit.r, r_shift), v_c=_widened(fit.v_c, v_c_shift))
+
     def _record(self, key: Key, model: GrowthModel, fit: stats.GrowthFit) -> None:
         estimates = {
             "r": fit.r,
@@ -133,6 +148,13 @@ class _Fitter:
             "degrees_of_freedom": Estimate(fit.degrees_of_freedom),
         }
         self.recorder.add(key, estimates, fit.n, units={"r": _unit_of_r(model), "v_c": "cm³", "latency": "years"})
+
+
+def _widened(estimate: Estimate, log_error: float) -> Estimate:
+    """Add an independent error to that of an estimate's logarithm."""
+    if estimate.value is None or estimate.std_error is None:
+        return estimate
+    return Estimate.from_log(np.log(estimate.value), float(np.hypot(estimate.std_error / estimate.value, log_error)))
 
 
 def _sigma_m_of(law: stats.VolumeLaw | None) -> float | None:

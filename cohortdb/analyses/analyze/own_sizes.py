@@ -1,0 +1,216 @@
+"""The headline: the members' own median, quartiles and mean, which need no fitted distribution."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cohortdb import stats
+from cohortdb.analyses.analyze import keys, lending
+from cohortdb.analyses.analyze.details import Law
+from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.rule import Unit
+from cohortdb.cohorts.samples import MM_PER_CM
+from cohortdb.display import Table
+from cohortdb.figures.parts import Headline
+from cohortdb.fitting.analysis import Caution, Request
+from cohortdb.fitting.keys import SIZE_UNITS, Key, Method, Quantity, Source, source_of
+from cohortdb.fitting.recorder import Fitted, Recorder
+from cohortdb.stats import Estimate
+from cohortdb.stats.estimate import significant
+
+if TYPE_CHECKING:
+    from cohortdb.analyses.analyze import Sizes
+
+PARAMETERS = {"median": "Median", "q1": "Q1", "q3": "Q3", "mean": "Mean", "geometric_mean": "Geometric mean"}
+UNKNOWN_SHARE = "unknown_share"
+
+_NOUNS_OF_SUMS: dict[str, str] = {Quantity.DIAMETER: "sum of diameters", Quantity.VOLUME: "total volume"}
+_LEAST_SHARE_SHOWN = 0.01
+
+
+def record(recorder: Recorder, request: Request[Any], law: Law | None) -> None:
+    """Record the members' diameters and volumes, and the volumes that a law gives them."""
+    cohort = request.cohort
+    if not cohort.n_members:
+        return
+    source = source_of(cohort)
+    n_with_unknown = int(request.table.rows["n_cases"].sum())
+
+    def add(key: Key, estimates: dict[str, Estimate], n: int) -> None:
+        recorder.add(key, estimates, n, units=dict.fromkeys(PARAMETERS, SIZE_UNITS[key.quantity]))
+
+    for quantity, sample, patients in _samples(cohort):
+        unknown = {UNKNOWN_SHARE: Estimate(1 - sample.n / n_with_unknown)}
+        add(keys.observed(quantity, source), stats.observed(sample, patients) | unknown, sample.n)
+    volumes = lending.derived_volumes(cohort, law.volume_law) if law else None
+    if volumes:
+        n = recorder.fitted[keys.observed(Quantity.DIAMETER, source)].n
+        add(keys.members_volumes(source), volumes.estimates(), n)
+
+
+def _samples(cohort: Cohort) -> Iterator[tuple[Quantity, stats.Sample, Any]]:
+    """Give each size that some member has, with the members' patients."""
+    if source_of(cohort) is Source.REGISTRY:
+        yield Quantity.DIAMETER, cohort.diameters(), None
+        return
+    sizes = {
+        Quantity.DIAMETER: cohort.members["max_diameter_mm"].dropna() / MM_PER_CM,
+        Quantity.VOLUME: cohort.members["volume_cm3"].dropna(),
+    }
+    for quantity, known in sizes.items():
+        if not known.empty:
+            patients = cohort.members.loc[known.index, "pseudonym"].to_numpy()
+            yield quantity, stats.Sample.exact(known.to_numpy(float)), patients
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The headline of one size, as it is shown."""
+
+    cohort: Cohort
+    key: Key
+    fit: Fitted
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether these are volumes that follow from the diameters."""
+        return self.key.method == Method.DERIVED
+
+    @property
+    def noun(self) -> str:
+        """The size's name, such as "diameter"."""
+        if self.is_derived:
+            return "derived volume"
+        if self.cohort.unit is Unit.TOTAL:
+            return _NOUNS_OF_SUMS[self.key.quantity]
+        return self.key.quantity
+
+    @property
+    def unit(self) -> str:
+        """cm or cm³."""
+        return SIZE_UNITS[self.key.quantity]
+
+    @property
+    def quartiles_text(self) -> str:
+        """The quartiles without their intervals, such as "1.78 to 3.95"."""
+        quartiles = [self.fit.estimates[name] for name in ("q1", "q3")]
+        texts = [str(quartile) if quartile.value is None else significant(quartile.value, 3) for quartile in quartiles]
+        return " to ".join(texts)
+
+    @property
+    def unknown_text(self) -> str:
+        """The share of those who would be members but lack this size, such as "12%". Empty for derived volumes."""
+        unknown = self.fit.estimates.get(UNKNOWN_SHARE)
+        if unknown is None or unknown.value is None:
+            return ""
+        return share_text(self.cohort, unknown.value, self.fit.n / (1 - unknown.value))
+
+    def sentence(self) -> str:
+        """Quote the median, the quartiles and the mean."""
+        median = self.fit.estimates["median"]
+        mean = self.fit.estimates["mean"]
+        unit = self.unit
+        return f"The median {self.noun} is {median} {unit}, quartiles {self.quartiles_text}, mean {mean} {unit}."
+
+
+def share_text(cohort: Cohort, share: float, n: float) -> str:
+    """Write a share of n tumours. For a registry it is first rounded to five cases, so that no small count follows."""
+    step = cohort.kind.smallest_count_shown
+    if share == 0:
+        return "none"
+    if step > 1:
+        if round(share * n) < step:
+            return f"fewer than {step} cases"
+        if round((1 - share) * n) < step:
+            return "nearly all"
+        share = step * round(share * n / step) / n
+    if share < _LEAST_SHARE_SHOWN:
+        return f"under {_LEAST_SHARE_SHOWN:.0%}"
+    return f"{share:.0%}"
+
+
+def summaries(sizes: "Sizes", *, even_of_few: bool = False) -> list[Summary]:
+    """List the headline of each size. That of a registry's few cases would tell their own sizes, so it is left out."""
+    if sizes.cohort.n_members < sizes.cohort.kind.smallest_count_shown and not even_of_few:
+        return []
+    wanted = [keys.observed(Quantity.DIAMETER, sizes.source), keys.observed(Quantity.VOLUME, sizes.source)]
+    wanted.append(keys.members_volumes(sizes.source))
+    return [Summary(sizes.cohort, key, sizes.run.fitted[key]) for key in wanted if key in sizes.run.fitted]
+
+
+def findings(sizes: "Sizes") -> Iterator[str]:
+    """Quote the headline, with the share of unknown sizes and the law that any derived volumes rest on."""
+    shown = summaries(sizes)
+    observed = [summary for summary in shown if not summary.is_derived]
+    yield from (summary.sentence() for summary in observed)
+    shares = {summary.noun: summary.unknown_text for summary in observed}
+    if set(shares.values()) == {"none"}:
+        yield "The data hold nobody whose size is unknown."
+    elif len(set(shares.values())) == 1:
+        yield f"The size is unknown for {observed[0].unknown_text}, who are not in these figures."
+    elif shares:
+        parts = [f"the {noun} for {share}" for noun, share in shares.items()]
+        yield f"Unknown, and so not in these figures: {', and '.join(parts)}."
+    for summary in shown:
+        if summary.is_derived:
+            yield summary.sentence()
+            yield _law_sentence(sizes)
+
+
+def _law_sentence(sizes: "Sizes") -> str:
+    law = sizes.details.members_law
+    loan = sizes.details.loan
+    assert law
+    if loan is None:
+        return f"These volumes are (π/6) d^m, with the given m = {law.m:.3g}."
+    n = sizes.run.fitted[keys.members_volumes(sizes.source)].n
+    return (
+        f"These volumes follow the law of cohort {sizes.options.m_from} (slope {law.m:.2f}, κ = {law.kappa:.2f}, "
+        f"scatter σ = {law.sigma:.2f}). Its diameters span {loan.range_text}, and "
+        f"{share_text(sizes.cohort, loan.share_outside, n)} of these lie outside."
+    )
+
+
+def cautions(sizes: "Sizes") -> Iterator[Caution]:
+    """Say what the headline's intervals do not show."""
+    shown = summaries(sizes)
+    if any(summary.fit.estimates["mean"].value is None for summary in shown):
+        yield Caution(
+            'Some sizes are known only as "at least", so a mean has only a lower bound. '
+            "Any fit is extrapolated above that size."
+        )
+    if not any(summary.is_derived for summary in shown):
+        return
+    loan = sizes.details.loan
+    if loan is None:
+        yield Caution(
+            "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
+            "--m-from carries both."
+        )
+        return
+    yield from map(Caution, lending.cautions(loan))
+    if loan.is_from_outlines and sizes.source in (Source.REGISTRY, Source.TABLE):
+        yield Caution(
+            "Recorded sizes are not measured as outlines are. In 40 kidney tumours, volumes derived in this way "
+            "were a fifth too low, which no interval shows."
+        )
+
+
+def headlines(sizes: "Sizes") -> Iterator[Headline]:
+    """Give the median and the mean of the diameter, and of the measured or else the derived volume."""
+    for summary in summaries(sizes)[:2]:
+        estimates = summary.fit.estimates
+        unknown = f"Unknown: {summary.unknown_text}" if summary.unknown_text else ""
+        quartiles = f"Quartiles: {summary.quartiles_text}"
+        yield Headline(f"Median {summary.noun}", estimates["median"], summary.unit, quartiles)
+        yield Headline(f"Mean {summary.noun}", estimates["mean"], summary.unit, unknown)
+
+
+def table(shown: list[Summary]) -> Table:
+    """Tabulate the headline with every interval, a column for each size."""
+    rows: list[list[object]] = []
+    for name, label in PARAMETERS.items():
+        rows.append([label, *(summary.fit.estimates.get(name) for summary in shown)])
+    rows.append(["Unknown", *(summary.unknown_text for summary in shown)])
+    headings = [f"{summary.noun.capitalize()} ({summary.unit})" for summary in shown]
+    return Table(["", *headings], rows if shown else [], "The members' own sizes")
