@@ -1,6 +1,6 @@
 """How often the 95% intervals of the members' own sizes hold the truth.
 
-python -m benchmarks.headline_coverage [REPLICATES]
+python -m benchmarks.headline_coverage [REPLICATES [N]...]
 
 Real tables are resampled too, if COHORTDB_TEST_DATA names the folder of real files.
 """
@@ -17,7 +17,7 @@ import pandas as pd
 from cohortdb import stats
 from cohortdb.display import Table
 
-COHORT_SIZES = (30, 200, 1000, 16_000)
+COHORT_SIZES = (30, 200, 16_000)
 DEFAULT_REPLICATES = 1000
 RARELY_GIVEN = 0.05  # an interval that fewer cohorts than this get is shown as withheld
 
@@ -94,8 +94,9 @@ def exact(n, random, lesions_per_patient=1):
 
 
 def at_ranks(sizes, shares):
-    """Interpolate between sorted sizes, so that a resample has no ties, as measured sizes have none."""
-    return np.quantile(sizes, shares)
+    """Interpolate between the sorted different sizes, so that a resample has no ties, as measured sizes have none."""
+    different = np.unique(sizes)
+    return np.interp(shares, np.linspace(0, 1, len(different)), different)
 
 
 def resampled_tumours(sizes, n, random):
@@ -142,13 +143,13 @@ def coverage(simulation, truth, n, replicates):
     return {name: 100 * np.mean(held) for name, held in outcomes.items() if len(held) > RARELY_GIVEN * replicates}
 
 
-def main(replicates):
+def main(replicates=DEFAULT_REPLICATES, *cohort_sizes):
     """Print the table of coverage."""
     names = ["mean", "geometric_mean", "q1", "median", "q3"]
     names += [*(f"V {name}" for name in names), "TCP"]
     rows = []
     for label, simulation, truth in designs():
-        for n in COHORT_SIZES:
+        for n in cohort_sizes or COHORT_SIZES:
             percentages = coverage(simulation, truth, n, replicates)
             rows.append([label, n, *(f"{percentages[name]:.1f}" if name in percentages else "-" for name in names)])
     title = f"Coverage in % of {replicates} replicates, of diameters and of volumes (V). A dash means withheld."
@@ -156,4 +157,4 @@ def main(replicates):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else DEFAULT_REPLICATES)
+    main(*map(int, sys.argv[1:]))

@@ -16,12 +16,11 @@ from cohortdb.stats.distributions import Distribution
 from cohortdb.stats.estimate import Z_95, Estimate
 from cohortdb.stats.model_free import HEAP_STEP_CM, ExactSizes, ModelFree
 from cohortdb.stats.sample import Sample, check_sample
-from cohortdb.stats.summary import LARGEST_BIAS, QUARTILES, is_blurred
+from cohortdb.stats.summary import FEWEST_FOR_SKEWED_MEAN, LARGEST_BIAS, QUARTILES, is_blurred
 from cohortdb.stats.volume import SPHERE, VolumeLaw, check_volume_law
 
-FEWEST_FOR_MEAN_VOLUME = 600
-FEWEST_FOR_INTERVALS = 30
-"""With fewer patients than these, the intervals would cover less than 92%."""
+FEWEST_FOR_INTERVALS = 100
+"""With fewer patients than this, the intervals would cover less than 92%."""
 
 _FEWEST_EACH_WAY = 5  # an interval for a share takes this many patients' worth both within it and beyond it
 _NO_SCATTER = 0.03  # σ/m, the scatter in units of ln d, below which there is as good as none
@@ -106,7 +105,7 @@ class ModelFreeVolumes(Distribution):
         if self.diameters.is_open.any():
             return Estimate(None, ci_low=mean)
         log_error = self._std_error(mean_volumes) / mean
-        if self.diameters.n_patients < FEWEST_FOR_MEAN_VOLUME or self._is_blurred(log_error):
+        if self.diameters.n_patients < FEWEST_FOR_SKEWED_MEAN or self._is_blurred(log_error):
             return Estimate(mean)
         return _with_log_error(mean, log_error)
 

@@ -14,13 +14,15 @@ from cohortdb.stats.sample import Sample, check_sample
 
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 
-FEWEST_FOR_MEAN = 200
+FEWEST_FOR_MEAN = 80
+FEWEST_FOR_SKEWED_MEAN = 600
 """A mean of fewer sizes gets no interval. Too often, such a sample lacks the few large ones that set the mean."""
 
 LARGEST_BIAS = 0.4
 """In standard errors. A bias of this size leaves a coverage of 93%."""
 
 _TAIL = 0.025
+_SKEWED_LOG_SD = 0.9  # the logarithms of diameters spread less than this, and those of volumes more
 
 
 def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Estimate]:
@@ -59,9 +61,15 @@ def _of_exact(exact: ExactSizes) -> dict[str, Estimate]:
 
 def _mean(exact: ExactSizes) -> Estimate:
     mean = float(exact.sizes.mean())
-    if exact.n_patients < FEWEST_FOR_MEAN:
+    if not _has_enough_for_mean(exact):
         return Estimate(mean)
     return _skewed_mean(mean, exact.influences(exact.nodes), np.ones(exact.n_patients))
+
+
+def _has_enough_for_mean(sizes: ExactSizes | ModelFree) -> bool:
+    logs = np.log(sizes.nodes)
+    log_sd = np.sqrt(sizes.average((logs - sizes.average(logs)) ** 2))
+    return sizes.n_patients >= (FEWEST_FOR_SKEWED_MEAN if log_sd > _SKEWED_LOG_SD else FEWEST_FOR_MEAN)
 
 
 def _skewed_mean(mean: float, influences: Floats, count: Floats) -> Estimate:
@@ -101,8 +109,9 @@ def _quantile(exact: ExactSizes, share: float) -> Estimate:
         for chance in (1 - _TAIL, _TAIL)
     ]
     low, high = np.quantile(exact.sizes, positions, method="weibull")
-    if low == high:
-        return Estimate(value)  # rounded sizes, all in one heap
+    _, n_tied = np.unique(exact.sizes[(exact.sizes >= low) & (exact.sizes <= high)], return_counts=True)
+    if 2 * n_tied.max(initial=0) > n_tied.sum():
+        return Estimate(value)  # the sizes were rounded, and one heap sets the interval
     return Estimate(value, None, float(low), float(high))
 
 
@@ -130,7 +139,7 @@ def _binned_mean(diameters: ModelFree) -> Estimate:
     if diameters.is_open.any():
         return Estimate(None, ci_low=mean)
     log_error = float(diameters.std_error(diameters.nodes)) / mean
-    if diameters.sample.n < FEWEST_FOR_MEAN or is_blurred(diameters, log_error):
+    if not _has_enough_for_mean(diameters) or is_blurred(diameters, log_error):
         return Estimate(mean)
     return _skewed_mean(mean, diameters.influences(diameters.nodes), diameters.sample.count)
 

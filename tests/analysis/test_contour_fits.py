@@ -98,7 +98,7 @@ def test_too_few_or_all_alike_give_a_message_and_no_number(cli, db):
     db.define("same", dataset="same")
     assert "too few" in cli("analyze few").out
     assert "could not be fitted" in cli("analyze same").out
-    assert rows(db, "FROM fit_results WHERE cohort = 'few' OR method = 'likelihood'") == []
+    assert rows(db, "FROM fit_results WHERE cohort = 'few' AND model != 'empirical' OR method = 'likelihood'") == []
     assert cli("report few same").code == 0
 
 
@@ -108,7 +108,7 @@ def test_a_fit_is_stale_exactly_when_its_data_changed(db):
     db.analyze("all")
     borrowed = db.analyze("seer", m_from="all")
     sigma = db.analyze("all").estimate("volume_law", "sigma").value
-    mean = borrowed.estimate("volume", "mean").value
+    mean = borrowed.estimate("volume", "mean", model="weibull").value
     mean_without_scatter = borrowed.estimate("volume", "mean", variant="no_scatter").value
     assert mean / mean_without_scatter == pytest.approx(np.exp(sigma**2 / 2))
     db.ingest(write_set("several", "X", {"GTV 1": box(), "GTV 2": box(5)}), dataset="contours")

@@ -1,11 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
 
-from cohortdb import CohortDB, CohortDBError
+from cohortdb import CohortDB, CohortDBError, stats
 from tests.builders import column, write_cohort, write_text
 from tests.stats.test_growth import simulate
 
@@ -77,7 +78,7 @@ def test_a_given_m_turns_diameters_into_volumes(db):
     shape, scale = weibull(analysis)
     mean = np.pi / 6 * scale**2.2 * scipy.special.gamma(1 + 2.2 / shape)
     assert mean == pytest.approx(15.9766, rel=0.01)
-    assert analysis.estimate("volume", "mean").value == pytest.approx(mean)
+    assert analysis.estimate("volume", "mean", model="weibull").value == pytest.approx(mean)
     plug_in = analysis.estimate("volume", "mean", model="power_law", variant="plug_in")
     assert plug_in.value == pytest.approx(mean, rel=0.005)
     doses = {"n_fractions": [0, 30], "fraction_gy": 2, "alpha_per_gy": 0.25, "beta_per_gy2": 0.025}
@@ -137,7 +138,17 @@ def test_a_spread_of_zero_means_a_constant_m(by_age):
     by_age.ingest(write_cohort("export", 12), dataset="contours")
     by_age.define("contours", dataset="contours")
     by_age.define("seventy", dataset="default", cancer="nsclc", age=70)
-    assert "normal_m" not in by_age.growth("seventy", m_from="contours", sigma_m=0).fits.variant.tolist()
+    growth = by_age.growth("seventy", m_from="contours", sigma_m=0, extrapolate=True)
+    assert "normal_m" not in growth.fits.variant.tolist()
+
+    # The error of the lent m is added to that of r.
+    m = by_age.analyze("contours").estimate("volume_law", "m")
+    sample = growth.cohort.diameters()
+    model = growth.details.model
+    rates = [stats.fit_growth(replace(model, m=m.value + z * m.std_error), sample).r for z in (-1, 0, 1)]
+    from_m = np.log(rates[2].value / rates[0].value) / 2
+    expected = np.hypot(from_m, rates[1].std_error / rates[1].value)
+    assert growth.r.std_error / growth.r.value == pytest.approx(expected, rel=0.05)
 
 
 def test_growth_takes_its_age_from_the_cohort(by_age):

@@ -100,7 +100,7 @@ def starting_with(start, texts):
 
 def printed_weibull(text):
     """Read the shape k and the scale λ (cm) from what `analyze` prints."""
-    sentence = re.search(r"has shape k = ([\d.]+) \(.*?\) and scale λ = ([\d.]+)", text)
+    sentence = re.search(r"diameters: k = ([\d.]+) \(.*?\), λ = ([\d.]+)", text)
     return [float(number) for number in sentence.groups()]
 
 
@@ -119,6 +119,7 @@ def test_the_readmes_commands(cli, exports, lung_members):
     count, median_cm3 = starting_with("sql", printed).split()[-2:]
     assert int(count) == n_members
     assert float(median_cm3) == pytest.approx(lung_members.volume_cm3.median(), rel=1e-5)
+    assert f"The median volume is {float(median_cm3):#.4g}" in printed["analyze paper"]
     assert reported_members("paper.html") == [n_members]
 
 
@@ -293,7 +294,7 @@ def test_the_query_for_sizes_by_decade(answers, cases):
 
 
 def test_the_query_for_fits(answers, lung_members):
-    answer = starting_with("The headline", answers)
+    answer = starting_with("The Weibull fits", answers)
     of_lung = answer[(answer.cohort == "lung") & (answer.source == "contour")]
     values = of_lung.set_index("parameter").value
     assert values[["k", "lambda"]].tolist() == pytest.approx(weibull(lung_members.max_diameter_mm), rel=1e-3)
