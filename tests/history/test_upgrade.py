@@ -30,7 +30,10 @@ def assert_whole(db):
         for row in after:
             if row.get("dataset") == "edits" and "flags" in row:
                 row["flags"].remove("tied_revisions")  # version 0.1 settled these ties without a word
-        assert sorted(after, key=repr) == sorted(before, key=repr), view
+        expected = before
+        if view == "fit_results":  # the values stay, but the analyses have changed since
+            expected = [row | {"stale": True} for row in before]
+        assert sorted(after, key=repr) == sorted(expected, key=repr), view
 
 
 def test_every_value_is_as_it_was(db):
@@ -64,8 +67,15 @@ def test_its_frozen_fits_keep_their_m_and_its_rules_are_known_again(db):
     db.define("lung", dataset="lung", single_gtv=True, years="2019+", where=where, **limits)
     assert "Rule" not in repr(db.diff("lung", "v1"))
     db.define("lung", dataset="lung", where="patient_id > 'PAT-004'")
-    assert "nsclc@v1" not in db.status().stale_cohorts
     assert db.sql("SELECT * EXCLUDE (stale) FROM fit_results WHERE cohort = 'nsclc@v1'").equals(before)
+
+    # Today's analysis still takes m from the tumours as they were frozen: k_V is k / m.
+    def m_of(fits):
+        shapes = fits.query("model == 'weibull' and parameter == 'k' and variant.isna()").set_index("method").value
+        return shapes["likelihood"] / shapes["derived"]
+
+    assert m_of(db.analyze("nsclc@v1", m_from="lung", extrapolate=True).fits) == pytest.approx(m_of(before))
+    assert "nsclc@v1" not in db.status().stale_cohorts
 
 
 def test_its_imports_can_be_undone_and_its_tables_corrected(db):

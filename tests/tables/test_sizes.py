@@ -164,7 +164,7 @@ def test_one_size_is_enough(db, quantity, size, limit):
     assert n_fitted(db) == {quantity: len(admitted)}
     assert {failure.key.quantity for failure in sizes.run.failures} <= {quantity}
     assert " nan " not in str(sizes)
-    assert "Weibull fit of the" in report_text(db, "all")
+    assert f"Weibull law of {quantity}s: k" in report_text(db, "all")
 
 
 def test_a_correction_replaces_reopens_and_can_be_undone(db):
