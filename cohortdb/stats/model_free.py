@@ -1,5 +1,6 @@
 """The distribution of the members' sizes that assumes no family: masses in cells, or the exact sizes themselves."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cohortdb.errors import BadValueError
-from cohortdb.stats.arrays import Floats
+from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.clusters import Clusters
 from cohortdb.stats.estimate import Z_95
 from cohortdb.stats.sample import Sample, check_sample
@@ -84,6 +85,10 @@ class ModelFree:
     def nodes(self) -> Floats:
         """Some sizes within each cell, of shape (cells, 8). `cell_means` averages a function's values at them."""
         return np.asarray(self.low[:, None] + (self.high - self.low)[:, None] * (_NODES + 1) / 2)
+
+    def least_average(self, rising: Callable[[Floats], Real]) -> float:
+        """Give the least that the average of a rising function can be: with every size at its row's lower edge."""
+        return self.sample.mean(np.asarray(rising(self.sample.low)))
 
     def cell_means(self, at_nodes: Floats) -> Floats:
         """Average a function over each cell, given its values at `nodes`."""

@@ -101,9 +101,10 @@ class ModelFreeVolumes(Distribution):
         def mean_volumes(law: VolumeLaw) -> Floats:
             return np.asarray(law.volume_cm3(self.diameters.nodes) * np.exp(law.sigma**2 / 2))
 
+        if isinstance(self.diameters, ModelFree) and self.diameters.is_open.any():
+            least_cm3 = self.diameters.least_average(self.law.volume_cm3) * np.exp(self.law.sigma**2 / 2)
+            return Estimate(None, ci_low=float(least_cm3))
         mean = float(self.diameters.average(mean_volumes(self.law)))
-        if self.diameters.is_open.any():
-            return Estimate(None, ci_low=mean)
         log_error = self._std_error(mean_volumes) / mean
         if self.diameters.n_patients < FEWEST_FOR_SKEWED_MEAN or self._is_blurred(log_error):
             return Estimate(mean)

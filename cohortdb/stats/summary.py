@@ -135,9 +135,9 @@ def _of_bins(diameters: ModelFree) -> dict[str, Estimate]:
 
 
 def _binned_mean(diameters: ModelFree) -> Estimate:
-    mean = float(diameters.average(diameters.nodes))
     if diameters.is_open.any():
-        return Estimate(None, ci_low=mean)
+        return Estimate(None, ci_low=diameters.least_average(np.asarray))
+    mean = float(diameters.average(diameters.nodes))
     log_error = float(diameters.std_error(diameters.nodes)) / mean
     if not _has_enough_for_mean(diameters) or is_blurred(diameters, log_error):
         return Estimate(mean)
@@ -145,11 +145,11 @@ def _binned_mean(diameters: ModelFree) -> Estimate:
 
 
 def _binned_geometric_mean(diameters: ModelFree) -> Estimate:
-    with np.errstate(divide="ignore"):  # an open top may start at zero
-        logs = np.log(diameters.nodes)
-    log_mean = float(diameters.average(logs))
     if diameters.is_open.any():
-        return Estimate(None, ci_low=float(np.exp(log_mean)))
+        with np.errstate(divide="ignore"):  # a bin may start at zero, and then there is no bound
+            return Estimate(None, ci_low=float(np.exp(diameters.least_average(np.log))) or None)
+    logs = np.log(diameters.nodes)
+    log_mean = float(diameters.average(logs))
     log_error = float(diameters.std_error(logs))
     # Rounding to a heap leaves a mean as it is, but it lowers a mean of logarithms.
     if diameters.sample.n < FEWEST_PATIENTS or is_blurred(diameters, log_error, least_width_cm=HEAP_STEP_CM):

@@ -71,7 +71,7 @@ def test_its_frozen_fits_keep_their_m_and_its_rules_are_known_again(db):
 
     # Today's analysis still takes m from the tumours as they were frozen: k_V is k / m.
     def m_of(fits):
-        shapes = fits.query("model == 'weibull' and parameter == 'k' and variant.isna()").set_index("method").value
+        shapes = fits.query("source == 'registry' and parameter == 'k' and variant.isna()").set_index("method").value
         return shapes["likelihood"] / shapes["derived"]
 
     assert m_of(db.analyze("nsclc@v1", m_from="lung", extrapolate=True).fits) == pytest.approx(m_of(before))

@@ -84,10 +84,10 @@ def test_an_open_top_gives_only_bounds():
     sample = stats.Sample.binned([0, 2], [2, np.inf], [500, 500])
     volumes = stats.ModelFreeVolumes.of(sample, stats.VolumeLaw(1, kappa=1 / stats.SPHERE))
     estimates = volumes.estimates()
-    assert numbers(estimates["mean"]) == [None, pytest.approx(1.5), None]
+    assert numbers(estimates["mean"]) == [None, pytest.approx(1), None]
     assert numbers(estimates["q3"]) == [None, pytest.approx(2), None]
     assert volumes.quantile([0.25, 0.75]) == pytest.approx([1, np.nan], nan_ok=True)
-    with pytest.raises(CohortDBError, match=r"over 1\.50 cm³"):
+    with pytest.raises(CohortDBError, match=r"over 1\.00 cm³"):
         volumes.mean()
     assert volumes.tcp_estimate(5).value == pytest.approx((1 - np.exp(-10)) / 20, abs=1e-4)
     control = volumes.tcp_estimate(0.5)

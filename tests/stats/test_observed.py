@@ -54,7 +54,7 @@ def test_an_open_top_gives_only_bounds():
     assert estimates["median"].value == pytest.approx(3.5)
     assert estimates["q3"] == stats.Estimate(None, ci_low=4)
     assert estimates["mean"].value is None
-    assert estimates["mean"].ci_low == pytest.approx(0.2 * 1 + 0.4 * 3 + 0.39 * 4 + 0.01 * 9.5)
+    assert estimates["mean"].ci_low == pytest.approx(0.4 * 2 + 0.39 * 4 + 0.01 * 9)
     assert stats.observed_cdf(sample, [1, 4, 5]) == pytest.approx([0.1, 0.6, np.nan], nan_ok=True)
 
 
