@@ -75,7 +75,10 @@ def test_its_frozen_fits_keep_their_m_and_its_rules_are_known_again(db):
         return shapes["likelihood"] / shapes["derived"]
 
     assert m_of(db.analyze("nsclc@v1", m_from="lung", extrapolate=True).fits) == pytest.approx(m_of(before))
-    assert "nsclc@v1" not in db.status().stale_cohorts
+    db.define("lung", dataset="lung")
+    assert column(db, "SELECT DISTINCT stale FROM fit_results WHERE cohort = 'nsclc@v1' AND model = 'empirical'") == [
+        False
+    ]
 
 
 def test_its_imports_can_be_undone_and_its_tables_corrected(db):

@@ -79,6 +79,24 @@ def test_a_free_prefactor_predicts_small_tumours_better_but_does_not_extrapolate
     assert stats.ModelFreeVolumes.measured(volumes_cm3[is_small]).mean() == pytest.approx(6.883, rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("diameter", "expected_law", "ratios"),
+    [
+        ("max_diameter_mm", [2.756, 0.715, 0.252], [0.60, 0.54]),
+        ("max_in_plane_diameter_mm", [2.801, 0.899, 0.242], [0.80, 0.75]),
+    ],
+)
+def test_the_in_plane_law_suits_recorded_kidney_sizes_better(real_data, diameter, expected_law, ratios):
+    folder = real_data / "masks/kits19"
+    tumours = pd.read_csv(folder / "largest_tumour.csv").merge(pd.read_csv(folder / "clinical.csv"))
+    law = stats.fit_volume_law(tumours[diameter] / 10, tumours.volume_cm3, free_prefactor=True)
+    assert [law.m, law.kappa, law.sigma] == pytest.approx(expected_law, abs=1e-3)
+    recorded = stats.Sample.exact(tumours.radiographic_size)
+    typical = np.exp(np.mean(np.log(law.volume_cm3(recorded.low) / tumours.volume_cm3)))
+    mean = stats.ModelFreeVolumes.of(recorded, law).mean() / tumours.volume_cm3.mean()
+    assert [typical, mean] == pytest.approx(ratios, abs=0.006)
+
+
 def test_an_open_top_gives_only_bounds():
     # With V = d, the closed half is uniform from 0 to 2.
     sample = stats.Sample.binned([0, 2], [2, np.inf], [500, 500])
