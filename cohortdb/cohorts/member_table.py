@@ -76,8 +76,9 @@ class _Query:
             WHERE {selection.passes()} OR {selection.lacks_only_a_size} GROUP BY ALL
         """
         # Any new export gives a lesion a new lesion_id, which changes no result.
-        hashed = "row(*COLUMNS(lambda name: name <> 'lesion_id'))::VARCHAR"
-        self.sql = f"SELECT *, md5_number_lower({hashed}) AS row_hash FROM ({rows})"
+        # Another release of DuckDB may hash in another way. The run is then only repeated.
+        row_hash = "hash(hash(*COLUMNS(lambda name: name <> 'lesion_id')))"
+        self.sql = f"SELECT *, {row_hash} AS row_hash FROM ({rows})"
 
 
 def _own_name(name: str, known: Sequence[str]) -> str:

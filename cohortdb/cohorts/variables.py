@@ -32,7 +32,7 @@ class Variable:
     def of(cls, name: str, column: "pd.Series") -> Self:
         """Read a column. Dates become years with a fraction, and true and false become text."""
         if pd.api.types.is_datetime64_any_dtype(column):
-            years = column.dt.year + (column.dt.dayofyear - 1) / (365 + column.dt.is_leap_year)
+            years = column.dt.year + (column.dt.day_of_year - 1) / (365 + column.dt.is_leap_year)
             return cls(name, years.astype(float), is_number=True)
         if pd.api.types.is_bool_dtype(column):
             return cls(name, column.map({False: "false", True: "true"}).astype(object), is_number=False)

@@ -202,6 +202,18 @@ def test_the_commands_on_lesions(cli, db, demo):
     assert reported_members("metastases.html") == [n_lesions]
 
 
+def test_the_commands_on_analyses(cli, db, demo, lung_members):
+    shutil.copy(demo / "cohort.duckdb", db.path)
+    printed = run_page(cli, "docs/analyses.md")
+    assert f" N {len(lung_members)} " in starting_with("describe", printed)
+    paired = rows(
+        db,
+        "SELECT value FROM fit_results WHERE variant = 'cohort=last' AND quantity = 'volume' AND parameter = 'ratio'",
+    )
+    ratios = "SELECT arg_max(volume_cm3, day) / arg_min(volume_cm3, day) FROM lesions WHERE dataset = 'synthetic_brain' GROUP BY lesion_id"
+    assert paired == [(pytest.approx(scipy.stats.gmean(column(db, ratios))),)]
+
+
 # Queries
 
 

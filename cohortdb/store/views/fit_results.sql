@@ -16,7 +16,8 @@ SELECT
     n, --: The number of tumours fitted.
     aic, --: Akaike's criterion. Among likelihood fits of the same data, lower is better.
     stale, --: Whether the cohort, another cohort or a column that was used, or the analysis itself has changed since.
-    p_value --: For a ratio: of the test that it is 1.
+    p_value, --: For a ratio: of the test that it is 1.
+    topic --: What the run was about, such as the columns of time and event. Of runs with the same keys, the newest shows.
 FROM (
     -- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
     FROM fit_parameters JOIN {judged_runs} USING (run_id)
