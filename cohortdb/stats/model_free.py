@@ -206,12 +206,14 @@ def _is_open_top(sample: Sample) -> NDArray[np.bool_]:
 
 def _turnbull(holds: NDArray[np.bool_], count: Floats, start: Floats) -> Floats:
     """Share each row's cases among its cells in proportion to their masses, until the masses settle."""
-    matrix = holds.astype(float)
-    shares = count / count.sum()
+    is_wide = holds.sum(axis=1) > 1  # most rows have one cell, and need no sharing
+    settled = count[~is_wide] @ holds[~is_wide] / count.sum()
+    matrix = holds[is_wide].astype(float)
+    shares = count[is_wide] / count.sum()
     mass = start / start.sum()
     for _ in range(_MOST_ITERATIONS):
         previous = mass
-        mass = previous * ((shares / (matrix @ previous)) @ matrix)
+        mass = settled + previous * ((shares / (matrix @ previous)) @ matrix)
         if np.abs(mass - previous).max() < _SETTLED:
             break
     return np.asarray(mass)

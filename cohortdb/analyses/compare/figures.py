@@ -1,6 +1,5 @@
 """A comparison's figures: the groups' distributions, a forest plot, a trend, and Bland and Altman's plot."""
 
-import html
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -102,7 +101,7 @@ def _trend(result: "Compare", sizes: Sizes) -> Figure | None:
         "Each point is a group's geometric mean, with a 95% interval where one holds. The line is fitted to the single "
         f"tumours.{_adjustment(result, 'Only the line is')}",
         data,
-        plots.layout(html.escape(result.details.column), _size_title(sizes), y=_axis(all_sizes), showlegend=False),
+        plots.layout(plots.as_text(result.details.column), _size_title(sizes), y=_axis(all_sizes), showlegend=False),
     )
 
 
@@ -152,7 +151,7 @@ def _label(result: "Compare", level: str) -> str:
     label = result.details.label(level)
     if len(label) > _LONGEST_LABEL:
         label = f"{label[: _LONGEST_LABEL - 1]}…"
-    return html.escape(label, quote=False)  # Plotly reads tags
+    return plots.as_text(label)
 
 
 def _adjustment(result: "Compare", opening: str) -> str:

@@ -99,6 +99,11 @@ def _cautions(members: Members, shared: Shared | None) -> Iterator[str]:
     """Give the cautions that need the columns or the other cohort, which a report does not have."""
     if members.by.caution:
         yield members.by.caution
+    if members.is_registry and members.by.name == "year":
+        yield (
+            "A trend can come from the way sizes were coded, which SEER changed in 2004 and 2016. Check that it holds "
+            "between such changes."
+        )
     for variable in members.adjusters:
         if variable.caution:
             yield f"{variable.name} is defined partly or wholly by size, so adjusting for it hides true differences."
