@@ -37,7 +37,7 @@ def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Est
         return _of_exact(ExactSizes(sample.low, Clusters.of(patients, sample.n)))
     if patients is not None:
         raise BadValueError("`patients` needs a sample of exact sizes, and this one is in bins. Leave it out.")
-    return _of_bins(ModelFree.of(sample))
+    return observed_in_bins(ModelFree.of(sample))
 
 
 def observed_cdf(sample: Sample, sizes: ArrayLike) -> Floats:
@@ -125,7 +125,8 @@ def _effective_number(exact: ExactSizes, size: float) -> float:
     return n / max(design_effect, 1.0)
 
 
-def _of_bins(diameters: ModelFree) -> dict[str, Estimate]:
+def observed_in_bins(diameters: ModelFree) -> dict[str, Estimate]:
+    """Give what `observed` gives, for bins whose distribution is already estimated."""
     estimates = {"mean": _binned_mean(diameters), "geometric_mean": _binned_geometric_mean(diameters)}
     for name, share in QUARTILES.items():
         # A quantile depends on how the heaps are read, by more than its sampling error. So it gets no interval.

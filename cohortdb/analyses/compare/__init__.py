@@ -22,7 +22,7 @@ from cohortdb.fitting.keys import SIZE_UNITS, Quantity
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.stats import Estimate
 
-_TYPICAL = "A typical size is a geometric mean, and a ratio's brackets hold its 95% interval."
+_TYPICAL = "Typical sizes are geometric means. Ratios have 95% intervals."
 
 
 @checked_calls

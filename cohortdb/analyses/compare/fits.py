@@ -91,7 +91,10 @@ def _count_unknown(members: Members, variable: Variable) -> int:
 def _titles(members: Members) -> dict[str, str]:
     if len(members.cohorts) == 1:
         return {}
-    titles = {name: cohort.title for name, cohort in zip(members.by.levels(), members.cohorts, strict=True)}
+    titles = {}
+    for name, cohort in zip(members.by.levels(), members.cohorts, strict=True):
+        # The copy that is frozen along with the first cohort has a name that nobody typed.
+        titles[name] = cohort.title if cohort.name == name else name
     return titles if len(set(titles.values())) > 1 else {}
 
 

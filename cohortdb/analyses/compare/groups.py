@@ -8,6 +8,7 @@ from cohortdb.analyses.compare.details import FEWEST_IN_GROUP, Group, Summary
 from cohortdb.analyses.compare.members import Chosen, Members
 from cohortdb.cohorts.variables import Variable
 from cohortdb.fitting.keys import Quantity
+from cohortdb.stats.summary import observed_in_bins
 
 UNKNOWN = "Unknown"
 
@@ -54,9 +55,10 @@ def describe_ungrouped(members: Members, quantity: Quantity) -> Group:
 def _summary(members: Members, quantity: Quantity, is_chosen: Chosen) -> Summary:
     if members.is_registry:
         sample = members.pooled_bins(is_chosen)
-        estimates = stats.observed(sample)
+        diameters = stats.ModelFree.of(sample)
+        estimates = observed_in_bins(diameters)
         shares = _even_shares(sample.n // _CASES_IN_STEP)
-        sizes = np.array(list(map(stats.ModelFree.of(sample).quantile, shares)))
+        sizes = np.array(list(map(diameters.quantile, shares)))
     else:
         sample = members.sample(quantity, is_chosen)
         estimates = stats.observed(sample, members.patients(is_chosen))
