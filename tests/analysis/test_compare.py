@@ -151,18 +151,19 @@ def test_shared_members_are_not_independent_and_limits_become_common(measured, l
     assert "only diameters of up to 40 mm" in str(result)
 
 
-def test_equal_ids_in_two_datasets_are_one_patient_only_on_evidence(measured, lesions):
+def test_equal_ids_in_two_datasets_are_one_patient_only_on_evidence(db, lesions):
     largest = lesions.query("day == 0 and lesion == 'a'")[["patient", "diameter_mm"]]
     noise = np.random.default_rng(1).lognormal(0.1, 0.05, N_PATIENTS)
-    for name, sizes_mm in (("reread", largest.diameter_mm * noise), ("elsewhere", 30 * noise**5)):
-        measured.ingest(largest.assign(diameter_mm=sizes_mm), read_as="sizes", dataset=name)
-        measured.define(name, dataset=name)
-    assert measured.compare("largest", "reread").ratio().p_value == pytest.approx(
+    datasets = {"largest": largest.diameter_mm, "reread": largest.diameter_mm * noise, "elsewhere": 30 * noise**5}
+    for name, sizes_mm in datasets.items():
+        db.ingest(largest.assign(diameter_mm=sizes_mm), read_as="sizes", dataset=name)
+        db.define(name, dataset=name)
+    assert db.compare("largest", "reread").ratio().p_value == pytest.approx(
         scipy_stats.ttest_1samp(np.log(noise), 0).pvalue, rel=1e-3
     )
     with pytest.raises(UsageError, match="share 30 patient IDs"):
-        measured.compare("largest", "elsewhere")
-    assert set(measured.compare("largest", "elsewhere", other_patients=True).fits.method) == {"robust"}
+        db.compare("largest", "elsewhere")
+    assert set(db.compare("largest", "elsewhere", other_patients=True).fits.method) == {"robust"}
 
 
 @pytest.mark.parametrize("options", [{}, {"by": "arm", "other": "last"}, {"other": "first"}])
