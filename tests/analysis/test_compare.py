@@ -234,3 +234,16 @@ def test_registry_cohorts_must_share_no_case_and_get_one_limit(registry):
     db.define("ours", dataset="ours")
     with pytest.raises(UsageError, match="ways of measuring"):
         db.compare("ours", "men")
+
+
+def test_sites_with_the_same_sizes_do_not_differ_by_the_limits_of_their_recode(db):
+    sites = ["C02.1-Border of tongue", "C34.1-Upper lobe, lung"]  # kept up to 70 mm and 150 mm
+    codes = [f"{size_mm:03}" for size_mm in range(5, 121)]
+    columns = ["Primary Site - labeled", "Tumor Size Over Time Recode (1988+)"]
+    cases = pd.DataFrame(itertools.product(sites, codes), columns=columns)
+    cases.assign(**{"Year of diagnosis": 2010}).to_csv("cases.csv", index=False)
+    db.ingest("cases.csv")
+    db.define("both")
+    result = db.compare("both", by="site")
+    assert result.ratio("C341").value == pytest.approx(1)
+    assert list(result.tables())[-1].rows == [["Beyond another group's size limit", 50]]
