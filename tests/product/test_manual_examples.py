@@ -210,7 +210,10 @@ def test_the_commands_on_analyses(cli, db, demo, lung_members):
         db,
         "SELECT value FROM fit_results WHERE variant = 'cohort=last' AND quantity = 'volume' AND parameter = 'ratio'",
     )
-    ratios = "SELECT arg_max(volume_cm3, day) / arg_min(volume_cm3, day) FROM lesions WHERE dataset = 'synthetic_brain' GROUP BY lesion_id"
+    ratios = """
+        SELECT arg_max(volume_cm3, day) / arg_min(volume_cm3, day) FROM lesions
+        WHERE dataset = 'synthetic_brain' GROUP BY lesion_id
+    """
     assert paired == [(pytest.approx(scipy.stats.gmean(column(db, ratios))),)]
 
 

@@ -3,10 +3,10 @@ SELECT
     cohort, --: The cohort fitted; NAME@LABEL for a frozen one.
     quantity, --: diameter, volume, volume_law, minor_axes, growth or kinetics.
     source, --: The data fitted: contour, ellipsoid, table, registry or simulation.
-    model, --: A size distribution such as weibull, lognormal or gamma, or power_law.
-    method, --: likelihood (the default), histogram (the paper's), derived, log, linear, monte_carlo, least_squares or observed.
-    variant, --: NULL for the headline fit; otherwise a label such as free_prefactor or unfiltered.
-    parameter, --: k, lambda, m, mean, v_c, r, or one of the model's own.
+    model, --: empirical for the members' own sizes, a distribution such as weibull, or power_law, log_linear or cox.
+    method, --: How the value was found, such as observed, likelihood, histogram (the paper's), derived, robust or paired.
+    variant, --: NULL for the headline fit; otherwise a label such as free_prefactor, or a group as COLUMN=LEVEL. Adjusted columns follow a |.
+    parameter, --: median, mean, k, lambda, m, ratio, hazard_ratio, r, or one of the model's own.
     run_id, --: The run that gave the value.
     value, --: The estimate; NULL where the data give only a bound.
     std_error, --: Its standard error.
