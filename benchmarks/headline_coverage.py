@@ -26,21 +26,26 @@ LOG_SD = 0.586
 HEAP_STEPS_MM = (1, 5, 10)
 HEAP_SHARES = (0.5, 0.3, 0.2)
 LAW = stats.VolumeLaw(m=2.2375, sigma=0.6628)
+TIGHT_LAW = stats.VolumeLaw(m=2.8, sigma=0.25, kappa=0.9)  # too little scatter to smooth the heaps away
 N_LENDER = 90
 LESIONS_PER_PATIENT = 3
 CORRELATION = 0.7
 Q_PER_CM3 = 1e7 * np.exp(-18)  # 60 Gy in 30 fractions
 REAL_TABLES = ("nsclc_resected", "breast_node_positive", "liver_hcc", "nasopharynx", "nsclc_n2_age_70_74")
 
-VOLUME_LOG_SD = float(np.hypot(LAW.m * LOG_SD, LAW.sigma))
-TRUE_DIAMETERS = stats.Lognormal(MEDIAN_CM, LOG_SD)
-TRUE_VOLUMES = stats.Lognormal(LAW.volume_cm3(MEDIAN_CM), VOLUME_LOG_SD)
-
 
 def summary_of(law):
     """Give the true summary of a lognormal law."""
     q1, median, q3 = law.quantile([0.25, 0.5, 0.75])
     return {"mean": law.mean(), "geometric_mean": median, "q1": q1, "median": median, "q3": q3}
+
+
+def lognormal_truth(law):
+    """Give the true values for lognormal diameters under a volume law."""
+    volumes = stats.Lognormal(law.volume_cm3(MEDIAN_CM), float(np.hypot(law.m * LOG_SD, law.sigma)))
+    of_volumes = {f"V {name}": value for name, value in summary_of(volumes).items()}
+    of_volumes["TCP"] = stats.population_tcp(volumes, Q_PER_CM3)
+    return summary_of(stats.Lognormal(MEDIAN_CM, LOG_SD)) | of_volumes
 
 
 def of_bins(sample, law=LAW):
@@ -63,10 +68,10 @@ def with_known_law(n, random):
     return of_bins(heaped(n, random))
 
 
-def with_lent_law(n, random):
+def with_lent_law(n, random, law=LAW):
     """Estimate from heaped diameters, under a law that is fitted to other, larger tumours."""
     diameters_cm = 2 * MEDIAN_CM * np.exp(LOG_SD * random.normal(size=N_LENDER))
-    volumes_cm3 = LAW.volume_cm3(diameters_cm) * np.exp(LAW.sigma * random.normal(size=N_LENDER))
+    volumes_cm3 = law.volume_cm3(diameters_cm) * np.exp(law.sigma * random.normal(size=N_LENDER))
     return of_bins(heaped(n, random), stats.fit_volume_law(diameters_cm, volumes_cm3, free_prefactor=True))
 
 
@@ -107,10 +112,10 @@ def resampled_tumours(sizes, n, random):
 
 def designs():
     """Give each kind of cohort's name, its simulation and its truth."""
-    truth = summary_of(TRUE_DIAMETERS) | {f"V {name}": value for name, value in summary_of(TRUE_VOLUMES).items()}
-    truth["TCP"] = stats.population_tcp(TRUE_VOLUMES, Q_PER_CM3)
+    truth = lognormal_truth(LAW)
     yield "heaped", with_known_law, truth
     yield "heaped, lent law", with_lent_law, truth
+    yield "heaped, lent tight law", partial(with_lent_law, law=TIGHT_LAW), lognormal_truth(TIGHT_LAW)
     yield "exact", exact, truth
     yield "exact, 3 lesions each", partial(exact, lesions_per_patient=LESIONS_PER_PATIENT), truth
     if "COHORTDB_TEST_DATA" not in os.environ:

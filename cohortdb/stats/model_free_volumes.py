@@ -16,16 +16,16 @@ from cohortdb.stats.distributions import Distribution
 from cohortdb.stats.estimate import Z_95, Estimate
 from cohortdb.stats.model_free import HEAP_STEP_CM, ExactSizes, ModelFree
 from cohortdb.stats.sample import Sample, check_sample
-from cohortdb.stats.summary import FEWEST_FOR_SKEWED_MEAN, LARGEST_BIAS, QUARTILES, is_blurred
+from cohortdb.stats.summary import FEWEST_FOR_SKEWED_MEAN, QUARTILES, is_blurred
 from cohortdb.stats.volume import SPHERE, VolumeLaw, check_volume_law
 
-FEWEST_FOR_INTERVALS = 100
+FEWEST_FOR_INTERVALS = 150
 """With fewer patients than this, the intervals would cover less than 92%."""
 
 _FEWEST_EACH_WAY = 5  # an interval for a share takes this many patients' worth both within it and beyond it
 _NO_SCATTER = 0.03  # σ/m, the scatter in units of ln d, below which there is as good as none
-_SMOOTHS_HEAPS = 0.15  # σ/m, from which heaps do not move a quantile
-_HEAP_BIAS = 0.016  # how far they move a quantile of ln d otherwise
+_COARSE_HEAP_STEP_CM = 1.0
+_HEAP_SHIFT_CM = 0.05  # how far heaps at that step typically move a quantile of diameter
 _NEGLIGIBLE_SHARE = 1e-3  # an open top may leave a probability this uncertain
 _SMALLEST_TAIL = 1e-12
 _LARGEST_LOG_VOLUME = 60.0  # where the search for a quantile starts
@@ -117,14 +117,17 @@ class ModelFreeVolumes(Distribution):
             return Estimate(None, ci_low=self._least_quantile(share))
         if not self._has_scatter or not self._has_enough_for(share):
             return Estimate(value)
-        rise = self._shares_below(value * np.exp(_STEP), self.law) - self._shares_below(value, self.law)
-        density_of_log = float(self.diameters.average(rise)) / _STEP
+        from_heaps = self._log_error_from_heaps(value)
+        # Heaps ripple the density too. It is averaged over their step, as far as the scatter has not done that.
+        reach = max(from_heaps * _COARSE_HEAP_STEP_CM / _HEAP_SHIFT_CM, _STEP)
+        below = self.diameters.average(self._shares_below(value * np.exp([-reach, reach]), self.law))
+        density_of_log = float(below[1] - below[0]) / (2 * reach)
         if density_of_log <= 0:
             return Estimate(value)
         log_error = self._std_error(lambda law: self._shares_below(value, law)) / density_of_log
-        if self._is_blurred(log_error) or self._is_moved_by_heaps(log_error):
+        if self._is_blurred(log_error) or from_heaps > log_error:
             return Estimate(value)
-        return _with_log_error(value, log_error)
+        return _with_log_error(value, float(np.hypot(log_error, from_heaps)))
 
     def tcp_estimate(self, q_per_cm3: float) -> Estimate:
         """Estimate the mean of exp(-qV), the population's tumour control probability.
@@ -203,10 +206,14 @@ class ModelFreeVolumes(Distribution):
             return False
         return is_blurred(self.diameters, log_error / abs(float(self.law.m)), least_width_cm=HEAP_STEP_CM / 2)
 
-    def _is_moved_by_heaps(self, log_error: float) -> bool:
-        if isinstance(self.diameters, ExactSizes) or self.law.sigma >= _SMOOTHS_HEAPS * self.law.m:
-            return False
-        return bool(_HEAP_BIAS * self.law.m > LARGEST_BIAS * log_error)
+    def _log_error_from_heaps(self, volume_cm3: float) -> float:
+        """Compute how far heaps may move the logarithm of a quantile. Scatter damps them, as it would any wave."""
+        if isinstance(self.diameters, ExactSizes):
+            return 0
+        diameter_cm = self.law.diameter_cm(volume_cm3)
+        scatter_cm = diameter_cm * self.law.sigma / self.law.m
+        damping = np.exp(-2 * (np.pi * scatter_cm / _COARSE_HEAP_STEP_CM) ** 2)
+        return float(self.law.m * damping * _HEAP_SHIFT_CM / diameter_cm)
 
 
 def _changed(law: VolumeLaw, step: Floats) -> VolumeLaw:

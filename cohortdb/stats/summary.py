@@ -15,12 +15,10 @@ from cohortdb.stats.sample import Sample, check_sample
 QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 
 FEWEST_FOR_MEAN = 80
-FEWEST_FOR_SKEWED_MEAN = 600
+FEWEST_FOR_SKEWED_MEAN = 1000
 """A mean of fewer sizes gets no interval. Too often, such a sample lacks the few large ones that set the mean."""
 
-LARGEST_BIAS = 0.4
-"""In standard errors. A bias of this size leaves a coverage of 93%."""
-
+_LARGEST_BIAS = 0.4  # in standard errors; a bias of this size leaves a coverage of 93%
 _TAIL = 0.025
 _SKEWED_LOG_SD = 0.9  # the logarithms of diameters spread less than this, and those of volumes more
 
@@ -165,4 +163,4 @@ def is_blurred(diameters: ModelFree, log_error: float, least_width_cm: float = 0
     widths = np.maximum(diameters.high - diameters.low, least_width_cm)
     middles = diameters.low + widths / 2
     log_variance_within = float((widths / middles) ** 2 @ diameters.mass) / 12
-    return log_variance_within / 2 > LARGEST_BIAS * log_error
+    return log_variance_within / 2 > _LARGEST_BIAS * log_error

@@ -76,6 +76,15 @@ def test_an_unlike_lender_is_refused_unless_asked_for(study, lender, reason):
     assert "is extrapolated" in " ".join(study.analyze("seer", m_from=lender, extrapolate=True).cautions)
 
 
+def test_more_unknown_sizes_make_the_headline_stale(db):
+    header = "Year of diagnosis,CS tumor size (2004-2015),Count\n"
+    db.ingest(write_text("first.csv", f"{header}2010,20,8\n"), cancer="nsclc")
+    db.define("all")
+    db.analyze("all")
+    db.ingest(write_text("second.csv", f"{header}2011,999,2\n"), cancer="nsclc")
+    assert db.status().stale_cohorts == ["all"]
+
+
 def test_no_small_count_follows_from_a_share(study):
     registry = study.cohort("seer")
     texts = [share_text(registry, n / 50, 50) for n in (0, 1, 4, 8, 12, 47)]

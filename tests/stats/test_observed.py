@@ -80,9 +80,9 @@ def test_intervals_of_exact_sizes_match_the_textbook():
 
 
 def test_copies_of_a_patients_tumour_do_not_narrow_an_interval():
-    sizes = np.exp(np.random.default_rng(1).normal(size=600))
+    sizes = np.exp(np.random.default_rng(1).normal(size=1000))
     once = stats.observed(stats.Sample.exact(sizes))
-    copied = stats.observed(stats.Sample.exact(np.repeat(sizes, 4)), patients=np.repeat(np.arange(600), 4))
+    copied = stats.observed(stats.Sample.exact(np.repeat(sizes, 4)), patients=np.repeat(np.arange(1000), 4))
     for name, estimate in once.items():
         assert copied[name].ci_low == pytest.approx(estimate.ci_low, rel=0.03)
         assert copied[name].ci_high == pytest.approx(estimate.ci_high, rel=0.03)

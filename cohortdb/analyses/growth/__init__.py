@@ -41,7 +41,7 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
         try:
             return fit_growth(request, recorder)
         except FitError as error:
-            raise FitError(f"The growth model could not be fitted to {name}: {error}.") from None
+            raise FitError(f"The growth model could not be fitted to {name}: {str(error).removesuffix('.')}.") from None
 
     @property
     def r(self) -> stats.Estimate:
