@@ -1,6 +1,6 @@
 """How often the default 95% intervals hold the truth, on simulated cohorts.
 
-python benchmarks/interval_coverage.py [REPLICATES]
+python benchmarks/interval_coverage.py [REPLICATES [cuts] [lesions] [small] [heaping]]
 """
 
 import sys
@@ -13,6 +13,7 @@ from scipy import special
 from cohortdb import stats
 from cohortdb.display import Table
 from cohortdb.errors import FitError
+from cohortdb.stats.beyond_limits import Extrapolation, Side
 
 DIAMETERS = stats.Weibull(scale=4.0, shape=2.2)
 VOLUME_LAW = stats.VolumeLaw(m=2.4, sigma=0.35)
@@ -23,6 +24,7 @@ TRUTH = {
     "m": VOLUME_LAW.m,
     "λ_V": VOLUME_LAW.weibull(DIAMETERS).scale,
 }
+COVERAGE_COLUMNS = ["cut", *TRUTH, "no fit", "no λ_V"]
 
 COHORT_SIZES = (67, 150)
 TRUNCATED_SHARES = (0, 0.03, 0.3)
@@ -31,6 +33,13 @@ DEFAULT_REPLICATES = 1000
 # Lesions that share patients: the number of patients, the correlation within one, and the share cut by volume.
 LESION_DESIGNS = ((10, 0.9, 0), (25, 0.5, 0), (25, 0.9, 0), (60, 0.7, 0), (200, 0.5, 0), (200, 0.9, 0), (60, 0.7, 0.03))
 MOST_LESIONS = 12
+
+SMALL_COHORT_SIZES = (10, 15, 30, 67)
+
+# Registries: their sizes, the share of cases that is rounded to each grid in mm, and the smallest and largest size.
+REGISTRY_SIZES = (30, 200, 16_000)
+GRID_WEIGHTS = {1: 0.5, 5: 0.3, 10: 0.2}
+REGISTRY_LIMITS_MM = {"none": (0, np.inf), "10 mm or more": (10, np.inf), "at most 50 mm": (0, 50)}
 
 
 def simulate(n, limit_cm3, seed):
@@ -61,7 +70,7 @@ def simulate_lesions(n_patients, correlation, limit_cm3, seed):
 
 
 def estimate(limit_cm3, diameters_cm, volumes_cm3, patients=None):
-    """Estimate each parameter of TRUTH as `analyze` does. Some are None if the data give only a bound on λ."""
+    """Estimate each parameter of TRUTH by maximum likelihood. Some are None if the data give only a bound on λ."""
     if np.isinf(limit_cm3):
         fit = stats.fit(stats.Weibull, stats.Sample.exact(diameters_cm), patients)
         volume_law = stats.fit_volume_law(diameters_cm, volumes_cm3, patients=patients)
@@ -71,8 +80,6 @@ def estimate(limit_cm3, diameters_cm, volumes_cm3, patients=None):
         cut = stats.Cut(0, limit_cm3)
         joint_model = partial(stats.JointModel, stats.Weibull, diameters_cm, volumes_cm3, cut, patients=patients)
         of_diameters, of_volumes = joint_model().profile()
-        if of_diameters["lambda"].value is not None:
-            of_diameters["mean"] = joint_model().fit().sizes.estimates["mean"]
         volume_law = joint_model(free_prefactor=False).best_line()
     return {
         "k": of_diameters["k"],
@@ -89,13 +96,7 @@ def covered(simulation, limit_cm3, seed):
         estimates = estimate(limit_cm3, *simulation(limit_cm3, seed))
     except FitError:
         return {}
-    is_covered = {}
-    for name, interval in estimates.items():
-        if interval is not None:
-            low = interval.ci_low or 0
-            high = interval.ci_high or np.inf
-            is_covered[name] = low <= TRUTH[name] <= high
-    return is_covered
+    return {name: holds(interval, TRUTH[name]) for name, interval in estimates.items() if interval is not None}
 
 
 def coverage_cells(pool, simulation, truncated_share, replicates):
@@ -105,35 +106,121 @@ def coverage_cells(pool, simulation, truncated_share, replicates):
         limit_cm3 = float(VOLUME_LAW.volumes(DIAMETERS).quantile(1 - truncated_share))
     cohorts = list(pool.map(partial(covered, simulation, limit_cm3), range(replicates), chunksize=20))
 
-    percentages = []
+    cells = []
     n_missing = {}
     for name in TRUTH:
         outcomes = [cohort[name] for cohort in cohorts if name in cohort]
-        percentages.append(np.round(100 * np.mean(outcomes), 1))
+        cells.append(percentages(outcomes))
         n_missing[name] = replicates - len(outcomes)
-    return [f"{truncated_share:.0%}", *percentages, n_missing["k"], n_missing["λ_V"]]
+    return [f"{truncated_share:.0%}", *cells, n_missing["k"], n_missing["λ_V"]]
 
 
-def main(replicates):
-    """Print the tables of coverage."""
-    pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
-    columns = ["cut", *TRUTH, "no fit", "no λ_V"]
-    title = f"Coverage in % of {replicates} replicates"
+def holds(interval, truth):
+    """Tell whether an interval holds the truth."""
+    return (interval.ci_low or 0) <= truth <= (interval.ci_high or np.inf)
+
+
+def small_cohort(n, seed):
+    """Fit a few exact sizes without and with the correction. Give the relative error of k, and what is covered."""
+    diameters_cm, volumes_cm3 = simulate(n, np.inf, seed)
+    sample = stats.Sample.exact(diameters_cm)
+    volume_law = stats.fit_volume_law(diameters_cm, volumes_cm3)
+    rows = []
+    for fit in (stats.fit(stats.Weibull, sample), stats.fit_weibull_unbiased(sample)):
+        volumes = stats.derive_volumes(fit, volume_law)
+        rows.append(
+            [
+                fit.law.shape / TRUTH["k"] - 1,
+                holds(fit.estimates["k"], TRUTH["k"]),
+                holds(fit.estimates["lambda"], TRUTH["λ"]),
+                holds(fit.estimates["mean"], TRUTH["mean"]),
+                holds(volumes["lambda"], TRUTH["λ_V"]),
+                holds(volumes["mean"], VOLUME_LAW.volumes(DIAMETERS).mean()),
+            ]
+        )
+    return rows
+
+
+def registry(n, limits_mm, seed):
+    """Fit n heaped sizes, less those beyond the limits, without and with the model of heaping.
+
+    Tell whether k and λ are covered each time, and whether the removed cases seem to contradict the fit.
+    """
+    random = np.random.default_rng([seed, n])
+    grids_mm = random.choice(list(GRID_WEIGHTS), n, p=list(GRID_WEIGHTS.values()))
+    true_mm = 10 * DIAMETERS.scale * random.weibull(DIAMETERS.shape, n)
+    recorded_mm = grids_mm * np.maximum(np.round(true_mm / grids_mm), 1)
+    smallest_mm, largest_mm = limits_mm
+    is_below = recorded_mm < smallest_mm
+    is_above = recorded_mm > largest_mm
+    sizes_mm, counts = np.unique(recorded_mm[~is_below & ~is_above], return_counts=True)
+    cut = stats.Cut(max(smallest_mm - 0.5, 0) / 10, (largest_mm + 0.5) / 10)
+    sample = stats.Sample.binned(np.where(sizes_mm > 1, sizes_mm - 0.5, 0) / 10, (sizes_mm + 0.5) / 10, counts, cut)
+
+    outcomes = []
+    try:
+        for fit in (stats.fit(stats.Weibull, sample), stats.fit_heaped(stats.Weibull, sample)):
+            outcomes += [holds(fit.estimates["k"], TRUTH["k"]), holds(fit.estimates["lambda"], TRUTH["λ"])]
+    except FitError:
+        return None
+    n_removed = {Side.BELOW: is_below.sum(), Side.ABOVE: is_above.sum()}
+    contradiction = Extrapolation.of_sample(stats.Weibull, sample).contradiction(sample.n, n_removed)
+    return [*outcomes, contradiction is not None]
+
+
+def percentages(outcomes):
+    """Average over the cohorts, in percent."""
+    return np.round(100 * np.mean(outcomes, axis=0), 1).tolist()
+
+
+def cuts_table(pool, replicates):
+    """Tabulate the coverage for exact sizes under limits on the volume."""
     rows = []
     for n in COHORT_SIZES:
         for truncated_share in TRUNCATED_SHARES:
             rows.append([n, *coverage_cells(pool, partial(simulate, n), truncated_share, replicates)])
-    print(Table(["N", *columns], rows, title))
+    return Table(["N", *COVERAGE_COLUMNS], rows, "Exact sizes")
 
+
+def lesions_table(pool, replicates):
+    """Tabulate the coverage for lesions that share patients."""
     rows = []
     for n_patients, correlation, truncated_share in LESION_DESIGNS:
         simulation = partial(simulate_lesions, n_patients, correlation)
         rows.append([n_patients, correlation, *coverage_cells(pool, simulation, truncated_share, replicates)])
-    print(Table(["patients", "correlation", *columns], rows, f"{title}, with 1 to {MOST_LESIONS} lesions per patient"))
+    return Table(["patients", "correlation", *COVERAGE_COLUMNS], rows, f"1 to {MOST_LESIONS} lesions per patient")
+
+
+def small_table(pool, replicates):
+    """Tabulate the bias of k and the coverage in small cohorts."""
+    rows = []
+    for n in SMALL_COHORT_SIZES:
+        plain, corrected = percentages(list(pool.map(partial(small_cohort, n), range(replicates), chunksize=50)))
+        rows += [[n, "plain", *plain], [n, "corrected", *corrected]]
+    return Table(["N", "fit", "bias of k", "k", "λ", "mean", "λ_V", "mean volume"], rows, "Small cohorts")
+
+
+def heaping_table(pool, replicates):
+    """Tabulate the coverage for heaped sizes, and how often a true law is taken as contradicted."""
+    rows = []
+    for n in REGISTRY_SIZES:
+        for label, limits_mm in REGISTRY_LIMITS_MM.items():
+            cohorts = pool.map(partial(registry, n, limits_mm), range(replicates), chunksize=50)
+            fitted = [outcomes for outcomes in cohorts if outcomes]
+            rows.append([n, label, *percentages(fitted), replicates - len(fitted)])
+    return Table(["N", "limit", "plain k", "plain λ", "k", "λ", "contradicted", "no fit"], rows, "Heaped sizes")
+
+
+TABLES = {"cuts": cuts_table, "lesions": lesions_table, "small": small_table, "heaping": heaping_table}
+
+
+def main(replicates=DEFAULT_REPLICATES, *names):
+    """Print some tables of coverage, or all."""
+    pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
+    print(f"Coverage in % of {replicates} replicates")
+    for name in names or TABLES:
+        print(TABLES[name](pool, int(replicates)), flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        main(int(sys.argv[1]))
-    else:
-        main(DEFAULT_REPLICATES)
+    main(*sys.argv[1:])

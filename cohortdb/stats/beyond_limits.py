@@ -85,6 +85,13 @@ class Extrapolation:
 
         return cls(model.cost, model.start(), odds)
 
+    def predicted_share(self, side: Side) -> float:
+        """Give the share of all tumours that the best fit puts on one side."""
+        theta = descend(self.cost, self.start).theta[:, None, None]
+        with np.errstate(all="ignore"):
+            odds = {other: np.ravel(self.odds(theta, other))[0] for other in Side}
+        return float(odds[side] / (1 + sum(odds.values())))
+
     def contradiction(
         self, n_admitted: float, n_removed: Mapping[Side, float], design_effect: float = 1
     ) -> Contradiction | None:

@@ -91,8 +91,11 @@ def test_the_real_size_tables(db, real_data):
         db.ingest(real_data / "seer/size_tables" / expected.file, dataset=name)
         assert db.define(name, dataset=name).n_members == expected.n
         analysis = db.analyze(name)
-        assert weibull(analysis) == pytest.approx([expected.k, expected.lambda_cm], rel=1e-3)
-        aic = analysis.fits.groupby("model").aic.first()
+        # The expected values are those of the plain likelihood. It is the main fit only of the table in 5 mm bins.
+        variant = None if name == "nsclc_n2_age_70_74" else "no_heaping"
+        assert weibull(analysis, variant=variant) == pytest.approx([expected.k, expected.lambda_cm], rel=1e-3)
+        plain_fits = analysis.fits.query("variant == 'no_heaping'") if variant else analysis.fits
+        aic = plain_fits.groupby("model").aic.first()
         lognormal_excess = expected.aic_lognormal_minus_weibull
         gamma_excess = expected.aic_gamma_minus_weibull
         assert aic["lognormal"] - aic["weibull"] == pytest.approx(lognormal_excess, abs=0.1)

@@ -12,7 +12,7 @@ from typing import Self, overload
 import numpy as np
 
 from cohortdb import stats
-from cohortdb.analyses.analyze import findings, keys, lending, methods, overview, own_sizes, sections, tables
+from cohortdb.analyses.analyze import findings, keys, lending, limits, methods, overview, own_sizes, sections, tables
 from cohortdb.analyses.analyze.details import Law, SizeDetails
 from cohortdb.analyses.analyze.options import SizeOptions, volume_laws
 from cohortdb.analyses.analyze.pairs import patients_of
@@ -55,11 +55,14 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
             return details
         if source_of(cohort) is Source.REGISTRY:
             details.share_below_mu = fit_registry(recorder, cohort, laws)
-            return details
-        patients = patients_of(cohort)
-        details.largest_design_effect = patients.largest_design_effect
-        if patients.n_patients >= stats.FEWEST_PATIENTS:
-            details.agreement = fit_tumours(recorder, cohort, laws, request.options.seed)
+        else:
+            patients = patients_of(cohort)
+            details.largest_design_effect = patients.largest_design_effect
+            if patients.n_patients >= stats.FEWEST_PATIENTS:
+                details.agreement = fit_tumours(recorder, cohort, laws, request.options.seed)
+        details.doubtful_shares = limits.check_fits(recorder, cohort, details.largest_design_effect)
+        if limits.is_for_members_only(recorder.fitted, keys.diameter(Source.REGISTRY)):
+            details.share_below_mu = 0
         return details
 
     @classmethod
@@ -97,6 +100,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         else:
             default = self._main_fit(quantity, source)
         key = default.replace(model=model or default.model, method=method or default.method, variant=variant)
+        limits.refuse_if_withheld(self, key)
         return self.require(key, parameter)
 
     @overload

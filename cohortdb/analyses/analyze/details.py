@@ -6,6 +6,8 @@ from typing import Self
 from pydantic import BaseModel
 
 from cohortdb import stats
+from cohortdb.fitting.keys import Key
+from cohortdb.stats.beyond_limits import Side
 
 
 class Diameter(StrEnum):
@@ -67,6 +69,23 @@ class Loan(BaseModel, frozen=True):
         return f"{self.smallest_cm:.1f} to {self.largest_cm:.1f} cm"
 
 
+class Verdict(StrEnum):
+    """How a fitted share beyond a size limit compares with the true one."""
+
+    TOO_LARGE = "too_large"
+    TOO_SMALL = "too_small"
+    UNCHECKED = "unchecked"
+
+
+class DoubtfulShare(BaseModel, frozen=True):
+    """The share of tumours that a fit puts beyond a size limit. The true share could give away a small count."""
+
+    key: Key
+    side: Side
+    share: float
+    verdict: Verdict
+
+
 class SizeDetails(BaseModel):
     """What a size analysis stores beside its estimates."""
 
@@ -78,6 +97,7 @@ class SizeDetails(BaseModel):
     lost_m_from: str | None = None
     """The cohort that gave m to an earlier run, and no longer can."""
     agreement: dict[Comparison, stats.Agreement] = {}
+    doubtful_shares: list[DoubtfulShare] = []
     share_below_mu: float = 0
     """The fitted share of a registry's diameters that are under μ = 1 cm, the volume law's unit of length."""
     largest_design_effect: float = 1

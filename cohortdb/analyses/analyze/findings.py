@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cohortdb import stats
-from cohortdb.analyses.analyze import keys, own_sizes
+from cohortdb.analyses.analyze import keys, limits, own_sizes
 from cohortdb.analyses.analyze.details import SizeDetails
 from cohortdb.analyses.analyze.keys import Variant
 from cohortdb.analyses.analyze.pairs import patients_of
-from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.rule import SIZE_RULES, Unit
+from cohortdb.cohorts.rule import Unit
 from cohortdb.display import counted
 from cohortdb.fitting.analysis import Caution
 from cohortdb.fitting.keys import Key, Quantity
@@ -37,7 +36,7 @@ def better_model(run: Run, weibull_key: Key) -> BetterModel | None:
     """Find the distribution with the lowest AIC, if it clearly beats this Weibull fit."""
     aics = {}
     for family in stats.families_for_diameters():
-        fit = run.fitted.get(weibull_key.replace(model=family.name))
+        fit = run.fitted.get(keys.of_members(run.fitted, weibull_key.replace(model=family.name)))
         if fit and fit.aic is not None:
             aics[family] = fit.aic
     if stats.Weibull not in aics:
@@ -51,6 +50,8 @@ def better_model(run: Run, weibull_key: Key) -> BetterModel | None:
 
 def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
     """Say if a Weibull fit describes its sizes poorly. The caution is repeated wherever that fit is shown."""
+    if limits.is_for_members_only(run.fitted, weibull_key):
+        return [limits.MEMBERS_ONLY_CAUTION]
     better = better_model(run, weibull_key)
     if better:
         claim = f"The {better.family.label} law describes these {weibull_key.quantity}s better than the Weibull does"
@@ -82,20 +83,22 @@ def findings(sizes: "Sizes") -> Iterator[str]:
 def _quoted_weibull(sizes: "Sizes") -> Key:
     """Name the Weibull fit that the findings quote: that of the diameters, or else that of the volumes."""
     diameter = keys.diameter(sizes.source)
-    return diameter if diameter in sizes.run.fitted else keys.volume(sizes.source)
+    return diameter if keys.of_members(sizes.run.fitted, diameter) in sizes.run.fitted else keys.volume(sizes.source)
 
 
 def _weibull(sizes: "Sizes") -> Iterator[str]:
-    key = _quoted_weibull(sizes)
+    yield from limits.findings(sizes, _quoted_weibull(sizes))
+    key = keys.quoted(sizes.run.fitted, _quoted_weibull(sizes))
     if not sizes.run.value(key, "lambda"):
         return
     shape = sizes.run.get(key, "k")
     scale = sizes.run.get(key, "lambda")
+    law = "bias-corrected Weibull law" if key.variant == Variant.BIAS_CORRECTED else "paper's Weibull law"
     if key.quantity == Quantity.VOLUME:
-        yield f"The paper's Weibull law of volumes: k_V = {shape}, λ_V = {scale} cm³."
+        yield f"The {law} of volumes: k_V = {shape}, λ_V = {scale} cm³."
     else:
         subject = "sums of diameters" if sizes.cohort.unit is Unit.TOTAL else "diameters"
-        yield f"The paper's Weibull law of {subject}: k = {shape}, λ = {scale} cm."
+        yield f"The {law} of {subject}: k = {shape}, λ = {scale} cm."
 
 
 def _volume_law(sizes: "Sizes") -> Iterator[str]:
@@ -138,7 +141,7 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
     yield from doubts_about(run, _quoted_weibull(sizes))
     yield from map(Caution, sizes.cohort.kind.cautions(sizes.cohort))
     if sizes.has_fits:
-        yield from _large_truncation(sizes.cohort)
+        yield from limits.cautions(sizes, _quoted_weibull(sizes))
     scale = run.get(diameter, "lambda")
     if scale and scale.value is None:
         yield Caution(
@@ -158,16 +161,3 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         )
     if any(failure.key.replace(variant=None) == diameter for failure in run.failures):
         yield Caution("The Weibull law could not be fitted to the diameters.")
-
-
-def _large_truncation(cohort: Cohort) -> Iterator[Caution]:
-    n_of_any_size = cohort.without_size_limits().n_members
-    if cohort.kind.has_patients:  # where a table lacks the size, it is the gap that removes a tumour
-        n_of_any_size -= sum(step.n_unknown for step in cohort.attrition if step.rule.key in SIZE_RULES)
-    n_removed = n_of_any_size - cohort.n_members
-    if n_removed > _LARGE_SHARE * n_of_any_size and n_removed >= cohort.kind.smallest_count_shown:
-        yield Caution(
-            f"The size limits remove {n_removed / n_of_any_size:.0%} of the tumours. The likelihood fits allow for "
-            "that and describe tumours before the cut, so they rest partly on extrapolation; the paper's histogram "
-            "fits do not allow for it."
-        )

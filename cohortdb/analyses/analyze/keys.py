@@ -1,5 +1,6 @@
 """The names of this analysis's fits in `fit_results`."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +9,8 @@ from cohortdb.cohorts.rule import Unit
 from cohortdb.fitting.keys import EMPIRICAL, POWER_LAW, Key, Method, Quantity, Source, source_of
 
 TUMOUR_SOURCES = (Source.CONTOUR, Source.ELLIPSOID)
+HEAPING_PARAMETERS = {5: "rounded_to_5_mm", 10: "rounded_to_10_mm"}
+"""The names of the shares of a registry's sizes that were rounded to each coarse grid."""
 
 
 class Variant(StrEnum):
@@ -21,6 +24,9 @@ class Variant(StrEnum):
     M_EQUALS_K = "m_equals_k"
     PAPER = "paper"
     PLUG_IN = "plug_in"
+    NO_HEAPING = "no_heaping"
+    BIAS_CORRECTED = "bias_corrected"
+    MEMBERS_ONLY = "members_only"
 
 
 class Curve(StrEnum):
@@ -75,6 +81,18 @@ def observed(quantity: str, source: str) -> Key:
 def members_volumes(source: str) -> Key:
     """Name the volumes that follow from the members' own diameters and a given law."""
     return Key(Quantity.VOLUME, source, EMPIRICAL, Method.DERIVED)
+
+
+def quoted(fitted: Container[Key], key: Key) -> Key:
+    """Name the fit to quote in place of a main one: that with the corrected k, if the cohort is small enough."""
+    corrected = key.replace(variant=Variant.BIAS_CORRECTED)
+    return corrected if corrected in fitted else key
+
+
+def of_members(fitted: Container[Key], key: Key) -> Key:
+    """Name a main fit as it is stored, which may be as a description of the members only."""
+    members_only = key.replace(variant=Variant.MEMBERS_ONLY)
+    return members_only if members_only in fitted else key
 
 
 def diameter(source: str) -> Key:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cohortdb import stats
+from cohortdb.analyses.analyze.keys import HEAPING_PARAMETERS, Variant
+from cohortdb.analyses.analyze.tumour_fits import FEWEST_WITHOUT_BIAS
 from cohortdb.cohorts.criteria import VolumeLimits
 from cohortdb.cohorts.rule import Unit
 from cohortdb.fitting.keys import EMPIRICAL, Key, Method, Quantity, Source
@@ -30,6 +32,7 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them; "
         "its intervals cover about 85%."
     )
+    yield from _corrections(keys, parameters)
     yield from _units(fitted)
     if "p_value" in parameters:
         yield (
@@ -75,6 +78,19 @@ def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
                 f"fitted to the {diameter} of cohort {sizes.options.m_from} (m = {law.m:.3g}, κ = {law.kappa:.3g}, "
                 f"σ = {law.sigma:.2f}). Their intervals include that law's error."
             )
+
+
+def _corrections(keys: set[Key], parameters: set[str]) -> Iterator[str]:
+    variants = {key.variant for key in keys}
+    if parameters & set(HEAPING_PARAMETERS.values()):
+        yield "Registry sizes in single millimetres were modelled as rounded to 1, 5 or 10 mm, with fitted weights."
+    if Variant.BIAS_CORRECTED in variants:
+        yield (
+            f"For fewer than {FEWEST_WITHOUT_BIAS} independent tumours with no size limit, the quoted k was multiplied "
+            "by (N − 2)/(N − 0.68) to remove its bias, and the intervals use Student's t."
+        )
+    if Variant.MEMBERS_ONLY in variants:
+        yield "A fit that was contradicted by the tumours beyond a size limit describes the members only."
 
 
 def _units(fitted: Sequence["Sizes"]) -> Iterator[str]:

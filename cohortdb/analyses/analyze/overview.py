@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from cohortdb.analyses.analyze import findings, keys, own_sizes
+from cohortdb.analyses.analyze import findings, keys, limits, own_sizes
 from cohortdb.analyses.analyze.distribution_figures import histogram_figure
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM
 from cohortdb.cohorts.cohort import Cohort
@@ -74,7 +74,7 @@ def _own_sizes(shown: Shown) -> Table:
 def _at_a_glance(shown: Shown) -> Table:
     rows = []
     for sizes, disclosure in shown:
-        diameter = keys.diameter(sizes.source)
+        diameter = keys.quoted(sizes.run.fitted, keys.diameter(sizes.source))
         counts = [f"{stage.n_left:,}" for stage in disclosure.attrition() if stage.n_left is not None]
         rows.append(
             [
@@ -105,7 +105,8 @@ def _contour_table(results: Sequence["Sizes"]) -> Table:
         columns += [(sizes, source) for source in keys.tumour_sources(sizes.cohort)]
     rows = []
     for label, (key_of, parameter) in _TABLE_3_ROWS.items():
-        rows.append([label, *(sizes.run.get(key_of(source), parameter) for sizes, source in columns)])
+        cells = [sizes.run.get(keys.quoted(sizes.run.fitted, key_of(source)), parameter) for sizes, source in columns]
+        rows.append([label, *cells])
     headings = [f"{_name_with_unit(sizes.cohort)}, {source}s" for sizes, source in columns]
     subject = "Measured tumours" if _has_tables(results) else "Contour cohorts"
     return Table(["Parameter", *headings], rows, f"{subject} (the paper's Table 3)")
@@ -167,6 +168,8 @@ def _size_limits_text(cohort: Cohort) -> str:
 
 def _better_model_text(sizes: "Sizes") -> str:
     diameter = keys.diameter(sizes.source)
+    if limits.is_for_members_only(sizes.run.fitted, diameter):
+        return "The Weibull is wrong beyond the size limits"
     if diameter not in sizes.run.fitted:
         return "Not fitted"
     better = findings.better_model(sizes.run, diameter)

@@ -30,9 +30,13 @@ def weibull(run: Run, quantity: Quantity) -> Table:
     derived = likelihood.replace(method=Method.DERIVED)
     fits = {
         "Likelihood": likelihood,
+        "Likelihood, k corrected for bias": likelihood.replace(variant=Variant.BIAS_CORRECTED),
+        "Likelihood, ignoring heaping": likelihood.replace(variant=Variant.NO_HEAPING),
+        "Members only: wrong beyond the limits": likelihood.replace(variant=Variant.MEMBERS_ONLY),
         "Histogram, weighted (paper)": histogram,
         "Histogram, unweighted (paper)": histogram.replace(variant=Variant.UNWEIGHTED),
         "Derived (mean, median with scatter)": derived,
+        "Derived, k corrected for bias": derived.replace(variant=Variant.BIAS_CORRECTED),
         "Derived, in-plane m": derived.replace(variant=Variant.IN_PLANE),
         "Derived, given m": derived.replace(variant=Variant.GIVEN_M),
         "Derived, no scatter (Eq. 11, 12)": derived.replace(variant=Variant.NO_SCATTER),
@@ -55,13 +59,15 @@ def models(run: Run, quantity: Quantity) -> Table:
     for source, label in _SOURCE_LABELS.items():
         fits = {}
         for family in stats.FAMILIES.values():
-            key = Key(quantity, source, family.name)
+            key = keys.of_members(run.fitted, Key(quantity, source, family.name))
             if key in run.fitted:
-                fits[family] = run.fitted[key]
+                fits[key] = run.fitted[key]
         lowest_aic = min((fit.aic for fit in fits.values() if fit.aic is not None), default=0)
-        for family, fit in fits.items():
+        for key, fit in fits.items():
+            family = stats.FAMILIES[key.model]
+            model = f"{family.label}, members only" if key.variant == Variant.MEMBERS_ONLY else family.label
             aic_excess = "" if fit.aic is None else f"{fit.aic - lowest_aic:,.1f}"
-            rows.append([label, family.label, _parameters_text(family, fit), aic_excess, _p_text(fit)])
+            rows.append([label, model, _parameters_text(family, fit), aic_excess, _p_text(fit)])
     columns = ["Data", "Model", f"Parameters ({SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
     return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
 

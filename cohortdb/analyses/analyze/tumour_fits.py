@@ -24,6 +24,9 @@ from cohortdb.fitting.keys import Key, Method, Quantity, Source, source_of
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.stats import SPHERE, Estimate, Family
 
+FEWEST_WITHOUT_BIAS = 100
+"""With fewer tumours, k is also given without its bias. With more, that is under 1.4%, a sixth of its error."""
+
 _SIZES = (Quantity.DIAMETER, Quantity.VOLUME)
 _FEWEST_TO_COMPARE = 3
 _COMPARED_COLUMNS = {
@@ -115,6 +118,8 @@ class _SourceFits:
             fitted_law = self._fit_volume_laws()
         if has_diameters:
             self._derive_volumes(diameter_fits[stats.Weibull], fitted_law, given_law)
+        self._correct_bias(Quantity.DIAMETER, fitted_law)
+        self._correct_bias(Quantity.VOLUME, fitted_law)
         if has_diameters and has_volumes:
             self._add_derived_curve()
         for quantity, plot in self._plots.items():
@@ -221,6 +226,21 @@ class _SourceFits:
         linear_law = recorder.fitted.get(keys.volume_law(self._source).replace(method=Method.LINEAR))
         if linear_law:
             shared_fits.derive_volumes_as_the_paper(recorder, self._source, linear_law.estimates["m"])
+
+    def _correct_bias(self, quantity: str, fitted_law: stats.VolumeLaw | None) -> None:
+        """Repeat a small cohort's Weibull fit with an unbiased k. Limits or shared patients make the bias unknown."""
+        key = Key(quantity, self._source)
+        if key not in self._recorder.fitted:
+            return
+        pairs = self._tumours[quantity]
+        is_plain = pairs.diameter_cut.is_open and pairs.volume_cut.is_open and pairs.patients is None
+        if not is_plain or pairs.n >= FEWEST_WITHOUT_BIAS:
+            return
+        fit = stats.fit_weibull_unbiased(pairs.sample(quantity))
+        self._recorder.add(key.replace(variant=Variant.BIAS_CORRECTED), fit.estimates, fit.n)
+        if quantity == Quantity.DIAMETER and fitted_law:
+            derived_key = keys.derived_volume(self._source).replace(variant=Variant.BIAS_CORRECTED)
+            self._recorder.add(derived_key, stats.derive_volumes(fit, fitted_law), fit.n)
 
     def _add_derived_curve(self) -> None:
         """Draw the derived volumes over the measured ones, unless a limit on the diameter has thinned those out."""

@@ -16,7 +16,7 @@ from cohortdb.cohorts.kinds import clinical_values, measuring_text
 from cohortdb.cohorts.kinds.base import CohortKind
 from cohortdb.cohorts.kinds.tumour_rows import CHOICE_TYPES, LESION_TYPES, tumour_rows
 from cohortdb.cohorts.member_table import COURSE
-from cohortdb.cohorts.rule import KindName, Rule, RuleKey, Unit
+from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.display import counted, listed
 from cohortdb.errors import UsageError
@@ -62,7 +62,7 @@ class TumourKind(CohortKind):
         "ellipsoid_b_mm",
         "ellipsoid_c_mm",
     )
-    rules_that_fits_ignore = (RuleKey.MISMATCH,)
+    rules_that_fits_ignore = (RuleKey.MISMATCH, *SIZE_RULES)
     rule_of_having_size = RuleKey.MEASURED
     row_columns = ("dataset", "patient_id", "pseudonym", "lesion_id", "measured_from", *fitted_columns)
     weight = "1"
