@@ -59,7 +59,7 @@ def test_they_reach_the_command_line_the_study_file_and_the_report(copy):
     defined = copy.python("-m", "cohortdb", "cohort", "define", "shell", "--approved", "--where", "roundness < 0.8")
     assert "12 of 13 patients" in defined
     assert re.search(r"mean +[\d.]+ +cm", copy.python("-m", "cohortdb", "average", "shell"))
-    assert "log-logistic" in copy.python("-m", "cohortdb", "analyze", "shell")
+    assert "log-logistic" in copy.python("-m", "cohortdb", "analyze", "shell", "--all")
 
     copy.python("-m", "cohortdb", "run", str(write_text("study.toml", STUDY)))
     page = Path("report.html").read_text(encoding="utf-8")

@@ -110,7 +110,7 @@ def _volume_law(sizes: "Sizes") -> Iterator[str]:
     m = sizes.run.get(key, "m")
     if not m or not m.value:
         return
-    text = f"The paper's m = {m} fixes the prefactor and is not a slope"
+    text = f"The paper's m = {m} has κ = 1 and is not a slope"
     kappa = sizes.run.get(free, "kappa")
     if kappa and kappa.value and not (kappa.ci_low or kappa.value) <= 1 <= (kappa.ci_high or kappa.value):
         text += "; the free fit disagrees"
