@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+import scipy.optimize
 import scipy.stats
 
 from cohortdb import CohortDB
@@ -72,6 +73,20 @@ def weibull(sizes_mm):
     """Fit the shape k and the scale λ (cm) with SciPy."""
     k, _, scale_cm = scipy.stats.weibull_min.fit(sizes_mm.dropna() / 10, floc=0)
     return [k, scale_cm]
+
+
+def heaped_weibull(sizes_mm):
+    """Fit k and λ (cm) with SciPy to sizes of which some share was rounded to 5 mm, as the demo's are."""
+    sizes_mm, counts = np.unique(sizes_mm.dropna(), return_counts=True)
+
+    def cost(parameters):
+        k, scale_cm, share = parameters
+        law = scipy.stats.weibull_min(k, scale=10 * scale_cm)
+        in_1_mm = law.sf(np.where(sizes_mm == 1, 0, sizes_mm - 0.5)) - law.sf(sizes_mm + 0.5)
+        in_5_mm = law.sf(np.where(sizes_mm == 5, 0, sizes_mm - 2.5)) - law.sf(sizes_mm + 2.5)
+        return -counts @ np.log((1 - share) * in_1_mm + share * in_5_mm * (sizes_mm % 5 == 0))
+
+    return list(scipy.optimize.minimize(cost, [1.6, 3, 0.4], method="Nelder-Mead").x[:2])
 
 
 # Commands
@@ -142,7 +157,7 @@ def test_the_tutorials_commands(cli, db, exports, lung, lung_members, dogs, dog_
     nsclc = members_of(cases, "nsclc")
     assert f" {len(nsclc):,} of 150,000 cases" in starting_with("cohort define nsclc ", printed)
     nsclc_fit = printed_weibull(starting_with("analyze nsclc", printed))
-    assert nsclc_fit == pytest.approx(weibull(nsclc.size_mm), rel=0.01)
+    assert nsclc_fit == pytest.approx(heaped_weibull(nsclc.size_mm), rel=0.01)
     n_aged_70 = (nsclc.age == 70).sum()
     assert f" {n_aged_70:,} of 150,000 cases" in starting_with("cohort define nsclc_70", printed)
     assert "At age 70" in starting_with("growth", printed)
@@ -179,7 +194,7 @@ def test_the_seer_pages_commands(cli, exports, cases):
     assert f"breast {n_breast:,}," in starting_with("ingest", printed)
     members = members_of(cases, "breast")
     assert f" {len(members):,} of 150,000 cases" in starting_with("cohort define breast", printed)
-    assert printed_weibull(printed["analyze breast"]) == pytest.approx(weibull(members.size_mm), rel=0.01)
+    assert printed_weibull(printed["analyze breast"]) == pytest.approx(heaped_weibull(members.size_mm), rel=0.01)
 
 
 def test_the_review_pages_commands(cli, db, demo):
