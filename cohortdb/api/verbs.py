@@ -285,12 +285,17 @@ class CohortDB:
         dataset: str | None = None,
     ) -> Message:
         """Record accept, exclude, choose or clear for a patient's tumour, or for the `structure` that is named."""
+        from cohortdb.cohorts.choices import still_failing
         from cohortdb.curation import reviews
+        from cohortdb.readers.decisions import Verdict
 
         with Session(self.path).write() as connection:
             who = lookup.patient(connection, patient, [dataset] if dataset else [])
             with changing(connection, who.dataset):
-                return reviews.decide(connection, who, reviews.Decision(decision, structure, reason, note))
+                message = reviews.decide(connection, who, reviews.Decision(decision, structure, reason, note))
+            if decision != Verdict.CHOOSE:
+                return message
+            return replace(message, text="\n".join([message.text, *still_failing(connection, who.pseudonym)]))
 
     def forget(self, patient: str, dataset: str | None = None) -> Forgotten:
         """Erase a patient for good, from the tables and from the file's bytes, and keep them out of later ingests."""
