@@ -80,6 +80,7 @@ class Flag(StrEnum):
         0,
         "The planning system's volume has so few digits that it can be over 10% off.",
     )
+    REVIEW_DISPUTED = ("review_disputed", 3, "Reviewers disagree. An exclusion stands until that is settled.")
     REVIEW_REOPENED = ("review_reopened", 3, "The patient was reviewed, but on a contour that has changed since.")
     RIVAL_OUTLINES = ("rival_outlines", 2, "The lesion has several outlines in this scan. Only one of them counts.")
     ROWS_DISAGREE = ("rows_disagree", 3, "A table gives the lesion different sizes at one time, so it has none.")

@@ -15,6 +15,7 @@ _JUDGING_CODE = (
     "store/views/**/*",
     "cohorts/**/*",
     "lesions/*",
+    "reviews/*",
     "analyses/**/*",
     "stats/*",
     "cancers/*",
@@ -80,6 +81,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     from cohortdb.cohorts import catalogue
     from cohortdb.curation.names import measure_new_gtvs
     from cohortdb.lesions.storing import link_changed_patients
+    from cohortdb.reviews.storing import settle
     from cohortdb.store.views.clinical import clinical_columns, clinical_views
     from cohortdb.store.views.registry import exported_columns, update_registry_view
 
@@ -87,6 +89,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
         columns_before = clinical_columns(connection)
         exported_before = exported_columns(connection)
         yield
+        settle(connection)
         measure_new_gtvs(connection)
         link_changed_patients(connection)
         columns = clinical_columns(connection)
@@ -111,10 +114,12 @@ def _catch_up(connection: Connection) -> None:
     from cohortdb.cohorts import catalogue, freezing
     from cohortdb.curation.names import judge_again, measure_changed_metrics
     from cohortdb.lesions.storing import link_all_patients
+    from cohortdb.reviews.storing import settle
     from cohortdb.store.views.clinical import clinical_views
     from cohortdb.store.views.registry import registry_view
 
     with connection.transaction():
+        settle(connection)
         measure_changed_metrics(connection)
         judge_again(connection)
         link_all_patients(connection)

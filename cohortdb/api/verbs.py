@@ -282,6 +282,7 @@ class CohortDB:
         structure: str | None = None,
         reason: str | None = None,
         note: str | None = None,
+        reviewer: str | None = None,
         dataset: str | None = None,
     ) -> Message:
         """Record accept, exclude, choose or clear for a patient's tumour, or for the `structure` that is named."""
@@ -292,7 +293,7 @@ class CohortDB:
         with Session(self.path).write() as connection:
             who = lookup.patient(connection, patient, [dataset] if dataset else [])
             with changing(connection, who.dataset):
-                message = reviews.decide(connection, who, reviews.Decision(decision, structure, reason, note))
+                message = reviews.decide(connection, who, reviews.Decision(decision, structure, reason, note, reviewer))
             if decision != Verdict.CHOOSE:
                 return message
             return replace(message, text="\n".join([message.text, *still_failing(connection, who.pseudonym)]))

@@ -17,6 +17,9 @@ Reason = Annotated[
 Lesion = Annotated[
     str | None, Option(metavar="NAME", help="Another of the patient's lesions, by its name or its structure_id.")
 ]
+Reviewer = Annotated[
+    str | None, Option(metavar="NAME", help="Decide as one reviewer among several. Without it, this settles a dispute.")
+]
 ReviewNote = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
 
 
@@ -25,6 +28,7 @@ def accept(
     structure: Lesion = None,
     reason: Reason = None,
     note: ReviewNote = None,
+    reviewer: Reviewer = None,
     dataset: Dataset = None,
     db: Db = None,
 ) -> None:
@@ -32,7 +36,11 @@ def accept(
 
     Example: cohortdb review accept LUNG1-001
     """
-    show(open_db(db).review("accept", patient, structure=structure, reason=reason, note=note, dataset=dataset))
+    show(
+        open_db(db).review(
+            "accept", patient, structure=structure, reason=reason, note=note, reviewer=reviewer, dataset=dataset
+        )
+    )
 
 
 def exclude(
@@ -40,6 +48,7 @@ def exclude(
     structure: Lesion = None,
     reason: Reason = None,
     note: ReviewNote = None,
+    reviewer: Reviewer = None,
     dataset: Dataset = None,
     db: Db = None,
 ) -> None:
@@ -47,7 +56,11 @@ def exclude(
 
     Example: cohortdb review exclude LUNG1-002 --reason contour_error
     """
-    show(open_db(db).review("exclude", patient, structure=structure, reason=reason, note=note, dataset=dataset))
+    show(
+        open_db(db).review(
+            "exclude", patient, structure=structure, reason=reason, note=note, reviewer=reviewer, dataset=dataset
+        )
+    )
 
 
 def choose(
@@ -55,6 +68,7 @@ def choose(
     structure: Annotated[str, Argument(metavar="STRUCTURE", help="Its name, or its structure_id.")],
     reason: Reason = None,
     note: ReviewNote = None,
+    reviewer: Reviewer = None,
     dataset: Dataset = None,
     db: Db = None,
 ) -> None:
@@ -62,12 +76,16 @@ def choose(
 
     Example: cohortdb review choose LUNG1-003 GTV-1 --reason wrong_structure
     """
-    show(open_db(db).review("choose", patient, structure=structure, reason=reason, note=note, dataset=dataset))
+    show(
+        open_db(db).review(
+            "choose", patient, structure=structure, reason=reason, note=note, reviewer=reviewer, dataset=dataset
+        )
+    )
 
 
-def clear(patient: Patient, dataset: Dataset = None, db: Db = None) -> None:
+def clear(patient: Patient, reviewer: Reviewer = None, dataset: Dataset = None, db: Db = None) -> None:
     """Withdraw all decisions on a patient.
 
     Example: cohortdb review clear LUNG1-002
     """
-    show(open_db(db).review("clear", patient, dataset=dataset))
+    show(open_db(db).review("clear", patient, reviewer=reviewer, dataset=dataset))

@@ -16,6 +16,7 @@ from cohortdb.store import Connection, lookup, written_reports
 from cohortdb.store.models import (
     ClinicalValue,
     Import,
+    OutlinePair,
     Patient,
     Reading,
     ReferenceVolume,
@@ -102,7 +103,7 @@ def erase(connection: Connection, spellings: Sequence[lookup.Patient]) -> Forgot
         given_ids = connection.scalars(select(table.patient_id).where(table.dataset == dataset).distinct())
         theirs = [given for given in given_ids if withheld.has_row_of(given)]
         connection.run(delete(table).where(table.dataset == dataset, table.patient_id.in_(theirs)))
-    for model in (Patient, Review, SnapshotRow):
+    for model in (Patient, Review, OutlinePair, SnapshotRow):
         connection.run(delete(model).where(model.pseudonym.in_(pseudonyms)))
     reports = written_reports.erase(connection, pseudonyms, withheld.is_named_in)
     mentions.erase(connection, dataset, patient_id)

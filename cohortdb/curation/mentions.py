@@ -32,6 +32,7 @@ def erase(connection: Connection, dataset: str, patient_id: str) -> None:
     if stands_out_in_data(patient_id):
         _edit(connection, Sighting.reason, mention.blank)
         _edit(connection, Structure.roi_name, mention.blank)
+        _edit(connection, Review.roi_name, mention.blank)
         _edit(connection, StructureSet.label, mention.blank)
         _edit(connection, ClinicalValue.value, mention.blank)
         _edit(connection, ClinicalValue.lesion, mention.blank)

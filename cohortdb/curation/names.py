@@ -22,7 +22,7 @@ from cohortdb.store.models import (
     EllipsoidFit,
     ListedScan,
     Patient,
-    Review,
+    ReviewOutcome,
     Sighting,
     StoredNameRule,
     Structure,
@@ -140,7 +140,7 @@ def _judge_names(connection: Connection, dataset: str, rules: NameRules) -> None
 
 def measure_new_gtvs(connection: Connection) -> None:
     """Measure the shape of the structures that a name rule or a review has made GTVs."""
-    chosen = select(Review.contour_hash).where(Review.decision == Verdict.CHOOSE)
+    chosen = select(ReviewOutcome.contour_hash).where(ReviewOutcome.verdict == Verdict.CHOOSE)
     missing = connection.scalars(
         select(Structure.structure_id)
         .where(Structure.contour_hash.is_not(None))

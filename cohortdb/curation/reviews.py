@@ -1,17 +1,18 @@
 """Recording a review decision from the shell. It belongs to a contour, not to a file or a name."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, replace
 from datetime import date
-
-from sqlalchemy import delete, func, select
 
 from cohortdb.display import Message
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError, check_choice
 from cohortdb.readers.decisions import Category, Verdict
+from cohortdb.reviews.storing import Questions
 from cohortdb.spelling import spelt
 from cohortdb.store import Connection, lookup, now
 from cohortdb.store.models import Review
 
+_VERDICTS = (Verdict.ACCEPT, Verdict.EXCLUDE, Verdict.CHOOSE, Verdict.CLEAR)
 _AFTERWARDS = "`cohortdb status` shows which fits are now stale."
 _DRAWN_STRUCTURES = """
     SELECT structure_id, roi_name, contour_hash, is_chosen, study_date, source_path FROM structure_metrics
@@ -40,22 +41,28 @@ class Decision:
     structure: str | None = None
     reason: str | None = None
     note: str | None = None
+    reviewer: str | None = None
+    """Without one, the decision settles any dispute."""
 
 
 def decide(connection: Connection, patient: lookup.Patient, asked: Decision) -> Message:
     """Record a decision on a patient's tumour, or on the structure that it names."""
-    check_choice("decision", asked.decision, Verdict)
+    check_choice("decision", asked.decision, _VERDICTS)
     if asked.decision == Verdict.CHOOSE and not asked.structure:
         raise UsageError("`choose` takes the name of a structure.")
     if asked.decision == Verdict.CLEAR:
         if asked.structure:
             raise UsageError("`clear` withdraws all decisions on a patient, so it takes no structure.")
-        return _clear(connection, patient)
+        return _clear(connection, patient, asked)
     if asked.decision == Verdict.EXCLUDE and not asked.reason:
         raise UsageError(f"An exclusion needs a {spelt('reason')}: your own words, or one of {', '.join(Category)}.")
     structures = [_Drawn(*row) for row in connection.rows(_DRAWN_STRUCTURES, patient.pseudonym)]
     tumour = _find_structure(patient, structures, asked.structure) if asked.structure else _tumour(patient, structures)
-    _record(connection, patient, tumour.contour_hash, tumour.roi_name, asked)
+    review = _record(connection, patient, tumour.contour_hash, tumour.roi_name, asked)
+    if Questions(connection).of(review).is_disputed:
+        state = "no choice counts" if asked.decision == Verdict.CHOOSE else f"{tumour.roi_name} is excluded"
+        advice = f"A decision without {spelt('reviewer')} settles it."
+        return Message(f"Recorded, but the review of {patient.patient_id} is disputed. For now {state}. {advice}")
     if asked.decision == Verdict.CHOOSE:
         return Message(f"{tumour.roi_name} is now the tumour of {patient.patient_id}.", _AFTERWARDS)
     outcome = "accepted" if asked.decision == Verdict.ACCEPT else "excluded"
@@ -84,18 +91,22 @@ def _find_structure(patient: lookup.Patient, structures: list[_Drawn], name: str
     return found[0]
 
 
-def _clear(connection: Connection, patient: lookup.Patient) -> Message:
+def _clear(connection: Connection, patient: lookup.Patient, asked: Decision) -> Message:
     """Withdraw all decisions. That is itself recorded, so that an old decisions file cannot bring them back."""
-    is_theirs = Review.pseudonym == patient.pseudonym
-    connection.run(delete(Review).where(is_theirs, Review.decision == Verdict.CHOOSE))
-    for contour_hash in connection.scalars(select(Review.contour_hash).where(is_theirs).distinct()):
-        _record(connection, patient, contour_hash, None, Decision(Verdict.CLEAR))
+    for question in Questions(connection):
+        if question.pseudonym == patient.pseudonym:
+            verdict = Verdict.CLEAR if question.contour_hashes else Verdict.CLEAR_CHOICE
+            _record(connection, patient, question.decisions[0].contour_hash, None, replace(asked, decision=verdict))
+    if any(question.verdicts for question in Questions(connection) if question.pseudonym == patient.pseudonym):
+        return Message(
+            f"The decisions of {asked.reviewer} on {patient.patient_id} are withdrawn. Those of others stand."
+        )
     return Message(f"{patient.patient_id} has no review decisions now.", _AFTERWARDS)
 
 
 def _record(
     connection: Connection, patient: lookup.Patient, contour_hash: str, roi_name: str | None, asked: Decision
-) -> None:
+) -> Review:
     category = None
     note = asked.note
     if asked.reason:
@@ -103,8 +114,6 @@ def _record(
         if category not in list(Category):  # free text can name a patient, so it is kept as a note
             category = Category.OTHER
             note = "; ".join(filter(None, (asked.reason, asked.note)))
-    # It must come after every earlier decision, even one from a computer whose clock runs ahead.
-    (latest,) = connection.scalars(select(func.max(Review.decided_at)).where(Review.pseudonym == patient.pseudonym))
     review = Review(
         review_id=connection.next_id(Review.review_id),
         reading_id=None,
@@ -114,6 +123,10 @@ def _record(
         decision=asked.decision,
         category=category,
         note=note,
-        decided_at=max(now(), latest or now()),
+        decided_at=now(),
+        decision_id=secrets.token_hex(8),
+        reviewer=" ".join((asked.reviewer or "").split()) or None,
     )
+    review.seen = Questions(connection).of(review).ids
     connection.add([review])
+    return review

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from cohortdb.display import Progress, counted
+from cohortdb.display import Progress, counted, listed
 from cohortdb.ingest import matching, outline_readers
 from cohortdb.ingest.contours import ingest_contours
 from cohortdb.ingest.job import Changing, Item, Job, Writer
@@ -22,6 +22,13 @@ from cohortdb.store import Connection, Database
 from cohortdb.store.models import Import
 from cohortdb.store.views import part
 
+_REOPENED = """
+    WITH arrived AS (FROM readings WHERE arrival = ?)
+    SELECT DISTINCT patient_id FROM structure_metrics
+    WHERE list_contains(flags, 'review_reopened') AND structure_set_id IN (
+        SELECT content_id FROM arrived UNION SELECT structure_set_id FROM listed_scans JOIN arrived USING (reading_id)
+    ) ORDER BY 1
+"""
 _PATIENTS_AND_TUMOURS = f"""
     SELECT count(*), count(*) FILTER (pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen))
     FROM {part("current_patients")} WHERE dataset = ?
@@ -186,6 +193,8 @@ class Ingest:
                 tally.notes.append(
                     f"`cohortdb names --dataset {job.dataset}` shows what the others' tumours might be called."
                 )
+        if job.record:
+            tally.messages += _reopened_reviews(self._writer.connection(), job.record.import_id)
         return IngestResult(
             dataset=job.dataset,
             import_id=job.record.import_id if job.record else None,
@@ -195,6 +204,19 @@ class Ingest:
             messages=tally.messages,
             notes=tally.notes,
         )
+
+
+def _reopened_reviews(connection: Connection, import_id: int) -> list[str]:
+    """Say whose decisions have lapsed, because this import brought another outline."""
+    if not connection.value("SELECT true FROM review_outcomes LIMIT 1"):
+        return []
+    patient_ids = connection.column(_REOPENED, import_id)
+    if not patient_ids:
+        return []
+    return [
+        f"The review is reopened for {listed(patient_ids)}, since another outline has taken the place of the reviewed "
+        "one. An exclusion no longer applies: review them again."
+    ]
 
 
 def _has_contours(job: Job) -> bool:

@@ -103,7 +103,16 @@ def _cautions(subject: Subject) -> Iterator[Caution]:
     for name in subject.stale_analyses:
         yield Caution(f"The {name} fit is stale, and could not be repeated. `cohortdb {name}` says why.")
     if subject.cohort.kind.has_patients:
+        yield from _disputes(subject.cohort)
         yield from _unreviewed_flags(subject.cohort)
+
+
+def _disputes(cohort: Cohort) -> Iterator[Caution]:
+    n_disputed = sum(Flag.REVIEW_DISPUTED in flags for flags in cohort.candidates["flags"].dropna())
+    if n_disputed:
+        yield Caution(
+            f"The review of {counted(n_disputed, 'tumour')} is disputed. An exclusion stands until it is settled."
+        )
 
 
 def _unreviewed_flags(cohort: Cohort) -> Iterator[Caution]:

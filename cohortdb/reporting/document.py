@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cohortdb import __version__
-from cohortdb.figures.parts import Chapter, Figure
+from cohortdb.figures.parts import Chapter, Figure, Json
 from cohortdb.flags import Flag
-from cohortdb.readers.decisions import FORMAT
 from cohortdb.reporting import markup
 from cohortdb.reporting.chapters import chapters
+from cohortdb.reporting.decisions import review_state
 from cohortdb.reporting.gallery import Gallery
 from cohortdb.reporting.options import ReportOptions
 from cohortdb.reporting.subjects import Subject, load_subjects
@@ -26,12 +26,14 @@ def write(
     """Write the report of cohorts whose fits are current. Gives its record, or None if it was left as it is."""
     path = options.output
     subjects = load_subjects(connection, names, identified=options.identified)
-    fingerprint = _fingerprint(subjects, options)
+    with_patients = [subject.cohort for subject in subjects if subject.cohort.kind.has_patients]
+    review = review_state(connection, [name for cohort in with_patients for name in cohort.candidates["pseudonym"]])
+    fingerprint = _fingerprint(subjects, options, review)
     earlier = written_reports.every_report(connection).get(str(path))
     if only_if_changed and earlier and earlier.fingerprint == fingerprint and path.exists():
         return None
     gallery = Gallery.load(connection, [subject.cohort for subject in subjects], identified=options.identified)
-    page = _render(subjects, gallery, options)
+    page = _render(subjects, gallery, options, review)
     with output.replacing(connection, path, private=options.identified) as file:
         file.write(page.encode(errors="replace"))
     return WrittenReport(path=str(path), pseudonyms=gallery.pseudonyms, fingerprint=fingerprint)
@@ -48,16 +50,14 @@ def plotly_figures(connection: Connection, names: Sequence[str]) -> dict[str, "p
     }
 
 
-def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOptions) -> str:
+def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOptions, review: Json) -> str:
     all_chapters = chapters(subjects, gallery)
-    written_at = now()
     data_for_scripts = {
         "figures": {figure.name: {"data": figure.data, "layout": figure.layout} for figure in _figures(all_chapters)},
         "cards": gallery.cards,
         "drawings": gallery.drawings,
         "flags": {flag: {"concern": flag.concern, "meaning": flag.meaning} for flag in Flag},
-        "format": FORMAT,
-        "written": f"{written_at.isoformat()}Z",
+        "review": review,
     }
     template = markup.environment().get_template("report.html")
     return template.render(
@@ -65,7 +65,7 @@ def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOption
         chapters=all_chapters,
         identified=options.identified,
         version=__version__,
-        written=written_at,
+        written=now(),
         data=data_for_scripts,
     )
 
@@ -77,9 +77,9 @@ def _usual_title(subjects: Sequence[Subject]) -> str:
     return f"Cohort {cohort.name}" if cohort.title == cohort.name else cohort.title
 
 
-def _fingerprint(subjects: Sequence[Subject], options: ReportOptions) -> str:
+def _fingerprint(subjects: Sequence[Subject], options: ReportOptions, review: Json) -> str:
     """Hash all that a report shows, so that a study can tell whether to write it again."""
-    contents: list[object] = [__version__, options.title, options.identified]
+    contents: list[object] = [__version__, options.title, options.identified, review]
     for subject in subjects:
         contents.append([result.run.run_id for result in subject.results])
         contents.append(subject.cohort.definition.to_json())

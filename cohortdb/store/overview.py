@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cohortdb.display import Block, Listing, Note, Result, Table
+from cohortdb.display import Block, Listing, Note, Result, Table, listed
 from cohortdb.errors import NotFoundError
 from cohortdb.store.connection import Connection
 from cohortdb.store.views import part
@@ -34,6 +34,12 @@ _COHORTS = f"""
         ) GROUP BY cohort
     ) USING (cohort) WHERE cohort NOT LIKE '%@%@%' ORDER BY cohort
 """
+_DISPUTES = """
+    SELECT DISTINCT dataset, patient_id, pseudonym FROM review_outcomes JOIN patients USING (pseudonym)
+    WHERE is_disputed AND (verdict = 'choose' OR (pseudonym, contour_hash) IN (
+        SELECT (pseudonym, contour_hash) FROM lesion_outlines JOIN structures USING (structure_id)
+    )) ORDER BY ALL
+"""
 _COLUMNS = """
     SELECT view_name AS view, views.comment AS row_meaning, column_name AS "column", data_type AS type,
         columns.comment AS meaning
@@ -49,6 +55,8 @@ class Status(Result):
     datasets: Table
     failed_files: Table
     cohorts: Table
+    disputes: Table
+    """The patients on whom reviewers disagree."""
 
     @property
     def stale_cohorts(self) -> list[str]:
@@ -63,6 +71,9 @@ class Status(Result):
         yield self.datasets if self.datasets.rows else "There are no datasets."
         yield from self._failures()
         yield self.cohorts if self.cohorts.rows else Note("Next: cohortdb cohort define NAME")
+        if self.disputes.rows:
+            patients = listed([str(patient_id) for patient_id in self.disputes.column("patient_id")])
+            yield f"Reviews are disputed for {patients}. An exclusion stands until `cohortdb review` settles it."
         if self.stale_cohorts:
             yield Note(f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` brings them up to date.")
 
@@ -92,7 +103,7 @@ class Schema(Listing):
 def status(connection: Connection) -> Status:
     """Count what each dataset holds, and list the failed files and the cohorts."""
     failed = connection.table("SELECT dataset, path, reason FROM source_files WHERE status = 'failed' ORDER BY ALL")
-    return Status(connection.table(_DATASETS), failed, list_cohorts(connection).table)
+    return Status(connection.table(_DATASETS), failed, list_cohorts(connection).table, connection.table(_DISPUTES))
 
 
 def list_cohorts(connection: Connection) -> Listing:

@@ -66,6 +66,12 @@ def edit_after_a_review(db):
     db.ingest(write_set("edited", rois={"GTV": box(21)}, SOPInstanceUID="1.2", StructureSetDate="20200202"))
 
 
+def disagree_in_a_review(db):
+    db.ingest(write_set("RS"))
+    db.review("exclude", "P1", reason="other", reviewer="first")
+    db.review("accept", "P1", reviewer="second")
+
+
 def give_two_patients_one_gtv(db):
     db.ingest(write_set("a", "P1"), write_set("b", "P2"))
 
@@ -131,6 +137,7 @@ HISTORIES = {
     Flag.PIXEL_CENTRES: convert_a_mask_with_rt_utils,
     Flag.REFERENCE_DIFFERS: state_twice_the_volume,
     Flag.REFERENCE_ROUNDED: state_a_whole_volume,
+    Flag.REVIEW_DISPUTED: disagree_in_a_review,
     Flag.REVIEW_REOPENED: edit_after_a_review,
     Flag.SAME_GTV_IN_OTHER_PATIENT: give_two_patients_one_gtv,
     Flag.TIED_REVISIONS: bring_two_versions_of_one_set,

@@ -7,12 +7,12 @@ from cohortdb.store.models.contours import (
     GeometryMetrics,
     LesionOutline,
     Patient,
-    Review,
     StoredNameRule,
     Structure,
     StructureSet,
 )
 from cohortdb.store.models.registry import RegistryColumn, RegistryRecord, ReplacedCases
+from cohortdb.store.models.reviews import OutlinePair, Review, ReviewOutcome
 from cohortdb.store.models.sources import Forgotten, Import, Reading, RememberedPath, SettingRow, Sighting
 from cohortdb.store.models.studies import (
     AnalysisVersion,
@@ -40,6 +40,7 @@ __all__ = [
     "Import",
     "LesionOutline",
     "ListedScan",
+    "OutlinePair",
     "Patient",
     "Reading",
     "ReferenceVolume",
@@ -48,6 +49,7 @@ __all__ = [
     "RememberedPath",
     "ReplacedCases",
     "Review",
+    "ReviewOutcome",
     "RunColumns",
     "RunInput",
     "SettingRow",

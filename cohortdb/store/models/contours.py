@@ -133,19 +133,3 @@ class StoredNameRule(Base):
     is_gtv: Mapped[bool]
     is_node: Mapped[bool | None] = mapped_column(default=None)
     """Whether the names that it matches are lymph nodes."""
-
-
-class Review(Base):
-    """A decision on one contour: accept, exclude, choose or clear. The latest counts."""
-
-    __tablename__ = "reviews"
-    review_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    reading_id: Mapped[int | None] = mapped_column(ForeignKey("readings.reading_id"))
-    pseudonym: Mapped[str]
-    """No foreign key: a decision outlasts the undoing of an import, and applies again after a new one."""
-    contour_hash: Mapped[str]
-    roi_name: Mapped[str | None]
-    decision: Mapped[str]
-    category: Mapped[str | None]
-    note: Mapped[str | None]
-    decided_at: Mapped[datetime]

@@ -1,8 +1,10 @@
 -- One row per structure, in the newest revision of its structure set.
 WITH verdicts AS (
-    SELECT pseudonym, contour_hash, decision AS verdict, category FROM reviews WHERE decision <> 'choose'
-    QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym, contour_hash ORDER BY decided_at DESC, review_id DESC)
-        AND decision <> 'clear'
+    SELECT pseudonym, contour_hash, outline, coalesce(lower(roi_name), '') AS reviewed_name,
+        verdict, category, is_disputed
+    FROM review_outcomes WHERE verdict <> 'choose'
+), chosen_in_review AS (
+    SELECT pseudonym, bool_or(is_disputed) AS is_choice_disputed FROM review_outcomes WHERE verdict = 'choose' GROUP BY 1
 ), reference AS (
     SELECT pseudonym, contour_hash, volume_cm3 AS imported_cm3, source AS imported_source, rounding_cm3
     FROM reference_volumes WHERE contour_hash IS NOT NULL AND reading_id IN (SELECT reading_id FROM {current_readings})
@@ -10,7 +12,8 @@ WITH verdicts AS (
         PARTITION BY pseudonym, contour_hash ORDER BY source = 'table' DESC, precedence DESC, reading_id DESC, line
     )
 ), linked AS (
-    SELECT structure_id, lesion_id, is_chosen AS is_patients_tumour, n_lesions, flags AS lesion_flags FROM lesion_outlines
+    SELECT structure_id, lesion_id, scan_number, set_order, is_chosen AS is_patients_tumour, n_lesions, flags AS lesion_flags
+    FROM lesion_outlines
 ), judged AS (
     SELECT *,
         is_gtv AND is_present AS is_tumour,
@@ -19,15 +22,22 @@ WITH verdicts AS (
         role = 'union' AND is_present AND NOT is_picked AS is_union,
         bool_or(is_union) OVER same_set
             OR bool_or(is_union AND approval_status IS DISTINCT FROM 'REJECTED') OVER same_time AS has_gtv_union,
-        bool_or(is_picked) OVER (PARTITION BY pseudonym) AS has_pick,
+        bool_or(is_picked) OVER same_patient AS has_pick,
+        set_order = min(set_order) OVER rivals AND bool_or(verdict IS NOT NULL) OVER rivals AS has_displaced_reviewed_rival,
         bool_or(verdict IS NOT NULL) OVER (PARTITION BY pseudonym, lesion_id) AS is_lesion_reviewed
     FROM {judged_structures}
     JOIN patients USING (pseudonym)
     LEFT JOIN linked USING (structure_id)
     LEFT JOIN verdicts USING (pseudonym, contour_hash)
-    WINDOW same_set AS (PARTITION BY structure_set_id), same_time AS (PARTITION BY pseudonym, study_date, day)
+    WINDOW same_patient AS (PARTITION BY pseudonym), rivals AS (PARTITION BY pseudonym, lesion_id, scan_number),
+        same_set AS (PARTITION BY structure_set_id), same_time AS (PARTITION BY pseudonym, study_date, day)
+), counting AS (
+    SELECT pseudonym, outline, lower(roi_name) AS name FROM judged WHERE lesion_id IS NOT NULL
 ), lapsed_verdicts AS (
-    SELECT pseudonym FROM verdicts ANTI JOIN (FROM judged WHERE lesion_id IS NOT NULL) USING (pseudonym, contour_hash)
+    -- Those on outlines that are gone. They are taken to be about the GTVs of that name, or else about the tumour.
+    SELECT pseudonym, list(reviewed_name) AS lapsed_names,
+        bool_or((pseudonym, reviewed_name) NOT IN (SELECT (pseudonym, name) FROM counting)) AS has_lost_name
+    FROM verdicts ANTI JOIN counting USING (pseudonym, outline) GROUP BY pseudonym
 ), shared_gtvs AS (
     SELECT dataset, contour_hash, true AS is_shared FROM judged WHERE is_tumour
     GROUP BY dataset, contour_hash HAVING count(DISTINCT pseudonym) > 1
@@ -64,10 +74,14 @@ SELECT
         CASE WHEN rounding_cm3 > 0.1 * reference_volume_cm3 THEN 'reference_rounded' END,
         CASE WHEN is_picked THEN 'chosen_in_review' END,
         CASE WHEN has_tied_revision AND lesion_id IS NOT NULL THEN 'tied_revisions' END,
-        CASE WHEN verdict IS NULL AND lesion_id IS NOT NULL AND pseudonym IN (FROM lapsed_verdicts)
-            OR verdict IS NULL AND is_chosen AND is_lesion_reviewed
-            OR is_chosen AND NOT has_pick AND pseudonym IN (SELECT pseudonym FROM reviews WHERE decision = 'choose')
-            THEN 'review_reopened' END
+        CASE WHEN is_disputed OR is_chosen AND is_choice_disputed THEN 'review_disputed' END,
+        CASE WHEN is_chosen AND NOT has_pick AND NOT is_choice_disputed
+            OR verdict IS NULL AND lesion_id IS NOT NULL AND NOT is_picked AND (
+                list_contains(lapsed_names, lower(roi_name))
+                OR is_chosen AND has_lost_name
+                OR is_chosen AND is_lesion_reviewed
+                OR has_displaced_reviewed_rival
+            ) THEN 'review_reopened' END
     ], lambda flag: flag IS NOT NULL)) AS flags, --: A list of the oddities found, such as gap or speck.
     measured_from, --: contour, mask or table.
     label AS set_label, --: The label of the structure set or SEG, or the name of the mask's file.
@@ -77,4 +91,6 @@ JOIN {origins} USING (structure_set_id)
 JOIN {patient_species} USING (pseudonym)
 LEFT JOIN ellipsoid_fits AS fits USING (structure_id)
 LEFT JOIN reference USING (pseudonym, contour_hash)
+LEFT JOIN chosen_in_review USING (pseudonym)
+LEFT JOIN lapsed_verdicts USING (pseudonym)
 LEFT JOIN shared_gtvs USING (dataset, contour_hash)

@@ -11,13 +11,13 @@ WITH newest_sets AS (
             structure_set_id
     )
 ), choices AS (
-    SELECT pseudonym, contour_hash, roi_name AS picked_name FROM reviews WHERE decision = 'choose'
-    QUALIFY 1 = row_number() OVER (PARTITION BY pseudonym ORDER BY decided_at DESC, review_id DESC)
+    SELECT pseudonym, contour_hash, roi_name AS picked_name, true AS is_wanted FROM review_outcomes
+    WHERE verdict = 'choose' AND NOT is_disputed
 )
 -- A choice follows its contour through a renaming, and takes one structure where several share it.
 SELECT *,
-    picked_name IS NOT NULL AND 1 = row_number() OVER (
-        PARTITION BY pseudonym, contour_hash
+    is_wanted IS TRUE AND 1 = row_number() OVER (
+        PARTITION BY pseudonym, is_wanted
         ORDER BY roi_name = picked_name DESC, role IN ('gtv', 'node') DESC, study_date NULLS LAST, structure_id
     ) AS is_picked,
     is_picked OR role IN ('gtv', 'node') AS is_gtv,

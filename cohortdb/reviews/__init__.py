@@ -1,0 +1,1 @@
+"""Review decisions: which of them stand, when several people decide from reports of different ages."""

@@ -1,0 +1,129 @@
+// Finding a card: the filter, the search, links to cards, and keeping the place through a reload.
+// A link to a card is an address within the page, so that the browser's Back button returns from it.
+const CARD_ADDRESS = /^#card\/([^/]*)\/(.*)$/;
+const PLACE_KEY = `cohortdb:place:${location.pathname}`;
+
+const FILTERS = {
+  all: () => true,
+  members: (card) => !card.leftOut,
+  out: (card) => Boolean(card.leftOut),
+  flagged: (card) => card.flags.length > 0,
+  open: (card) => !decisionOf(card),
+  disputed: isDisputed,
+};
+
+function controlsOf(gallery) {
+  const toolbar = gallery.parentNode.querySelector(".toolbar");
+  return { filter: toolbar.querySelector(".filter"), search: toolbar.querySelector("[type=search]") };
+}
+
+function searchedText(card) {
+  const flags = card.flags.map((flag) => flag.replaceAll("_", " "));
+  return [card.label, card.id, card.structure, badgeText(card), ...flags].join(" ").toLowerCase();
+}
+
+function applyFilter(gallery) {
+  const { filter, search } = controlsOf(gallery);
+  const wanted = search.value.trim().toLowerCase();
+  for (const element of gallery.children) {
+    const card = cardByElement.get(element);
+    element.hidden = !FILTERS[filter.value](card) || !searchedText(card).includes(wanted);
+  }
+}
+
+function addressOf(gallery, label) {
+  return `#card/${encodeURIComponent(gallery.dataset.cohort)}/${encodeURIComponent(label)}`;
+}
+
+function cardLink(gallery, label) {
+  const link = document.createElement("a");
+  link.href = addressOf(gallery, label);
+  link.textContent = label;
+  return link;
+}
+
+// Link to the card on which another patient has the same outline. Give plain text if there is no such card.
+function linkToTwin(gallery, pseudonym, contour) {
+  const cards = data.cards[gallery.dataset.cohort].filter((card) => card.pseudonym === pseudonym);
+  const twin = cards.find((card) => card.contour === contour) ?? cards[0];
+  return twin ? cardLink(gallery, twin.label) : pseudonym;
+}
+
+// Go to a tumour's card within one cohort's chapter.
+function showCard(chapter, label) {
+  const gallery = chapter.querySelector(".gallery");
+  if (!gallery) return;
+  location.hash = addressOf(gallery, label);
+  followAddress();
+}
+
+function followAddress() {
+  const match = location.hash.match(CARD_ADDRESS);
+  if (!match) return;
+  const [cohort, label] = match.slice(1).map(decodeURIComponent);
+  const gallery = all(".gallery").find((one) => one.dataset.cohort === cohort);
+  focusCard([...(gallery?.children ?? [])].find((element) => element.dataset.label === label));
+}
+
+function linkMembers(gallery) {
+  for (const cell of all(".table.long td:first-child", gallery.closest(".chapter"))) {
+    cell.replaceChildren(cardLink(gallery, cell.textContent));
+  }
+}
+
+// The cards are made by the script, so the browser cannot restore the place among them by itself.
+function keepPlace() {
+  const galleries = all(".gallery").map((gallery) => {
+    const { filter, search } = controlsOf(gallery);
+    const top = gallery.getBoundingClientRect().top;
+    const firstInView = all(".card:not([hidden])", gallery).find((card) => card.getBoundingClientRect().bottom > top);
+    const focused = gallery.querySelector(".card:focus-within");
+    return { filter: filter.value, search: search.value, first: firstInView?.dataset.label, focused: focused?.dataset.label };
+  });
+  try {
+    sessionStorage.setItem(PLACE_KEY, JSON.stringify({ galleries, scrollY }));
+  } catch {
+    // storage is switched off
+  }
+}
+
+function restorePlace(place) {
+  for (const [index, gallery] of all(".gallery").entries()) {
+    const kept = place.galleries[index];
+    if (!kept) continue;
+    const { filter, search } = controlsOf(gallery);
+    filter.value = kept.filter;
+    search.value = kept.search;
+    applyFilter(gallery);
+    const labelled = (label) => [...gallery.children].find((element) => element.dataset.label === label);
+    labelled(kept.first)?.scrollIntoView({ block: "start" });
+    focusCard(labelled(kept.focused));
+  }
+  scrollTo(0, place.scrollY);
+}
+
+function keptPlace() {
+  const isReloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
+  try {
+    return isReloaded ? JSON.parse(sessionStorage.getItem(PLACE_KEY)) : null;
+  } catch {
+    return null; // storage is switched off
+  }
+}
+
+for (const gallery of all(".gallery")) {
+  gallery.parentNode.querySelector(".toolbar").addEventListener("input", () => applyFilter(gallery));
+  linkMembers(gallery);
+}
+addEventListener("hashchange", followAddress);
+addEventListener("click", (event) => {
+  if (event.target.matches("a") && event.target.hash === location.hash) followAddress();
+});
+addEventListener("pagehide", keepPlace);
+
+const placeBeforeReload = keptPlace();
+if (placeBeforeReload) {
+  restorePlace(placeBeforeReload);
+} else {
+  followAddress();
+}
