@@ -1,7 +1,11 @@
-"""What choosing an outline in a review does to the live cohorts of its patient."""
+"""What choosing an outline in a review does, or would do, to the live cohorts of its patient."""
+
+from collections.abc import Collection
 
 from cohortdb.cohorts import catalogue
 from cohortdb.cohorts.criteria import LesionChoice
+from cohortdb.cohorts.kinds.trials import trial_candidates
+from cohortdb.cohorts.rule import Rule
 from cohortdb.cohorts.selection import Selection
 from cohortdb.cohorts.why import failed_rules
 from cohortdb.flags import Flag
@@ -29,6 +33,21 @@ def still_failing(connection: Connection, pseudonym: str) -> list[str]:
         elif failed := failed_rules(selection.rules, candidates[0]):
             sentences.append(f"In cohort {name} it still fails the rule '{failed[0].label}'.")
     return sentences
+
+
+def try_choices(connection: Connection, name: str, structure_ids: Collection[str]) -> dict[str, Rule | None]:
+    """Give for each outline the first rule of a live cohort that it would fail if a review chose it, or None.
+
+    An outline that the cohort would pass over even then is left out.
+    """
+    if not structure_ids:
+        return {}
+    selection = catalogue.find(connection, name)
+    first_failed = {}
+    for candidate in connection.records(trial_candidates(connection, selection, structure_ids)):
+        failed = failed_rules(selection.rules, candidate)
+        first_failed[candidate["structure_id"]] = failed[0] if failed else None
+    return first_failed
 
 
 def _narrowing_options(selection: Selection) -> str:

@@ -7,13 +7,17 @@ from typing import Any, Self
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import Rule
 from cohortdb.figures.parts import Json
-from cohortdb.figures.plots import numbers
 from cohortdb.flags import Flag
 from cohortdb.reporting.drawings import load_drawings
+from cohortdb.reporting.other_outlines import load_others, rounded
 from cohortdb.store import Connection
 
 _CONCERN_OF_TOTAL_MISMATCH = 8
 """A tumour whose ellipsoid is off by its whole volume ranks like one with three serious flags."""
+_PATIENTS_BY_GTV = """
+    SELECT dataset, contour_hash, list(DISTINCT pseudonym ORDER BY pseudonym) FROM structure_metrics
+    WHERE list_contains(flags, ?) GROUP BY ALL
+"""
 
 
 @dataclass(frozen=True)
@@ -43,23 +47,27 @@ class Gallery:
     @classmethod
     def load(cls, connection: Connection, cohorts: Sequence[Cohort], *, identified: bool) -> Self:
         """Make the cards and the drawings of every cohort that has patients."""
-        tumours = {cohort.name: tumours_of(cohort) for cohort in cohorts if cohort.kind.has_patients}
-        hashes: set[str] = set()
-        for cohort_tumours in tumours.values():
-            hashes.update(tumour.values["contour_hash"] for tumour in cohort_tumours)
-        drawings = load_drawings(connection, sorted(hashes - {None}))
         cards = {}
-        for name, cohort_tumours in tumours.items():
-            unsorted = [_card(tumour, drawings, identified=identified) for tumour in cohort_tumours]
-            cards[name] = sorted(unsorted, key=_most_suspicious_first)
+        every_card: list[Json] = []
+        for cohort in cohorts:
+            if cohort.kind.has_patients:
+                cards[cohort.name] = _cards(connection, cohort, identified=identified)
+                every_card += cards[cohort.name]
+        groups = [[card, *card.get("others", ())] for card in every_card]
+        hashes = {outline["contour"] for group in groups for outline in group}
+        drawings = load_drawings(connection, sorted(hashes - {None}))
+        for group in groups:
+            for outline in group:
+                outline["isDrawn"] = outline["contour"] in drawings
         return cls(cards, drawings)
 
     @property
     def pseudonyms(self) -> list[str]:
-        """Everyone who has a card."""
+        """Everyone who has a card, or is named on one."""
         pseudonyms: set[str] = set()
         for cards in self.cards.values():
-            pseudonyms.update(card["pseudonym"] for card in cards)
+            for card in cards:
+                pseudonyms.update([card["pseudonym"], *card.get("sameAs", ())])
         return sorted(pseudonyms)
 
 
@@ -70,7 +78,38 @@ def tumours_of(cohort: Cohort) -> list[Tumour]:
     return [tumour for tumour in candidates if tumour.values["structure_id"]]
 
 
-def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> Json:
+def _cards(connection: Connection, cohort: Cohort, *, identified: bool) -> list[Json]:
+    """Make a cohort's cards, in the order in which they are shown."""
+    tumours = tumours_of(cohort)
+    others_of = load_others(connection, cohort, identified=identified)
+    same_as_of = _same_as(connection, tumours)
+    cards = []
+    for tumour in tumours:
+        card = _card(tumour, identified=identified)
+        if others := others_of.get(tumour.values["structure_id"]):
+            card["others"] = others
+        if same_as := same_as_of.get(tumour.label):
+            card["sameAs"] = same_as
+        cards.append(card)
+    return sorted(cards, key=_most_suspicious_first)
+
+
+def _same_as(connection: Connection, tumours: Sequence[Tumour]) -> dict[str, list[str]]:
+    """Give for each tumour's label the pseudonyms of the other patients who have the very same GTV."""
+    flagged = [tumour for tumour in tumours if Flag.SAME_GTV_IN_OTHER_PATIENT in tumour.values["flags"]]
+    if not flagged:
+        return {}
+    rows = connection.rows(_PATIENTS_BY_GTV, Flag.SAME_GTV_IN_OTHER_PATIENT.value)
+    patients_with = {(dataset, contour_hash): pseudonyms for dataset, contour_hash, pseudonyms in rows}
+    same_as_of = {}
+    for tumour in flagged:
+        values = tumour.values
+        sharing = patients_with.get((values["dataset"], values["contour_hash"]), [])
+        same_as_of[tumour.label] = [pseudonym for pseudonym in sharing if pseudonym != values["pseudonym"]]
+    return same_as_of
+
+
+def _card(tumour: Tumour, *, identified: bool) -> Json:
     """Make a card, with the names that review.js reads."""
     values = tumour.values
     rule = tumour.stopped_by
@@ -80,9 +119,9 @@ def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> 
         "pseudonym": values["pseudonym"],
         "label": tumour.label,
         "contour": values["contour_hash"],
-        "volume": _rounded(values["volume_cm3"]),
-        "diameter": _rounded(values["max_diameter_mm"]),
-        "mismatch": _rounded(values["ellipsoid_mismatch"]),
+        "volume": rounded(values["volume_cm3"]),
+        "diameter": rounded(values["max_diameter_mm"]),
+        "mismatch": rounded(values["ellipsoid_mismatch"]),
         "slices": values["n_slices"],
         "flags": list(values["flags"]),
         "concern": concern,
@@ -90,7 +129,6 @@ def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> 
         "isUnknown": rule is not None and values[rule.column] is None,
         "review": values["review"],
         "category": values["review_category"],
-        "isDrawn": values["contour_hash"] in drawings,
     }
     if (values["n_lesions"] or 1) > 1:
         card["lesions"] = values["n_lesions"]
@@ -100,10 +138,6 @@ def _card(tumour: Tumour, drawings: Mapping[str, Json], *, identified: bool) -> 
         card["date"] = tumour.study_date
         card["path"] = values["source_path"]
     return card
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else numbers([value])[0]
 
 
 def _most_suspicious_first(card: Json) -> tuple[bool, float, str]:

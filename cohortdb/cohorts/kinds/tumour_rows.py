@@ -34,13 +34,26 @@ _REVIEW_OF_TOTAL = {
 }
 
 
-def tumour_rows(selection: Selection) -> str:
-    """Give SQL for the rows of every patient who has a GTV. One whose GTVs were all passed over has an empty row."""
+def outlines_of(selection: Selection) -> str:
+    """Give SQL for every outline of a lesion in a cohort's datasets, with its place among the patient's others."""
+    volumes = _BY_REFERENCE if selection.definition[HasVolume].is_by_reference else ""
+    return f"""
+        FROM (SELECT * {volumes} FROM structure_metrics WHERE {selection.in_datasets})
+        JOIN (
+            SELECT structure_id, {", ".join(LESION_TYPES)}, has_gone, set_order, size_order FROM lesion_outlines
+        ) USING (structure_id)
+    """
+
+
+def tumour_rows(selection: Selection, outlines: str | None = None) -> str:
+    """Give SQL for the rows of every patient who has a GTV. One whose GTVs were all passed over has an empty row.
+
+    They are made of `outlines_of(selection)`, unless other outlines are given.
+    """
     choice = selection.definition[LesionChoice]
     template = Template(read_sql(Path(__file__).with_name("tumour_rows.sql")))
     return template.substitute(
-        volumes=_BY_REFERENCE if selection.definition[HasVolume].is_by_reference else "",
-        in_datasets=selection.in_datasets,
+        outlines=outlines or outlines_of(selection),
         is_in_set=_matches("set_label", choice.set),
         is_named=_matches("roi_name", choice.structure),
         choice=choice_among("FROM outlines WHERE is_in_set AND is_named", choice.scan),

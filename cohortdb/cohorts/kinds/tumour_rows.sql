@@ -1,10 +1,6 @@
 -- tumour_rows.py fills in each word that starts with a dollar sign.
 WITH outlines AS MATERIALIZED (
-    SELECT *, $is_in_set AS is_in_set, $is_named AS is_named
-    FROM (SELECT * $volumes FROM structure_metrics WHERE $in_datasets)
-    JOIN (
-        SELECT structure_id, lesion_id, scan_number, day, is_primary, has_gone, set_order, size_order FROM lesion_outlines
-    ) USING (structure_id)
+    SELECT *, $is_in_set AS is_in_set, $is_named AS is_named FROM ($outlines)
 ), with_gtvs AS (
     SELECT dataset, patient_id, pseudonym, max(scan_number) AS n_scans,
         bool_or(is_in_set) AS has_set, bool_or(is_in_set AND is_named) AS has_structure

@@ -109,19 +109,16 @@ class TumourKind(CohortKind):
         return True  # review decisions can be ingested into any dataset
 
     def live_candidates(self, connection: Connection, selection: Selection) -> str:
-        outcomes = []
-        for rule in selection.rules:
-            outcomes.append(f"{as_sql(rule.condition)} AS {rule.column}")
-            outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
-        clinical = clinical_values.join_for_rules(connection, selection, _names_used(selection.definition))
+        joined = f"""
+            ({patients_of(selection)}) AS pooled
+            LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (dataset, patient_id, pseudonym)
+        """
         return f"""
             SELECT dataset, patient_id, pseudonym,
                 structure_metrics.* EXCLUDE (dataset, patient_id, pseudonym, lesions, lesion_choice),
                 unnest(structure_metrics.lesions),
-                {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)}, {", ".join(outcomes)}
-            FROM ({_patients(selection)}) AS pooled
-            LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (dataset, patient_id, pseudonym)
-            {clinical}
+                {", ".join(f"lesion_choice.{name}" for name in CHOICE_TYPES)},
+                {outcomes_from(connection, selection, joined)}
         """
 
     def member_columns(self, connection: Connection, selection: Selection) -> dict[str, str]:
@@ -239,7 +236,18 @@ def _names_used(definition: Definition) -> list[str]:
     return names
 
 
-def _patients(selection: Selection) -> str:
+def outcomes_from(connection: Connection, selection: Selection, joined: str) -> str:
+    """Give the end of a SELECT: each rule's outcome and value, from a join of `pooled` and `structure_metrics`."""
+    outcomes = []
+    for rule in selection.rules:
+        outcomes.append(f"{as_sql(rule.condition)} AS {rule.column}")
+        outcomes.append(f"{as_sql(rule.value)}::VARCHAR AS {rule.value_column}")
+    clinical = clinical_values.join_for_rules(connection, selection, _names_used(selection.definition))
+    return f"{', '.join(outcomes)} FROM {joined} {clinical}"
+
+
+def patients_of(selection: Selection) -> str:
+    """Give SQL for the patients of a cohort's datasets. If there are several datasets, each also has a `person`."""
     datasets = selection.definition.datasets
     if len(datasets) == 1:
         return f"FROM {part('current_patients')} WHERE {selection.in_datasets}"
