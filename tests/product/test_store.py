@@ -140,7 +140,7 @@ def test_a_database_from_version_0_1_opens_whole(db):
     )
     mean_cm3 = sum(side**2 for side in range(11, 22)) / 1100
     assert column(db, f"SELECT value {frozen_fit}") == [pytest.approx(mean_cm3)]
-    assert column(db, f"SELECT stale {frozen_fit}") == [False]
+    assert column(db, f"SELECT stale {frozen_fit}") == [True]  # `analyze` has changed since
     db.names("contours", gtv="Mass")  # measured from the stored outline
     assert column(db, "SELECT DISTINCT round(ellipsoid_a_mm, 2) FROM structure_metrics WHERE roi_name = 'Mass'") == [40]
     assert db.report("boxes@v1", "nsclc") == Path("report.html").absolute()

@@ -197,7 +197,7 @@ def test_the_demo_repeats_the_paper_and_the_same_inputs_give_the_same_numbers(cl
     # The demo draws liver sizes from a Weibull distribution with k = 1.6 and λ = 6.5 cm.
     liver = (
         "SELECT value FROM fit_results WHERE cohort = 'liver' AND model = 'weibull' "
-        "AND method = 'likelihood' AND parameter <> 'mean' ORDER BY parameter"
+        "AND method = 'likelihood' AND variant IS NULL AND parameter IN ('k', 'lambda') ORDER BY parameter"
     )
     assert column(first, liver) == pytest.approx([1.6, 6.5], rel=0.03)
     assert "not empty" in cli("demo again").err

@@ -5,7 +5,7 @@ SELECT
     source, --: The data fitted: contour, ellipsoid, table, registry or simulation.
     model, --: empirical for the members' own sizes, a distribution such as weibull, or power_law, log_linear or cox.
     method, --: How the value was found, such as observed, likelihood, histogram (the paper's), derived, robust or paired.
-    variant, --: NULL for the headline fit; otherwise a label such as free_prefactor, or a group as COLUMN=LEVEL. Adjusted columns follow a |.
+    variant, --: NULL for the headline fit; otherwise a label such as free_prefactor, or a group as COLUMN=LEVEL. Adjusted columns follow a vertical bar.
     parameter, --: median, mean, k, lambda, m, ratio, hazard_ratio, r, or one of the model's own.
     run_id, --: The run that gave the value.
     value, --: The estimate; NULL where the data give only a bound.
