@@ -28,15 +28,50 @@ class PieceCount(NamedTuple):
     has_speck: bool
 
 
+class _Pieces(NamedTuple):
+    volumes: Floats
+    """In any unit."""
+    points: Callable[[], tuple[Floats, Ints]]
+    """Gives points in mm along the rows of the stack's basis, with the piece of each."""
+
+    @property
+    def is_speck(self) -> Bools:
+        is_speck: Bools = self.volumes / self.volumes.sum() < SPECK_SHARE
+        is_speck[self.volumes.argmax()] = False
+        return is_speck
+
+
 def count_pieces(stack: Stack, regions: Geometries) -> PieceCount:
     """Count the pieces of a tumour, given its region on each plane."""
+    pieces = _find_pieces(stack, regions)
+    if pieces is None:
+        return PieceCount(n_pieces=1, has_speck=False)
+    shares = pieces.volumes / pieces.volumes.sum()
+    is_main = (shares >= SPECK_SHARE) | (shares == shares.max())
+    n_pieces = int(is_main.sum())
+    if not is_main.all():
+        n_pieces += _count_far_specks(*pieces.points(), is_main)
+    return PieceCount(n_pieces, has_speck=bool(pieces.is_speck.any()))
+
+
+def find_specks(stack: Stack, regions: Geometries) -> list[Floats]:
+    """Give the outermost points of each speck, in mm along the rows of the stack's basis."""
+    pieces = _find_pieces(stack, regions)
+    if pieces is None:
+        return []
+    points_by_piece_mm = _split_by_piece(*pieces.points())
+    return [points_by_piece_mm[speck] for speck in np.flatnonzero(pieces.is_speck)]
+
+
+def _find_pieces(stack: Stack, regions: Geometries) -> _Pieces | None:
+    """Group a tumour into pieces. Give None if it has no area."""
     if stack.piece_of_contour is not None:
-        return _count_traced(stack, stack.piece_of_contour)
+        return _traced_pieces(stack, stack.piece_of_contour)
     parts, plane_of_part = shapely.get_parts(regions, return_index=True)
     areas_mm2 = shapely.area(parts)
     has_area = areas_mm2 > 0
     if not has_area.any():  # it is thinner than the micrometre to which outlines are stored
-        return PieceCount(n_pieces=1, has_speck=False)
+        return None
     parts = parts[has_area]
     plane_of_part = plane_of_part[has_area]
     areas_mm2 = areas_mm2[has_area]
@@ -53,25 +88,19 @@ def count_pieces(stack: Stack, regions: Geometries) -> PieceCount:
     # A single plane may have no known thickness. Any number then gives the right shares.
     thickness_mm = np.nan_to_num(stack.slabs.thickness_mm, nan=1)
     volumes_mm3 = np.bincount(piece_of_part, areas_mm2 * thickness_mm[plane_of_part])
-    return _count(volumes_mm3.astype(float), corners)
+    return _Pieces(volumes_mm3.astype(float), corners)
 
 
-def _count_traced(stack: Stack, piece_of_contour: Ints) -> PieceCount:
-    """Count the pieces that the voxels had. Their slices are equally thick, and a hole's area has the other sign."""
+def _traced_pieces(stack: Stack, piece_of_contour: Ints) -> _Pieces:
+    """Give the pieces that the voxels had. Their slices are equally thick, and a hole's area has the other sign."""
     outline = stack.outline
     areas_mm2 = np.abs(np.bincount(piece_of_contour, outline.area_vectors_mm2 @ stack.basis[2]))
-    return _count(areas_mm2, lambda: (outline.points_mm, np.repeat(piece_of_contour, outline.counts)))
+    return _Pieces(areas_mm2, lambda: (outline.points_mm @ stack.basis.T, np.repeat(piece_of_contour, outline.counts)))
 
 
-def _count(volumes: Floats, points: Callable[[], tuple[Floats, Ints]]) -> PieceCount:
-    """Count pieces of these volumes, in any unit. `points` gives points in mm, with the piece of each."""
-    shares = volumes / volumes.sum()
-    is_main = (shares >= SPECK_SHARE) | (shares == shares.max())
-    n_pieces = int(is_main.sum())
-    if not is_main.all():
-        n_pieces += _count_far_specks(*points(), is_main)
-    all_but_largest = np.sort(shares)[:-1]
-    return PieceCount(n_pieces, has_speck=bool((all_but_largest < SPECK_SHARE).any()))
+def _split_by_piece(points_mm: Floats, piece_of_point: Ints) -> list[Floats]:
+    order = np.argsort(piece_of_point, kind="stable")
+    return np.split(points_mm[order], np.cumsum(np.bincount(piece_of_point))[:-1])
 
 
 def _overlapping_parts(parts: Geometries, plane_of_part: Ints, stack: Stack) -> list[tuple[int, int]]:
@@ -119,8 +148,7 @@ def _count_far_specks(points_mm: Floats, piece_of_point: Ints, is_main: Bools) -
     if max_diameter(points_mm) <= limit_mm:
         return 0
     n_far = 0
-    order = np.argsort(piece_of_point, kind="stable")
-    points_by_piece_mm = np.split(points_mm[order], np.cumsum(np.bincount(piece_of_point))[:-1])
+    points_by_piece_mm = _split_by_piece(points_mm, piece_of_point)
     middle_mm = main_points_mm.mean(axis=0)
     radii_mm = np.linalg.norm(main_points_mm - middle_mm, axis=1)
     for speck in np.flatnonzero(~is_main):

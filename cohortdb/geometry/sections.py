@@ -69,6 +69,16 @@ class Sections:
             flags.add(Flag.HOLES)
         return region, flags
 
+    def near_copies(self) -> list[int]:
+        """List the contours that `region` leaves out, because they repeat another contour of their plane."""
+        copies = []
+        for plane in np.flatnonzero(self._has_crossing()):
+            contours = np.flatnonzero(self.plane_of_contour == plane)
+            polygons, _ = _valid_polygons(self._rings[contours])
+            is_original, _ = _find_originals(polygons)
+            copies += contours[~is_original].tolist()
+        return copies
+
     @cached_property
     def _xy_mm(self) -> Floats:
         return self.outline.points_mm @ self.basis[:2].T

@@ -54,8 +54,7 @@ class Gallery:
                 cards[cohort.name] = _cards(connection, cohort, identified=identified)
                 every_card += cards[cohort.name]
         groups = [[card, *card.get("others", ())] for card in every_card]
-        hashes = {outline["contour"] for group in groups for outline in group}
-        drawings = load_drawings(connection, sorted(hashes - {None}))
+        drawings = load_drawings(connection, [[outline["contour"] for outline in group] for group in groups])
         for group in groups:
             for outline in group:
                 outline["isDrawn"] = outline["contour"] in drawings

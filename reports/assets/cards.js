@@ -152,10 +152,13 @@ function flagChip(flag, card, gallery) {
 }
 
 // Make the line of another lesion or rival outline of the card's scan.
-function otherLine(other, index, template) {
+function otherLine(card, index, template) {
+  const other = card.others[index];
   const line = template.content.firstElementChild.cloneNode(true);
   const name = other.isRival ? `${other.name} (rival outline)` : other.name;
-  line.querySelector(".name").textContent = [name, ...sizeFacts(other)].join(" · ");
+  const facts = [name, ...sizeFacts(other)];
+  if (isPlaceUnknown(card, other)) facts.push("place unknown, so only in the large view");
+  line.querySelector(".name").append(swatchOf(index), facts.join(" · "));
   line.style.setProperty("--colour", colourOf(index));
   line.querySelector(".fails").textContent = other.fails ? `With this choice it still fails: ${other.fails}` : "";
   const button = line.querySelector("button");
@@ -185,14 +188,14 @@ function fillCard(element) {
 
   const views = element.querySelector(".views");
   if (card.isDrawn) {
-    views.append(...threeViews(data.drawings[card.contour]));
+    views.append(...threeViews(card));
   } else {
     views.append("No outline is stored.");
   }
   element.querySelector("[data-act=view]").disabled = !card.isDrawn;
   element.querySelector(".flags").append(...card.flags.map((flag) => flagChip(flag, card, gallery)));
   const others = card.others ?? [];
-  element.querySelector(".others").append(...others.map((other, index) => otherLine(other, index, otherTemplate)));
+  element.querySelector(".others").append(...others.map((_, index) => otherLine(card, index, otherTemplate)));
   showDecision(element);
 }
 
@@ -318,15 +321,6 @@ function setUpGallery(gallery) {
   gallery.addEventListener("keydown", onKey);
   gallery.addEventListener("click", onClick);
   gallery.addEventListener("input", onInput);
-}
-
-function openViewer(card) {
-  const viewer = document.getElementById("viewer");
-  const model = viewer.querySelector(".model");
-  viewer.querySelector("h4").textContent = nameOf(card);
-  showRotatable(model, data.drawings[card.contour]);
-  viewer.showModal();
-  model.focus();
 }
 
 all(".gallery").forEach(setUpGallery);

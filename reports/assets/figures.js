@@ -20,7 +20,7 @@ const drawNow = lazily(figureBoxes, drawFigure);
 // Draw a figure. For a plot, return a promise that it is finished.
 function drawFigure(box) {
   if (box.dataset.contour) {
-    showRotatable(box, data.drawings[box.dataset.contour]);
+    showRotatable(box, sceneOf({ contour: box.dataset.contour }));
     return;
   }
   const figure = data.figures[box.dataset.figure];

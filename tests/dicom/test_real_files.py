@@ -4,8 +4,12 @@ import pandas as pd
 import pytest
 
 from cohortdb import CohortDB
+from cohortdb.geometry import Stack
+from cohortdb.reporting.drawings import load_drawings
 from cohortdb.roles import role_of
+from cohortdb.store import Database
 from tests.builders import column, rows
+from tests.reports.drawings import STATED_TOLERANCE, largest_error_mm
 
 # XiO repeated this lung's contours up to 25 times on a plane, each copy rounded differently. The table's
 # 1736.9 cm³ lets the copies cancel, which erases eight slices. Counted once, they give the volume of the same
@@ -113,3 +117,15 @@ def test_an_eclipse_dvh_export(real, real_data):
     assert volumes["LIVER"] == 1635.9
     assert volumes["LEFT_KIDNEY"] == 195.7
     assert volumes["DUODENUM"] == 34.2
+
+
+def test_every_sarcoma_is_drawn_within_the_stated_tolerance(real):
+    tumours = real.sql("FROM structure_metrics WHERE dataset = 'sarcoma' AND role = 'gtv' AND n_slices > 0")
+    with Database(real.path).read() as connection:
+        drawings = load_drawings(connection, [[contour_hash] for contour_hash in tumours.contour_hash])
+        packed = dict(connection.driver.execute("SELECT structure_id, packed FROM contours").fetchall())
+    assert tumours.patient_id.nunique() > 40
+    for tumour in tumours.itertuples():
+        stack = Stack.unpack(packed[tumour.structure_id])
+        contours = [contour @ stack.basis.T for contour in stack.outline.contours()]
+        assert largest_error_mm(drawings[tumour.contour_hash], contours) < STATED_TOLERANCE * tumour.max_diameter_mm
