@@ -19,6 +19,10 @@ from cohortdb.store.models import WrittenReport
 if TYPE_CHECKING:
     import plotly.graph_objects
 
+_HASHES_OF_OUTLINES = """
+    SELECT DISTINCT inputs_hash FROM lesion_outlines WHERE pseudonym IN (SELECT unnest(?::VARCHAR[])) ORDER BY 1
+"""
+
 
 def write(
     connection: Connection, names: Sequence[str], options: ReportOptions, *, only_if_changed: bool = False
@@ -27,8 +31,9 @@ def write(
     path = options.output
     subjects = load_subjects(connection, names, identified=options.identified)
     with_patients = [subject.cohort for subject in subjects if subject.cohort.kind.has_patients]
-    review = review_state(connection, [name for cohort in with_patients for name in cohort.candidates["pseudonym"]])
-    fingerprint = _fingerprint(subjects, options, review)
+    pseudonyms = [name for cohort in with_patients for name in cohort.candidates["pseudonym"]]
+    review = review_state(connection, pseudonyms)
+    fingerprint = _fingerprint(subjects, options, review, connection.column(_HASHES_OF_OUTLINES, pseudonyms))
     earlier = written_reports.every_report(connection).get(str(path))
     if only_if_changed and earlier and earlier.fingerprint == fingerprint and path.exists():
         return None
@@ -77,9 +82,9 @@ def _usual_title(subjects: Sequence[Subject]) -> str:
     return f"Cohort {cohort.name}" if cohort.title == cohort.name else cohort.title
 
 
-def _fingerprint(subjects: Sequence[Subject], options: ReportOptions, review: Json) -> str:
+def _fingerprint(subjects: Sequence[Subject], options: ReportOptions, *other_contents: object) -> str:
     """Hash all that a report shows, so that a study can tell whether to write it again."""
-    contents: list[object] = [__version__, options.title, options.identified, review]
+    contents: list[object] = [__version__, options.title, options.identified, *other_contents]
     for subject in subjects:
         contents.append([result.run.run_id for result in subject.results])
         contents.append(subject.cohort.definition.to_json())
