@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -10,6 +11,8 @@ from cohortdb import CohortDB
 from cohortdb.cli import main
 
 REAL_DATA = os.environ.get("COHORTDB_TEST_DATA") and Path(os.environ["COHORTDB_TEST_DATA"]).resolve()
+
+gc.set_threshold(100_000)  # as the command line does, since looking for garbage takes much of a short test
 
 settings.register_profile(
     "quick",

@@ -9,11 +9,11 @@ import pandas as pd
 from cohortdb import stats
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.samples import MM_PER_CM, recorded_diameters
-from cohortdb.fitting.keys import SIZE_UNITS, Key, Method, Quantity, source_of
+from cohortdb.fitting.keys import EMPIRICAL, SIZE_UNITS, Key, Method, Quantity, source_of
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.stats import Estimate
 
-EMPIRICAL = "empirical"
+UNKNOWN_SHARE = "unknown_share"
 
 _COLUMNS = {Quantity.DIAMETER: "max_diameter_mm", Quantity.VOLUME: "volume_cm3"}
 
@@ -57,5 +57,5 @@ class Sizes:
         if self.n_known or self.n_unknown:
             unknown_share = Estimate(self.n_unknown / (self.n_known + self.n_unknown))
             units = dict.fromkeys(self.estimates, SIZE_UNITS[self.key.quantity])
-            estimates = {**self.estimates, "unknown_share": unknown_share}
+            estimates = {**self.estimates, UNKNOWN_SHARE: unknown_share}
             recorder.add(self.key.replace(variant=variant), estimates, self.n_known, units=units)

@@ -4,25 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from cohortdb import stats
 from cohortdb.analyses.analyze import keys, lending
 from cohortdb.analyses.analyze.details import Law
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import Unit
-from cohortdb.cohorts.samples import MM_PER_CM
 from cohortdb.display import Table
 from cohortdb.figures.parts import Headline
+from cohortdb.fitting import observed
 from cohortdb.fitting.analysis import Caution, Request
 from cohortdb.fitting.keys import SIZE_UNITS, Key, Method, Quantity, Source, source_of
+from cohortdb.fitting.observed import UNKNOWN_SHARE
 from cohortdb.fitting.recorder import Fitted, Recorder
-from cohortdb.stats import Estimate
 from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
 
 PARAMETERS = {"median": "Median", "q1": "Q1", "q3": "Q3", "mean": "Mean", "geometric_mean": "Geometric mean"}
-UNKNOWN_SHARE = "unknown_share"
 
 _NOUNS_OF_SUMS: dict[str, str] = {Quantity.DIAMETER: "sum of diameters", Quantity.VOLUME: "total volume"}
 _LEAST_SHARE_SHOWN = 0.01
@@ -33,34 +31,14 @@ def record(recorder: Recorder, request: Request[Any], law: Law | None) -> None:
     cohort = request.cohort
     if not cohort.n_members:
         return
-    source = source_of(cohort)
-    n_with_unknown = int(request.table.rows["n_cases"].sum())
-
-    def add(key: Key, estimates: dict[str, Estimate], n: int) -> None:
-        recorder.add(key, estimates, n, units=dict.fromkeys(PARAMETERS, SIZE_UNITS[key.quantity]))
-
-    for quantity, sample, patients in _samples(cohort):
-        unknown = {UNKNOWN_SHARE: Estimate(1 - sample.n / n_with_unknown)}
-        add(keys.observed(quantity, source), stats.observed(sample, patients) | unknown, sample.n)
+    for quantity in observed.quantities(request.table.rows):
+        observed.Sizes.of(cohort, request.table.rows, quantity).record(recorder)
     volumes = lending.derived_volumes(cohort, law.volume_law) if law else None
     if volumes:
+        source = source_of(cohort)
         n = recorder.fitted[keys.observed(Quantity.DIAMETER, source)].n
-        add(keys.members_volumes(source), volumes.estimates(), n)
-
-
-def _samples(cohort: Cohort) -> Iterator[tuple[Quantity, stats.Sample, Any]]:
-    """Give each size that some member has, with the members' patients."""
-    if source_of(cohort) is Source.REGISTRY:
-        yield Quantity.DIAMETER, cohort.diameters(), None
-        return
-    sizes = {
-        Quantity.DIAMETER: cohort.members["max_diameter_mm"].dropna() / MM_PER_CM,
-        Quantity.VOLUME: cohort.members["volume_cm3"].dropna(),
-    }
-    for quantity, known in sizes.items():
-        if not known.empty:
-            patients = cohort.members.loc[known.index, "pseudonym"].to_numpy()
-            yield quantity, stats.Sample.exact(known.to_numpy(float)), patients
+        units = dict.fromkeys(PARAMETERS, SIZE_UNITS[Quantity.VOLUME])
+        recorder.add(keys.members_volumes(source), volumes.estimates(), n, units=units)
 
 
 @dataclass(frozen=True)
