@@ -3,7 +3,6 @@
 import numpy as np
 import shapely
 
-from cohortdb.geometry.farthest_pair import squared_lengths
 from cohortdb.geometry.outline import Bools, Floats, Outline
 from cohortdb.geometry.sections import Geometries
 
@@ -42,9 +41,6 @@ def simplified(outline: Outline, tolerance_mm: float, kept_points_mm: Floats) ->
 
 def spike_tips(outline: Outline, least_length_mm: float) -> Floats:
     """Find the single points that lie far from both of their neighbours, as a slip of the mouse leaves them."""
-    moves_mm = outline.following(outline.columns_mm) - outline.columns_mm
-    if squared_lengths(moves_mm).max() < least_length_mm**2:  # as in nearly every real outline
-        return np.empty((0, 3))
     has_length = outline.edge_hashes > 0  # a repeated point would be its own neighbour
     outline = Outline(outline.points_mm[has_length], outline.sum_by_contour(has_length.astype(np.int64)))
     before_mm = outline.columns_mm
