@@ -109,7 +109,7 @@ def _same_as(connection: Connection, tumours: Sequence[Tumour]) -> dict[str, lis
 
 
 def _card(tumour: Tumour, *, identified: bool) -> Json:
-    """Make a card, with the names that review.js reads."""
+    """Make a card, with the names that cards.js reads."""
     values = tumour.values
     rule = tumour.stopped_by
     concern = sum(Flag(flag).concern for flag in values["flags"])
@@ -140,5 +140,5 @@ def _card(tumour: Tumour, *, identified: bool) -> Json:
 
 
 def _most_suspicious_first(card: Json) -> tuple[bool, float, str]:
-    is_reviewed = card["review"] is not None
+    is_reviewed = card["review"] is not None and Flag.REVIEW_DISPUTED not in card["flags"]
     return is_reviewed, -card["concern"], card["label"]

@@ -1,18 +1,10 @@
 // The review gallery. A card holds the facts about one tumour, and an element shows it.
 const PRINTED_CARDS = 12;
 const SERIOUS_CONCERN = 2;
-
-const MOVE_KEYS = { j: 1, arrowright: 1, k: -1, arrowleft: -1 };
-const ACTION_KEYS = { a: "accept", x: "exclude", u: "undo", r: "view" };
+const NO_BREAK_SPACE = "\u00a0";
 
 const cardByElement = new Map();
 const fillByGallery = new Map(); // for each gallery, the function that fills one of its elements at once
-const decisionBar = document.getElementById("decisions");
-const reviewerInput = decisionBar.querySelector("input");
-
-// The key A moves on to the next card. Until anything else is done, U takes back that acceptance.
-let lastAcceptance = null;
-
 // Write a count with its noun: "1 slice", "2 slices".
 function counted(count, noun) {
   if (count === 1) return `1 ${noun}`;
@@ -28,37 +20,19 @@ function isDisputed(card) {
   return reported(outlineQuestion(card)).isDisputed || reported(choiceQuestion(card)).isDisputed;
 }
 
-function categoryFor(decision, element) {
-  if (decision === "exclude") return element.querySelector("select").value;
-  if (decision === "accept") return "checked";
-  return null;
-}
-
-function decide(element, decision) {
-  const card = cardByElement.get(element);
-  const question = outlineQuestion(card);
-  const category = categoryFor(decision, element);
-  const note = element.querySelector("input").value;
-  decideQuestion(question, { pseudonym: card.pseudonym, contour: card.contour, decision, category, note });
-  if (decision === "clear") {
-    keepDraft(element);
-  } else {
-    dropDraft(question);
+// Say what the buttons cannot show: that another reviewer's decision counts too.
+function cautionText(card) {
+  const state = reported(outlineQuestion(card));
+  const pending = pendingDecision(outlineQuestion(card));
+  if (state.isDisputed) {
+    const reason = (state.category ?? "other").replaceAll("_", " ");
+    return `One reviewer accepts this, and one excludes it (${reason}). It stays out until they agree.`;
   }
-  showDecisions();
-}
-
-function keepDraft(element) {
-  const draft = { category: element.querySelector("select").value, note: element.querySelector("input").value };
-  setDraft(outlineQuestion(cardByElement.get(element)), draft);
-}
-
-// Make another outline the patient's tumour, or take that back.
-function choose(element, contour, isChosen) {
-  const card = cardByElement.get(element);
-  const decision = isChosen ? "clear_choice" : "choose";
-  decideQuestion(choiceQuestion(card), { pseudonym: card.pseudonym, contour, decision });
-  showDecisions();
+  if (reported(choiceQuestion(card)).isDisputed) return "Reviewers chose different outlines, so no choice counts.";
+  if (pending && state.decision && pending.decision !== state.decision) {
+    return "If the earlier decision was another reviewer's, it still counts.";
+  }
+  return "";
 }
 
 function showDecision(element) {
@@ -71,11 +45,15 @@ function showDecision(element) {
   }
 
   const draft = draftOf(question);
-  const category = shown?.decision === "exclude" ? (shown.category ?? "other") : draft.category;
+  let category = draft.category;
+  if (!category && reported(question).isDisputed) category = reported(question).category;
+  if (shown?.decision === "exclude") category = shown.category ?? "other";
   if (category) element.querySelector("select").value = category;
   const note = shown?.note ?? draft.note ?? "";
   const noteInput = element.querySelector("input");
   if (noteInput.value !== note) noteInput.value = note;
+
+  element.querySelector(".caution").textContent = cautionText(card);
 
   const chosenContour = shownDecision(choiceQuestion(card))?.contour;
   for (const button of all("[data-act=choose]", element)) {
@@ -84,24 +62,6 @@ function showDecision(element) {
     button.textContent = isChosen ? "Chosen" : "Choose";
     button.parentNode.querySelector(".fails").hidden = !isChosen;
   }
-}
-
-// Show the decisions on every card that is filled, and in the bar. One tumour can be in several galleries.
-function showDecisions() {
-  for (const element of cardByElement.keys()) {
-    if (element.hasChildNodes()) showDecision(element);
-  }
-  const pseudonyms = new Set([...cardByElement.values()].map((card) => card.pseudonym));
-  const nUnsaved = unsavedDecisions().length;
-  const waiting = openDecisions().find((decision) => pseudonyms.has(decision.pseudonym));
-  const message = decisionBar.querySelector("span");
-  decisionBar.hidden = nUnsaved === 0 && !waiting;
-  if (nUnsaved > 0) {
-    message.textContent = counted(nUnsaved, "unsaved decision");
-  } else if (waiting) {
-    message.textContent = `Saved. Next: cohortdb ingest ${waiting.savedIn}`;
-  }
-  if (document.activeElement !== reviewerInput) reviewerInput.value = reviewerName();
 }
 
 // Only an identified report has the patient's ID.
@@ -136,7 +96,7 @@ function factsText(card) {
   if (card.lesions) facts.unshift(`Total of ${card.lesions} lesions`);
   if (card.mismatch !== null) facts.push(`mismatch ${(100 * card.mismatch).toFixed(0)}%`);
   if (card.slices !== null) facts.push(counted(card.slices, "slice"));
-  return facts.join(" · ");
+  return facts.map((fact) => fact.replaceAll(" ", NO_BREAK_SPACE)).join(" · ");
 }
 
 function flagChip(flag, card, gallery) {
@@ -199,6 +159,11 @@ function fillCard(element) {
   showDecision(element);
 }
 
+// List the cards that the filter and the search leave.
+function shownCards(gallery) {
+  return all(".card:not([hidden])", gallery);
+}
+
 function focusCard(element) {
   if (!element) return;
   const fillNow = fillByGallery.get(element.parentNode);
@@ -206,101 +171,6 @@ function focusCard(element) {
   fillNow(element);
   element.focus({ preventScroll: true });
   element.scrollIntoView({ block: "nearest" });
-}
-
-// Go to the next card that the filter shows (step 1), or to the previous one (step -1).
-function moveFocus(element, step) {
-  const shown = all(".card:not([hidden])", element.parentNode);
-  focusCard(shown[shown.indexOf(element) + step] ?? element);
-}
-
-function acceptAndGoOn(element) {
-  const card = cardByElement.get(element);
-  const withdrawal = { pseudonym: card.pseudonym, contour: card.contour, decision: "clear" };
-  const undo = undoFor(outlineQuestion(card), withdrawal);
-  decide(element, "accept");
-  moveFocus(element, 1);
-  lastAcceptance = { element, undo };
-}
-
-function actOnKey(element, action, acceptance) {
-  const card = cardByElement.get(element);
-  if (action === "accept") {
-    acceptAndGoOn(element);
-  } else if (action === "exclude") {
-    decide(element, action);
-  } else if (action === "undo" && acceptance) {
-    acceptance.undo();
-    showDecisions();
-    focusCard(acceptance.element);
-  } else if (action === "undo" && decisionOf(card)) {
-    decide(element, "clear");
-  } else if (action === "view" && card.isDrawn) {
-    openViewer(card);
-  }
-}
-
-// Give the reason for excluding that a key from 1 to 9 stands for, if there is one.
-function reasonFor(key, element) {
-  if (!/^[1-9]$/.test(key)) return null;
-  return element.querySelector("select").options[Number(key) - 1];
-}
-
-// The keys also work while the list of reasons has the focus, where they would otherwise pick a reason by its letter.
-function onKey(event) {
-  const element = event.target.closest(".card");
-  if (!element || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input")) {
-    if (event.key === "Enter") element.focus();
-    return;
-  }
-  const key = event.key.toLowerCase();
-  const step = MOVE_KEYS[key];
-  const action = ACTION_KEYS[key];
-  const reason = reasonFor(key, element);
-  if (!step && !action && !reason) return;
-  event.preventDefault();
-  if (event.repeat && !step) return; // a held key makes one decision
-
-  const acceptance = lastAcceptance;
-  lastAcceptance = null;
-  if (step) {
-    moveFocus(element, step);
-  } else if (action) {
-    actOnKey(element, action, acceptance);
-  } else {
-    reason.selected = true;
-    decide(element, "exclude");
-  }
-}
-
-// A click on a button that is already pressed takes the decision back. The second half of a double click does not.
-function onClick(event) {
-  lastAcceptance = null;
-  const button = event.target;
-  const action = button.dataset.act;
-  if (!action || event.detail > 1) return;
-  const element = button.closest(".card");
-  const isPressed = button.getAttribute("aria-pressed") === "true";
-  if (action === "view") {
-    openViewer(cardByElement.get(element));
-  } else if (action === "choose") {
-    choose(element, button.dataset.contour, isPressed);
-  } else {
-    decide(element, isPressed ? "clear" : action);
-  }
-}
-
-// A new note changes the card's decision, and a new reason changes its exclusion. Otherwise they wait for one.
-function onInput(event) {
-  lastAcceptance = null;
-  const element = event.target.closest(".card");
-  const decision = decisionOf(cardByElement.get(element));
-  if (decision === "exclude" || (decision && event.target.matches("input"))) {
-    decide(element, decision);
-  } else {
-    keepDraft(element);
-  }
 }
 
 // Add an empty element for each card. It is filled when it comes near the screen.
@@ -317,23 +187,6 @@ function setUpGallery(gallery) {
   const fillNow = lazily(elements, fillCard);
   fillByGallery.set(gallery, fillNow);
   addEventListener("beforeprint", () => elements.slice(0, PRINTED_CARDS).forEach(fillNow));
-
-  gallery.addEventListener("keydown", onKey);
-  gallery.addEventListener("click", onClick);
-  gallery.addEventListener("input", onInput);
 }
 
 all(".gallery").forEach(setUpGallery);
-showDecisions();
-
-decisionBar.querySelector("button").addEventListener("click", (event) => {
-  if (event.detail > 1) return;
-  saveDecisions();
-  showDecisions();
-});
-reviewerInput.addEventListener("input", () => setReviewerName(reviewerInput.value));
-reviewerInput.addEventListener("change", showDecisions);
-addEventListener("storage", () => {
-  loadDecisions();
-  showDecisions();
-});

@@ -9,29 +9,36 @@ const DECISION_PREFIX = `${STORAGE_PREFIX}decision:`;
 const UNDECIDED = { decision: null, category: null, isDisputed: false, seen: [], settledBy: [] };
 const WITHDRAWALS = ["clear", "clear_choice"];
 
-const storage = usableStorage();
+let storage = browserStorage();
+let isKeptInPage = false;
 let decisionsByQuestion = new Map();
 
-// Give the browser's storage. If that is switched off, keep the decisions in the page, and ask before it is closed.
-function usableStorage() {
+// Give the browser's storage, or null if that is switched off.
+function browserStorage() {
   try {
-    localStorage.setItem(`${STORAGE_PREFIX}test`, "");
-    localStorage.removeItem(`${STORAGE_PREFIX}test`);
     return localStorage;
   } catch {
-    addEventListener("beforeunload", (event) => {
-      if (unsavedDecisions().length > 0) event.preventDefault();
-    });
-    return {};
+    return null;
   }
 }
 
 function read(key) {
-  return JSON.parse(storage[key] ?? "null");
+  return JSON.parse(storage?.[key] ?? "null");
 }
 
+// If the storage is switched off or full, go on with a copy that lasts as long as the page.
 function write(key, value) {
-  storage[key] = JSON.stringify(value);
+  const text = JSON.stringify(value);
+  try {
+    storage[key] = text;
+  } catch {
+    storage = { ...storage, [key]: text };
+    isKeptInPage = true;
+  }
+}
+
+function remove(key) {
+  delete storage?.[key];
 }
 
 function randomId(nBytes = 8) {
@@ -68,7 +75,7 @@ function reported(question) {
 
 // Read the decisions again, since another tab may have changed them.
 function loadDecisions() {
-  const keys = Object.keys(storage).filter((key) => key.startsWith(DECISION_PREFIX));
+  const keys = Object.keys(storage ?? {}).filter((key) => key.startsWith(DECISION_PREFIX));
   decisionsByQuestion = Map.groupBy(keys.map(read), (decision) => decision.question);
 }
 
@@ -111,8 +118,10 @@ function pendingDecision(question) {
 }
 
 // Give the decision to show: the reviewer's own, or else the report's. It is null if there is none.
+// Neither side of a dispute is shown as decided, or a reviewer would take the other's decision for their own.
 function shownDecision(question) {
   const shown = pendingDecision(question) ?? reported(question);
+  if (shown.isDisputed) return null;
   return shown.decision && !WITHDRAWALS.includes(shown.decision) ? shown : null;
 }
 
@@ -125,7 +134,7 @@ function decideQuestion(question, fields) {
     if (earlier.savedIn || earlier.isClosed) {
       seen.add(earlier.id);
     } else {
-      delete storage[DECISION_PREFIX + earlier.id];
+      remove(DECISION_PREFIX + earlier.id);
     }
   }
   const hasNothingToWithdraw = WITHDRAWALS.includes(fields.decision) && seen.size === 0;
@@ -143,7 +152,7 @@ function undoFor(question, withdrawal) {
     loadDecisions();
     const latest = pendingDecision(question);
     if (latest && !latest.savedIn && (!before || before.savedIn)) {
-      delete storage[DECISION_PREFIX + latest.id];
+      remove(DECISION_PREFIX + latest.id);
       loadDecisions();
     } else if (before) {
       const { pseudonym, contour, decision, category, note } = before;
@@ -164,7 +173,7 @@ function setDraft(question, draft) {
 }
 
 function dropDraft(question) {
-  delete storage[`${STORAGE_PREFIX}draft:${question}`];
+  remove(`${STORAGE_PREFIX}draft:${question}`);
 }
 
 // Download every open decision of every tab. Each file has a new name, so that none is taken for an older one.

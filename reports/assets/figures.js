@@ -27,7 +27,7 @@ function drawFigure(box) {
   const finished = Plotly.newPlot(box, figure.data, figure.layout, PLOTLY_OPTIONS);
   box.on("plotly_click", (click) => {
     const label = click.points[0].customdata;
-    if (label) showCard(box.closest(".chapter"), label);
+    if (label) showCard(box, label);
   });
   return finished;
 }

@@ -14,7 +14,11 @@ const FILTERS = {
 
 function controlsOf(gallery) {
   const toolbar = gallery.parentNode.querySelector(".toolbar");
-  return { filter: toolbar.querySelector(".filter"), search: toolbar.querySelector("[type=search]") };
+  return {
+    filter: toolbar.querySelector(".filter"),
+    search: toolbar.querySelector("[type=search]"),
+    tally: toolbar.querySelector("output"),
+  };
 }
 
 function searchedText(card) {
@@ -23,12 +27,14 @@ function searchedText(card) {
 }
 
 function applyFilter(gallery) {
-  const { filter, search } = controlsOf(gallery);
+  const { filter, search, tally } = controlsOf(gallery);
   const wanted = search.value.trim().toLowerCase();
   for (const element of gallery.children) {
     const card = cardByElement.get(element);
     element.hidden = !FILTERS[filter.value](card) || !searchedText(card).includes(wanted);
   }
+  const nShown = shownCards(gallery).length;
+  tally.textContent = nShown < gallery.children.length ? `${nShown} of ${gallery.children.length}` : "";
 }
 
 function addressOf(gallery, label) {
@@ -39,6 +45,11 @@ function cardLink(gallery, label) {
   const link = document.createElement("a");
   link.href = addressOf(gallery, label);
   link.textContent = label;
+  link.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return; // opens in a new tab or window
+    event.preventDefault();
+    goToCard(link, link.hash);
+  });
   return link;
 }
 
@@ -49,12 +60,23 @@ function linkToTwin(gallery, pseudonym, contour) {
   return twin ? cardLink(gallery, twin.label) : pseudonym;
 }
 
-// Go to a tumour's card within one cohort's chapter.
-function showCard(chapter, label) {
-  const gallery = chapter.querySelector(".gallery");
-  if (!gallery) return;
-  location.hash = addressOf(gallery, label);
+// Go from a plot or a link to a card. The address that is left behind names where that was, so that Back returns there.
+function goToCard(origin, address) {
+  const card = origin.closest(".card");
+  const here = card ? addressOf(card.parentNode, card.dataset.label) : `#${origin.closest("section").id}`;
+  history.replaceState(null, "", here);
+  history.pushState(null, "", address);
   followAddress();
+}
+
+// Go from a plot to a tumour's card in the same chapter.
+function showCard(plot, label) {
+  const gallery = plot.closest(".chapter").querySelector(".gallery");
+  if (gallery) goToCard(plot, addressOf(gallery, label));
+}
+
+function cardLabelled(gallery, label) {
+  return [...gallery.children].find((element) => element.dataset.label === label);
 }
 
 function followAddress() {
@@ -62,7 +84,7 @@ function followAddress() {
   if (!match) return;
   const [cohort, label] = match.slice(1).map(decodeURIComponent);
   const gallery = all(".gallery").find((one) => one.dataset.cohort === cohort);
-  focusCard([...(gallery?.children ?? [])].find((element) => element.dataset.label === label));
+  if (gallery) focusCard(cardLabelled(gallery, label));
 }
 
 function linkMembers(gallery) {
@@ -76,7 +98,7 @@ function keepPlace() {
   const galleries = all(".gallery").map((gallery) => {
     const { filter, search } = controlsOf(gallery);
     const top = gallery.getBoundingClientRect().top;
-    const firstInView = all(".card:not([hidden])", gallery).find((card) => card.getBoundingClientRect().bottom > top);
+    const firstInView = shownCards(gallery).find((card) => card.getBoundingClientRect().bottom > top);
     const focused = gallery.querySelector(".card:focus-within");
     return { filter: filter.value, search: search.value, first: firstInView?.dataset.label, focused: focused?.dataset.label };
   });
@@ -95,9 +117,8 @@ function restorePlace(place) {
     filter.value = kept.filter;
     search.value = kept.search;
     applyFilter(gallery);
-    const labelled = (label) => [...gallery.children].find((element) => element.dataset.label === label);
-    labelled(kept.first)?.scrollIntoView({ block: "start" });
-    focusCard(labelled(kept.focused));
+    cardLabelled(gallery, kept.first)?.scrollIntoView({ block: "start" });
+    focusCard(cardLabelled(gallery, kept.focused));
   }
   scrollTo(0, place.scrollY);
 }
@@ -113,12 +134,12 @@ function keptPlace() {
 
 for (const gallery of all(".gallery")) {
   gallery.parentNode.querySelector(".toolbar").addEventListener("input", () => applyFilter(gallery));
+  controlsOf(gallery).search.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") focusCard(shownCards(gallery)[0]);
+  });
   linkMembers(gallery);
 }
 addEventListener("hashchange", followAddress);
-addEventListener("click", (event) => {
-  if (event.target.matches("a") && event.target.hash === location.hash) followAddress();
-});
 addEventListener("pagehide", keepPlace);
 
 const placeBeforeReload = keptPlace();
