@@ -2,69 +2,13 @@
 
 import csv
 import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from cohortdb import CohortDB
-from tests.builders import column, ellipsoid, rows, write_cohort, write_set
+from tests.builders import column, ellipsoid, rows, write_set
 
-playwright = pytest.importorskip("playwright.sync_api")
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report. Any console error or network request fails the test."""
-    context = browser.new_context(viewport={"width": 1300, "height": 900})
-    problems = []
-
-    def check_message(message):
-        if message.type == "error":
-            problems.append(message.text)
-
-    def check_request(request):
-        if not request.url.startswith(("file:", "data:", "blob:")):
-            problems.append(request.url)
-
-    def open_page(path):
-        page = context.new_page()
-        page.on("console", check_message)
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", check_request)
-        page.goto(Path(path).resolve().as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert problems == []
-
-
-@pytest.fixture(scope="module")
-def small_original(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("small")
-    db = CohortDB(folder / "cohort.duckdb")
-    db.ingest(write_cohort(folder / "export", 14))
-    db.define("all")
-    db.analyze("all")
-    return db.path
-
-
-@pytest.fixture
-def small(db, small_original):
-    """Fourteen patients and the fitted cohort `all`, in a copy that the test may change."""
-    shutil.copy(small_original, db.path)
-    return db
 
 
 def saved(page, button):
