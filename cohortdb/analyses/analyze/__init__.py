@@ -25,6 +25,7 @@ from cohortdb.errors import BadValueError, CohortDBError, NotFoundError
 from cohortdb.figures.parts import Headline, Section
 from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
 from cohortdb.fitting.keys import EMPIRICAL, POWER_LAW, Key, Method, Quantity, Source, source_of
+from cohortdb.fitting.observed import UNKNOWN_SHARE
 from cohortdb.fitting.recorder import FEWEST_TO_FIT, Recorder
 from cohortdb.stats import Estimate, Real
 
@@ -93,7 +94,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
 
         A mean or a quartile is by default the members' own. Any other is by default the Weibull's, by likelihood.
         """
-        is_of_members = parameter in (*own_sizes.PARAMETERS, own_sizes.UNKNOWN_SHARE)
+        is_of_members = parameter in (*own_sizes.PARAMETERS, UNKNOWN_SHARE)
         names_no_fit = not (model or method or variant) and source in (None, self.source)
         if model == EMPIRICAL or (is_of_members and names_no_fit):
             default = self._own_sizes_key(quantity)
