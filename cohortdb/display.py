@@ -7,10 +7,10 @@ import re
 import shutil
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,20 @@ def no_progress(task: str, done: float, total: float | None) -> None:
 
 class Note(str):
     """A remark or a next step. The command line sends it to standard error, apart from the result."""
+
+
+class Numbers(str):
+    """A table's cell that shows as this text. A CSV file gives each of its numbers a column of its own."""
+
+    parts: Mapping[str, float | None]
+    """By the words that follow the column's heading. The main value has none."""
+    remark: str
+
+    def __new__(cls, text: str, parts: Mapping[str, float | None] | float | None = None, remark: str = "") -> Self:
+        cell = super().__new__(cls, text)
+        cell.parts = parts if isinstance(parts, Mapping) else {"": parts}
+        cell.remark = remark
+        return cell
 
 
 @dataclass(frozen=True)

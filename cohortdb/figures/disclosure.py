@@ -10,6 +10,7 @@ import numpy as np
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
+from cohortdb.display import Numbers
 from cohortdb.stats import Histogram
 
 FEWEST_IN_CATEGORY = 5
@@ -109,8 +110,8 @@ class Disclosure:
         if count is None:
             return f"fewer than {self.smallest_count}"
         if self.rounds:
-            return f"about {count:,}"
-        return f"{count:,}"
+            return Numbers(f"about {count:,}", count, f"rounded to {self.smallest_count}")
+        return Numbers(f"{count:,}", count)
 
     @property
     def members_cell(self) -> int | str:

@@ -50,6 +50,8 @@ class Chapter:
     title: str
     sections: Sequence[Section]
     subtitle: str = ""
+    cohort: str = ""
+    """The name of its cohort, if it is about one."""
 
 
 def results_section(

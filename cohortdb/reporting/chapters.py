@@ -60,7 +60,7 @@ def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
     if cards:
         sections.append(members.review_section(subject.cohort, cards))
         sections.append(members.table_section(subject.cohort, identified=subject.disclosure.identified))
-    return Chapter(subject.cohort.title, sections, _subtitle(subject))
+    return Chapter(subject.cohort.title, sections, _subtitle(subject), subject.cohort.name)
 
 
 def _subtitle(subject: Subject) -> str:

@@ -6,6 +6,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from cohortdb.display import cell_text
+from cohortdb.figures.cells import as_numbers, number_text
 from cohortdb.resources import data_dir
 from cohortdb.stats.estimate import Estimate, significant
 
@@ -19,7 +20,7 @@ def environment() -> jinja2.Environment:
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.globals["asset"] = _asset
-    templates.filters |= {"cell": _cell, "symbols": _symbols, "significant": significant}
+    templates.filters |= {"cell": _cell, "sort_value": _sort_value, "symbols": _symbols, "significant": significant}
     return templates
 
 
@@ -35,6 +36,14 @@ def _symbols(text: str) -> Markup:
     """Escape a text, and set the subscripts and exponents of its formulas."""
     with_subscripts = _SUBSCRIPT.sub(r"\1<sub>\2</sub>", str(escape(text)))
     return Markup(_EXPONENT.sub(r"<sup>\1\2</sup>", with_subscripts))
+
+
+def _sort_value(value: object) -> Markup:
+    """Give the attribute with the number that a cell is sorted by, if it has one."""
+    for number in as_numbers(value).parts.values():
+        if number is not None:
+            return Markup(' data-value="{}"').format(number_text(number))
+    return Markup()
 
 
 def _cell(value: object) -> Markup:
