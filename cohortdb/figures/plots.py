@@ -12,7 +12,19 @@ from cohortdb.figures.parts import Json
 from cohortdb.figures.styles import DATA_COLOURS, GREY, INK, Line
 from cohortdb.stats import Estimate, Histogram
 
-_LEGEND = {"y": 1, "yanchor": "top", "bgcolor": "rgba(255,255,255,0.7)", "font": {"size": 11}, "tracegroupgap": 0}
+TWO_COLUMNS = {"columns": 2}
+"""As a layout's `meta`, this makes the figure's files two columns wide."""
+
+# Above the plot, where it can cover no data.
+_LEGEND = {
+    "orientation": "h",
+    "x": 0,
+    "y": 1.01,
+    "yanchor": "bottom",
+    "maxheight": 1,
+    "traceorder": "normal",
+    "font": {"size": 11},
+}
 _AXIS = {
     "gridcolor": "#eceff3",
     "linecolor": "#b8c1cc",
@@ -20,6 +32,7 @@ _AXIS = {
     "tickcolor": "#b8c1cc",
     "zeroline": False,
     "automargin": True,
+    "exponentformat": "none",
 }
 _MANY_POINTS = 300
 _SHARE_IN_VIEW = 0.995
@@ -28,9 +41,6 @@ _X_MARGIN = 1.05
 _Y_MARGIN = 1.1
 _LOG_MARGIN = 1.25
 _HIGHEST_PEAK_OVER_BARS = 1.4  # a density of volumes can be infinite at zero
-# Room around the data, as shares of their range.
-_ROOM_BELOW = 0.1
-_ROOM_FOR_LEGEND = 0.45
 
 
 def numbers(values: ArrayLike) -> list[float]:
@@ -51,7 +61,7 @@ def layout(x_title: str, y_title: str, *, x: Json | None = None, y: Json | None 
         "paper_bgcolor": "#fff",
         "plot_bgcolor": "#fff",
         "hovermode": "closest",
-        "legend": _LEGEND | {"x": 0.01, "xanchor": "left"},
+        "legend": _LEGEND,
         "xaxis": _AXIS | {"title": {"text": x_title, "standoff": 6}} | (x or {}),
         "yaxis": _AXIS | {"title": {"text": y_title, "standoff": 6}} | (y or {}),
         **more,
@@ -74,7 +84,6 @@ def density_layout(histogram: Histogram, title: str, unit: str, *, crops_tail: b
         f"Density (per {unit})",
         x={"range": [0, x_end], "showgrid": False},
         y={"range": [0, y_end]},
-        legend=_LEGEND | {"x": 1, "xanchor": "right"},
     )
 
 
@@ -96,12 +105,6 @@ def _ticks_per_decade(n_decades: float) -> tuple[float, ...]:
     if n_decades > 0.9:
         return (1, 2, 5)
     return (1, 1.5, 2, 3, 5, 7)
-
-
-def roomy_axis(values: ArrayLike) -> Json:
-    """Make an axis with space above the values for a legend."""
-    span = np.ptp(values)
-    return {"range": numbers([np.min(values) - _ROOM_BELOW * span, np.max(values) + _ROOM_FOR_LEGEND * span])}
 
 
 def curve(line: Line, x: ArrayLike, y: ArrayLike, **more: Any) -> Json:

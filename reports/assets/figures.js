@@ -8,56 +8,144 @@ const PLOTLY_OPTIONS = {
 };
 
 // Sizes in pixels.
-const SAVED_WIDTH = 620;
-const SAVED_HEIGHT = 420;
 const PRINTED_WIDTH = 330;
 const PRINTED_HEIGHT = 290;
 const PRINTED_NARROW_HEIGHT = 200;
 
+// On a dark screen, these colours of a plot give way to the page's variables.
+const VARIABLE_OF_COLOUR = { "#1b2733": "--ink", "#b8c1cc": "--soft", "#eceff3": "--line", "#fff": "--paper" };
+const LIGHTER_COLOUR = { "#6a3d9a": "#b794e0", "#0072b2": "#3d9fdb", "#5f7385": "#93a5b5" };
+const darkScreen = matchMedia("screen and (prefers-color-scheme: dark)");
+
 const figureBoxes = all("figure .plot, figure .model");
 const drawNow = lazily(figureBoxes, drawFigure);
+let isPrintingFigures = false;
 
-// Draw a figure. For a plot, return a promise that it is finished.
+// Give a plot's data and layout. They keep which curves the reader has switched off.
+function figureOf(box) {
+  return data.figures[box.dataset.figure];
+}
+
+// Give a copy of a figure in the colours of the screen.
+function inScreenStyle(figure) {
+  if (!darkScreen.matches) return structuredClone(figure);
+  const pageStyle = getComputedStyle(document.documentElement);
+  const colours = new Map(Object.entries(LIGHTER_COLOUR));
+  for (const [colour, variable] of Object.entries(VARIABLE_OF_COLOUR)) {
+    colours.set(colour, pageStyle.getPropertyValue(variable).trim() || colour);
+  }
+  return JSON.parse(JSON.stringify(figure), (key, value) => colours.get(value) ?? value);
+}
+
+// Draw a plot for the screen or for paper, whichever is in use.
+function redraw(box) {
+  if (!isPrintingFigures) return Plotly.react(box, { ...inScreenStyle(figureOf(box)), config: PLOTLY_OPTIONS });
+  const figure = inPrintStyle(figureOf(box));
+  figure.layout.width = PRINTED_WIDTH;
+  figure.layout.height = box.closest(".narrow") ? PRINTED_NARROW_HEIGHT : PRINTED_HEIGHT;
+  return Plotly.react(box, { ...figure, config: PLOTLY_OPTIONS });
+}
+
+function redrawPlots(root = document) {
+  for (const box of all(".js-plotly-plot", root)) redraw(box);
+}
+
+// Draw a figure for the first time. For a plot, return a promise that it is finished.
 function drawFigure(box) {
   if (box.dataset.contour) {
     showRotatable(box, sceneOf({ contour: box.dataset.contour }));
     return;
   }
-  const figure = data.figures[box.dataset.figure];
-  const finished = Plotly.newPlot(box, figure.data, figure.layout, PLOTLY_OPTIONS);
+  const finished = redraw(box);
   box.on("plotly_click", (click) => {
     const label = click.points[0].customdata;
     if (label) showCard(box, label);
   });
-  return finished;
+  box.on("plotly_legendclick", (click) => {
+    toggleCurve(box, click.data[click.curveNumber].name);
+    return false; // Plotly's own toggling would be lost at the next drawing
+  });
+  box.on("plotly_legenddoubleclick", () => false);
+  box.on("plotly_afterplot", () => makeLegendFocusable(box));
+  box.addEventListener("keydown", (event) => onLegendKey(box, event));
+  // Plotly would take a swipe for a zoom. A tap still reaches it, as a click.
+  box.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
+  return finished.then(() => makeLegendFocusable(box));
 }
 
-async function svgTextOf(box) {
-  if (box.dataset.contour) return new XMLSerializer().serializeToString(box.firstChild);
-  const dataUrl = await Plotly.toImage(box, { format: "svg", width: SAVED_WIDTH, height: SAVED_HEIGHT });
-  const afterHeader = dataUrl.slice(dataUrl.indexOf(",") + 1);
-  return decodeURIComponent(afterHeader);
+function curveNamed(box, name) {
+  return figureOf(box).data.find((trace) => trace.name === name);
 }
 
-async function saveFigure(box) {
-  await drawNow(box);
-  const name = box.dataset.figure ?? box.dataset.pseudonym;
-  download(fileName(name, "svg"), "image/svg+xml", await svgTextOf(box));
+// Switch a curve on or off, with all else in its group.
+function toggleCurve(box, name) {
+  const curve = curveNamed(box, name);
+  const visible = curve.visible === "legendonly" ? true : "legendonly";
+  for (const trace of figureOf(box).data) {
+    const isInGroup = curve.legendgroup && trace.legendgroup === curve.legendgroup;
+    if (trace === curve || isInGroup) trace.visible = visible;
+  }
+  return redraw(box);
 }
 
-for (const figure of all("figure")) {
-  const box = figure.querySelector(".plot, .model");
-  figure.querySelector("[data-save]").addEventListener("click", () => saveFigure(box));
+function nameOfEntry(entry) {
+  return entry.querySelector(".legendtext").dataset.unformatted;
+}
+
+function makeLegendFocusable(box) {
+  for (const entry of all(".legend .traces", box)) {
+    entry.setAttribute("tabindex", 0);
+    entry.setAttribute("role", "button");
+    entry.setAttribute("aria-pressed", curveNamed(box, nameOfEntry(entry))?.visible !== "legendonly");
+  }
+}
+
+async function onLegendKey(box, event) {
+  const entry = event.target.closest(".traces");
+  if (!entry || !["Enter", " "].includes(event.key)) return;
+  event.preventDefault();
+  const name = nameOfEntry(entry);
+  await toggleCurve(box, name);
+  // Plotly may have made the legend anew.
+  all(".legend .traces", box).find((other) => nameOfEntry(other) === name).focus();
+}
+
+async function saveFigure(box, format) {
+  let file;
+  if (box.dataset.figure) {
+    file = await figureFile(figureOf(box), format);
+  } else {
+    drawNow(box);
+    file = svgBlob(box.querySelector("svg"));
+  }
+  download(fileName(box.dataset.figure ?? box.dataset.pseudonym ?? box.dataset.name, format), file.type, file);
+}
+
+for (const figure of all("figure, .flow-diagram")) {
+  const box = figure.querySelector(".plot, .model, .boxes");
+  for (const button of all("[data-save]", figure)) {
+    button.addEventListener("click", () => saveFigure(box, button.dataset.save));
+  }
+}
+
+darkScreen.addEventListener("change", () => redrawPlots());
+
+// A plot has no size while its <details> is closed, so it is fitted again on opening.
+for (const details of all("details:has(.plot)")) {
+  details.addEventListener("toggle", () => {
+    if (!details.open || isPrintingFigures) return;
+    for (const box of all(".js-plotly-plot", details)) Plotly.Plots.resize(box);
+  });
 }
 
 addEventListener("beforeprint", () => {
+  isPrintingFigures = true;
+  redrawPlots();
   for (const box of figureBoxes) drawNow(box);
-  for (const plot of all(".plot")) {
-    const height = plot.closest(".narrow") ? PRINTED_NARROW_HEIGHT : PRINTED_HEIGHT;
-    Plotly.relayout(plot, { width: PRINTED_WIDTH, height });
-  }
 });
 
 addEventListener("afterprint", () => {
-  for (const plot of all(".plot")) Plotly.relayout(plot, { width: null, height: null, autosize: true });
+  isPrintingFigures = false;
+  redrawPlots();
+  for (const box of all(".js-plotly-plot")) Plotly.relayout(box, { width: null, height: null, autosize: true });
 });

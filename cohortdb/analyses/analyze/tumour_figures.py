@@ -103,7 +103,7 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     return Figure(
         name=f"{cohort.name}/ellipsoid_{quantity}",
         title=f"Ellipsoid against contour: {quantity}",
-        caption="A point leads to its tumour's card.",
+        caption="Each point is a tumour.",
         data=data,
         layout=plots.layout(f"{whose} {quantity} ({unit})", f"Ellipsoid {quantity} ({unit})", x=axis, y=axis),
         paper="2" if is_volume else "3",
@@ -141,7 +141,6 @@ def reference_figure(sizes: "Sizes") -> Figure | None:
             "Planning system's volume (cm³)",
             "Our volume minus theirs (%)",
             x=plots.log_axis(points.x),
-            y=plots.roomy_axis([*differences_percent, agreement.low_percent, agreement.high_percent]),
         ),
     )
 
@@ -166,7 +165,6 @@ def mismatch_limit_figure(sizes: "Sizes", parameter: str, title: str) -> Figure 
         "Mismatch limit",
         title,
         x={"type": "category", "showgrid": False},
-        y=plots.roomy_axis(interval_ends),
         scattermode="group",
         scattergap=0.55,
     )

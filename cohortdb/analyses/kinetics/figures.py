@@ -23,7 +23,6 @@ _MOST_BARS = 400
 _VANISHED_BELOW = 3  # zero is drawn this factor below the smallest size
 _PERCENTILE_IN_VIEW = 95  # a few huge rises would flatten all other bars
 _MARGIN = 1.05
-_LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}}
 
 
 def courses(kinetics: "Kinetics") -> Figure | None:
@@ -56,9 +55,7 @@ def courses(kinetics: "Kinetics") -> Figure | None:
         title=f"The course of each {kinetics.noun}",
         caption=" ".join(captions).strip(),
         data=data,
-        layout=plots.layout(
-            "Days since the first size", "Volume / first volume", y=plots.log_axis(ratios), legend=_LEGEND_ABOVE
-        ),
+        layout=plots.layout("Days since the first size", "Volume / first volume", y=plots.log_axis(ratios)),
     )
 
 
@@ -114,7 +111,6 @@ def waterfall(kinetics: "Kinetics") -> Figure | None:
             x={"showticklabels": False, "ticks": "", "showgrid": False},
             y={"range": [-100 * _MARGIN, float(top_percent)], "zeroline": True, "zerolinecolor": styles.GREY},
             barmode="overlay",
-            legend=_LEGEND_ABOVE,
         ),
     )
 

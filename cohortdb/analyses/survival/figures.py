@@ -118,6 +118,6 @@ def _layout(details: SurvivalDetails) -> Json:
             "automargin": True,
         },
         margin={"l": 100, "r": 12, "t": 8, "b": 8},
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}},
+        meta=plots.TWO_COLUMNS,
         annotations=[heading],
     )
