@@ -13,7 +13,7 @@ from cohortdb.figures.parts import Chapter, Headline, Section
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.analysis import Caution, Page
 from cohortdb.flags import Flag
-from cohortdb.reporting import members, methods
+from cohortdb.reporting import flow, members, methods
 from cohortdb.reporting.gallery import Gallery
 from cohortdb.reporting.subjects import Subject
 
@@ -56,6 +56,7 @@ def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
     sections = [_summary(subject)]
     for result in subject.results:
         sections += result.sections(page)
+    sections.append(flow.section(subject.cohort, subject.disclosure))
     cards = gallery.cards.get(subject.cohort.name)
     if cards:
         sections.append(members.review_section(subject.cohort, cards))
