@@ -41,6 +41,10 @@ class Section:
     template: str
     figures: Sequence[Figure] = ()
     context: Mapping[str, Any] = field(default_factory=dict)
+    is_folded: bool = False
+    """Whether only its title shows until the reader opens it."""
+    anchor: str = ""
+    """Its address within the page, if anything but the contents links to it."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,16 @@ def results_section(
     *,
     figures: Iterable[Figure | None] = (),
     tables: Iterable[Table] = (),
+    folded_tables: Iterable[Table] = (),
     notes: Iterable[str] = (),
+    is_folded: bool = False,
     **context: object,
 ) -> list[Section]:
     """Make a section of figures, tables and notes. The list is empty if there is no figure and no row to show."""
     drawn = [figure for figure in figures if figure]
-    filled = [table for table in tables if table.rows]
+    folded = [table for table in folded_tables if table.rows]
+    filled = [table for table in tables if table.rows] + folded
     if not drawn and not filled:
         return []
-    return [Section(title, "results", drawn, {"lead": lead, "tables": filled, "notes": list(notes), **context})]
+    context |= {"lead": lead, "tables": filled, "folded_tables": folded, "notes": list(notes)}
+    return [Section(title, "results", drawn, context, is_folded)]

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -28,6 +29,14 @@ AnalysisT = TypeVar("AnalysisT", bound="Analysis[Any, Any]")
 
 class NoDetails(BaseModel, frozen=True):
     """For an analysis whose estimates are all that it stores."""
+
+
+class Role(IntEnum):
+    """What an analysis is for. A report has their sections in this order."""
+
+    DESCRIPTION = 1
+    QUESTION = 2
+    MODEL = 3
 
 
 class Caution(str):
@@ -97,6 +106,7 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
     details_model: ClassVar[type[BaseModel]] = NoDetails
     is_always_run: ClassVar[bool] = False
     """Whether a study or a report runs it on every cohort, without being asked."""
+    role: ClassVar[Role] = Role.QUESTION
 
     cohort: Cohort
     run: Run
@@ -145,8 +155,18 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
         return []
 
     @property
+    def answers(self) -> list[str]:
+        """The findings that open a report. Its sections do not repeat them."""
+        return self.findings
+
+    @property
     def cautions(self) -> list[Caution]:
         """What about the numbers needs attention."""
+        return []
+
+    @property
+    def cohort_cautions(self) -> list[Caution]:
+        """The cautions that open a report, since they concern the whole cohort. Its sections show the others."""
         return []
 
     def tables(self) -> Iterable[Table]:

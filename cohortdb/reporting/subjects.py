@@ -36,6 +36,7 @@ def load_subjects(connection: Connection, names: Sequence[str], *, identified: b
                     results.append(analysis(cohort, run))
                 elif name not in stale_analyses:
                     stale_analyses.append(name)
+        results.sort(key=lambda result: result.role)
         disclosure = Disclosure.among(cohort, cohorts, identified=identified)
         subjects.append(Subject(cohort, results, stale_analyses, disclosure))
     return subjects

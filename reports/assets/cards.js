@@ -156,12 +156,27 @@ function fillCard(element) {
   element.querySelector(".flags").append(...card.flags.map((flag) => flagChip(flag, card, gallery)));
   const others = card.others ?? [];
   element.querySelector(".others").append(...others.map((_, index) => otherLine(card, index, otherTemplate)));
+  setTabIndex(element, element.tabIndex);
   showDecision(element);
 }
 
 // List the cards that the filter and the search leave.
 function shownCards(gallery) {
   return all(".card:not([hidden])", gallery);
+}
+
+function setTabIndex(element, tabIndex) {
+  for (const control of [element, ...all("a, button, select, input", element)]) control.tabIndex = tabIndex;
+}
+
+// Give the one card of a gallery at which Tab stops. The keys J and K reach the others.
+function tabStopOf(gallery) {
+  return gallery.querySelector('.card[tabindex="0"]');
+}
+
+function moveTabStop(element) {
+  setTabIndex(tabStopOf(element.parentNode), -1);
+  setTabIndex(element, 0);
 }
 
 function focusCard(element) {
@@ -179,13 +194,17 @@ function setUpGallery(gallery) {
     const element = document.createElement("article");
     element.className = "card";
     element.dataset.label = card.label;
-    element.tabIndex = 0;
+    element.tabIndex = gallery.hasChildNodes() ? -1 : 0;
     gallery.append(element);
     cardByElement.set(element, card);
   }
   const elements = [...gallery.children];
   const fillNow = lazily(elements, fillCard);
   fillByGallery.set(gallery, fillNow);
+  gallery.addEventListener("focusin", (event) => {
+    const element = event.target.closest(".card");
+    if (element) moveTabStop(element);
+  });
   addEventListener("beforeprint", () => elements.slice(0, PRINTED_CARDS).forEach(fillNow));
 }
 

@@ -33,6 +33,7 @@ function applyFilter(gallery) {
     const card = cardByElement.get(element);
     element.hidden = !FILTERS[filter.value](card) || !searchedText(card).includes(wanted);
   }
+  if (tabStopOf(gallery).hidden && shownCards(gallery).length > 0) moveTabStop(shownCards(gallery)[0]);
   const nShown = shownCards(gallery).length;
   tally.textContent = nShown < gallery.children.length ? `${nShown} of ${gallery.children.length}` : "";
 }
@@ -88,9 +89,9 @@ function followAddress() {
 }
 
 function linkMembers(gallery) {
-  for (const cell of all(".table.long td:first-child", gallery.closest(".chapter"))) {
-    cell.replaceChildren(cardLink(gallery, cell.textContent));
-  }
+  const body = gallery.closest(".chapter").querySelector(".table.long tbody");
+  for (const cell of all("td:first-child", body)) cell.replaceChildren(cardLink(gallery, cell.textContent));
+  shareTabStop(body, "a", ROW_KEYS);
 }
 
 // The cards are made by the script, so the browser cannot restore the place among them by itself.
@@ -102,14 +103,16 @@ function keepPlace() {
     const focused = gallery.querySelector(".card:focus-within");
     return { filter: filter.value, search: search.value, first: firstInView?.dataset.label, focused: focused?.dataset.label };
   });
+  const folds = all("details").map((fold) => fold.open);
   try {
-    sessionStorage.setItem(PLACE_KEY, JSON.stringify({ galleries, scrollY }));
+    sessionStorage.setItem(PLACE_KEY, JSON.stringify({ galleries, folds, scrollY }));
   } catch {
     // storage is switched off
   }
 }
 
 function restorePlace(place) {
+  for (const [index, fold] of all("details").entries()) fold.open = place.folds?.[index];
   for (const [index, gallery] of all(".gallery").entries()) {
     const kept = place.galleries[index];
     if (!kept) continue;

@@ -1,7 +1,10 @@
-// The page itself: its data, the table of contents, and tables that sort and save.
+// The page itself: its data, the table of contents, folded parts, and tables that sort and save.
 const data = JSON.parse(document.getElementById("data").textContent);
+const contentsButton = document.querySelector("nav > button");
 
 const DOWNLOAD_KEPT_MS = 10000;
+const ROW_KEYS = { ArrowDown: 1, ArrowUp: -1 };
+const COLUMN_KEYS = { ArrowRight: 1, ArrowLeft: -1 };
 const NEAR_SCREEN = "300px";
 const BYTE_ORDER_MARK = "\ufeff"; // tells Excel that a CSV file is UTF-8
 
@@ -49,6 +52,25 @@ function lazily(elements, draw) {
   return drawOnce;
 }
 
+// Let Tab stop at only one of the controls in a box. The keys then move from one to the next.
+function shareTabStop(box, selector, stepOfKey) {
+  function makeTabStop(chosen) {
+    for (const control of all(selector, box)) control.tabIndex = control === chosen ? 0 : -1;
+  }
+
+  box.addEventListener("focusin", (event) => {
+    if (event.target.matches(selector)) makeTabStop(event.target);
+  });
+  box.addEventListener("keydown", (event) => {
+    const step = stepOfKey[event.key];
+    if (!step || event.altKey || event.metaKey) return; // with those, an arrow goes back or forward
+    event.preventDefault();
+    const controls = all(selector, box);
+    controls[controls.indexOf(event.target) + step]?.focus();
+  });
+  makeTabStop(box.querySelector(selector));
+}
+
 function linkTo(element) {
   return document.querySelector(`nav a[href="#${element.id}"]`);
 }
@@ -66,6 +88,27 @@ function markCurrentSection() {
       link.removeAttribute("aria-current");
     }
   }
+  const titles = new Set([linkTo(current.parentNode).textContent, currentLink.textContent]);
+  contentsButton.querySelector("span").textContent = [...titles].join(" › ");
+}
+
+// On a narrow screen the contents are a menu.
+function showContents(isShown) {
+  contentsButton.setAttribute("aria-expanded", isShown);
+  if (isShown) document.querySelector("nav [aria-current]").scrollIntoView({ block: "nearest" });
+}
+
+// A link to a folded section opens it.
+function unfoldTarget(link) {
+  const fold = document.getElementById(link.getAttribute("href").slice(1)).querySelector(":scope > details:not(.more)");
+  if (fold) fold.open = true;
+}
+
+// Paper cannot be unfolded, so everything is open while it is printed.
+function unfoldForPrint() {
+  const folds = all("details:not([open])");
+  for (const fold of folds) fold.open = true;
+  addEventListener("afterprint", () => folds.forEach((fold) => (fold.open = false)), { once: true });
 }
 
 // Compare two cells for an ascending sort. Numbers come before text.
@@ -83,8 +126,8 @@ function sortBy(heading) {
   const isAscending = heading.getAttribute("aria-sort") !== "ascending";
   const body = heading.closest("table").tBodies[0];
   const cells = [...body.rows].map((row) => {
-    const text = row.cells[heading.cellIndex].textContent;
-    return { row, text, number: parseFloat(text.replaceAll(",", "")) };
+    const cell = row.cells[heading.cellIndex];
+    return { row, text: cell.textContent, number: parseFloat(cell.dataset.value ?? cell.textContent) };
   });
   cells.sort((a, b) => {
     if (a.text && !b.text) return -1;
@@ -116,10 +159,23 @@ function saveTable(table) {
 }
 
 addEventListener("scroll", markCurrentSection, { passive: true });
+addEventListener("beforeprint", unfoldForPrint);
 markCurrentSection();
+
+addEventListener("click", (event) => {
+  const isOpening = contentsButton.contains(event.target) && contentsButton.getAttribute("aria-expanded") === "false";
+  showContents(isOpening);
+});
+contentsButton.parentNode.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  showContents(false);
+  contentsButton.focus();
+});
+for (const link of all("nav a")) link.addEventListener("click", () => unfoldTarget(link));
 
 for (const box of all(".table")) {
   const table = box.querySelector("table");
   for (const heading of all("th", table)) heading.addEventListener("click", () => sortBy(heading));
+  shareTabStop(table.tHead, "button", COLUMN_KEYS);
   box.querySelector("[data-save]").addEventListener("click", () => saveTable(table));
 }

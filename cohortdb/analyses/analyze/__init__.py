@@ -23,7 +23,7 @@ from cohortdb.cohorts.rule import Unit
 from cohortdb.display import Table
 from cohortdb.errors import BadValueError, CohortDBError, NotFoundError
 from cohortdb.figures.parts import Headline, Section
-from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
+from cohortdb.fitting.analysis import Analysis, Caution, Page, Request, Role
 from cohortdb.fitting.keys import EMPIRICAL, POWER_LAW, Key, Method, Quantity, Source, source_of
 from cohortdb.fitting.observed import UNKNOWN_SHARE
 from cohortdb.fitting.recorder import FEWEST_TO_FIT, Recorder
@@ -39,6 +39,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     options_model = SizeOptions
     details_model = SizeDetails
     is_always_run = True
+    role = Role.MODEL
 
     @classmethod
     def fit(cls, request: Request[SizeOptions], recorder: Recorder) -> SizeDetails:
@@ -183,6 +184,16 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
     def cautions(self) -> list[Caution]:
         return list(findings.cautions(self))
 
+    @property
+    def answers(self) -> list[str]:
+        in_headlines = [summary.sentence() for summary in own_sizes.in_headlines(self)]
+        return [text for text in findings.of_members(self) if text not in in_headlines]
+
+    @property
+    def cohort_cautions(self) -> list[Caution]:
+        beside_the_fit = findings.doubts_about(self.run, findings.quoted_weibull(self))
+        return [caution for caution in self.cautions if caution not in beside_the_fit]
+
     def opening(self) -> str:
         return super().opening().replace("intervals.", "intervals, where they are reliable.")
 
@@ -205,11 +216,11 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         return own_sizes.headlines(self)
 
     def sections(self, page: Page) -> Iterable[Section]:
-        yield from sections.of_own_sizes(self)
         if self.source is Source.REGISTRY:
             yield from sections.of_registry(self, page)
         else:
             yield from sections.of_tumours(self, page)
+        yield from sections.of_own_sizes(self)
 
     @classmethod
     def overview(cls, pages: Sequence[Page]) -> Iterable[Section]:

@@ -49,7 +49,7 @@ def better_model(run: Run, weibull_key: Key) -> BetterModel | None:
 
 
 def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
-    """Say if a Weibull fit describes its sizes poorly. The caution is repeated wherever that fit is shown."""
+    """Say if a Weibull fit describes its sizes poorly."""
     if limits.is_for_members_only(run.fitted, weibull_key):
         return [limits.MEMBERS_ONLY_CAUTION]
     better = better_model(run, weibull_key)
@@ -70,25 +70,31 @@ def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
 
 def findings(sizes: "Sizes") -> Iterator[str]:
     """Quote the members' own sizes, and then the paper's models."""
+    yield from of_members(sizes)
+    yield from of_weibull(sizes)
+    yield from of_volume_law(sizes)
+
+
+def of_members(sizes: "Sizes") -> Iterator[str]:
+    """Quote the members' own sizes, and say what a member is."""
     n_members = sizes.cohort.n_members
     yield from own_sizes.findings(sizes)
     if n_members < FEWEST_TO_FIT:
         state = "has too few members" if n_members else "is empty"
         yield f"The cohort {state}, so nothing was fitted: a fit takes at least {FEWEST_TO_FIT} tumours."
     yield from _what_a_member_is(sizes)
-    yield from _weibull(sizes)
-    yield from _volume_law(sizes)
 
 
-def _quoted_weibull(sizes: "Sizes") -> Key:
+def quoted_weibull(sizes: "Sizes") -> Key:
     """Name the Weibull fit that the findings quote: that of the diameters, or else that of the volumes."""
     diameter = keys.diameter(sizes.source)
     return diameter if keys.of_members(sizes.run.fitted, diameter) in sizes.run.fitted else keys.volume(sizes.source)
 
 
-def _weibull(sizes: "Sizes") -> Iterator[str]:
-    yield from limits.findings(sizes, _quoted_weibull(sizes))
-    key = keys.quoted(sizes.run.fitted, _quoted_weibull(sizes))
+def of_weibull(sizes: "Sizes") -> Iterator[str]:
+    """Quote the Weibull law."""
+    yield from limits.findings(sizes, quoted_weibull(sizes))
+    key = keys.quoted(sizes.run.fitted, quoted_weibull(sizes))
     if not sizes.run.value(key, "lambda"):
         return
     shape = sizes.run.get(key, "k")
@@ -101,7 +107,8 @@ def _weibull(sizes: "Sizes") -> Iterator[str]:
         yield f"The {law} of {subject}: k = {shape}, λ = {scale} cm."
 
 
-def _volume_law(sizes: "Sizes") -> Iterator[str]:
+def of_volume_law(sizes: "Sizes") -> Iterator[str]:
+    """Quote the law between diameter and volume."""
     key = keys.volume_law(sizes.source)
     free = key.replace(variant=Variant.FREE_PREFACTOR)
     slope = sizes.run.get(free, "m")
@@ -138,10 +145,10 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
     run = sizes.run
     diameter = keys.diameter(sizes.source)
     yield from own_sizes.cautions(sizes)
-    yield from doubts_about(run, _quoted_weibull(sizes))
+    yield from doubts_about(run, quoted_weibull(sizes))
     yield from map(Caution, sizes.cohort.kind.cautions(sizes.cohort))
     if sizes.has_fits:
-        yield from limits.cautions(sizes, _quoted_weibull(sizes))
+        yield from limits.cautions(sizes, quoted_weibull(sizes))
     scale = run.get(diameter, "lambda")
     if scale and scale.value is None:
         yield Caution(

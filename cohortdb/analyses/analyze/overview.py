@@ -10,10 +10,11 @@ from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer, SizeLimits
 from cohortdb.cohorts.rule import RuleKey, Unit
-from cohortdb.display import Table
+from cohortdb.display import Numbers, Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
-from cohortdb.fitting.keys import Method, Source
+from cohortdb.fitting.keys import Method, Quantity, Source
+from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -23,7 +24,7 @@ Shown = Sequence[tuple["Sizes", Disclosure]]
 
 _REGISTRY = keys.diameter(Source.REGISTRY)
 _NOT_STATED = "not stated"
-_TABLE_3_ROWS = {
+_TABLE_3_COLUMNS = {
     "Diameter, k": (keys.diameter, "k"),
     "Diameter, λ (cm)": (keys.diameter, "lambda"),
     "Exponent m": (keys.volume_law, "m"),
@@ -36,16 +37,18 @@ _TABLE_3_ROWS = {
 
 def sections(shown: Shown) -> Iterator[Section]:
     """Give the sections of a report's overview."""
-    yield from results_section(
-        "Cohorts side by side",
-        "First the members' own sizes, and then the paper's models. The scale λ is the diameter that 63% of tumours "
-        "stay under, and a larger shape k means more alike sizes. The paper's m gives the volume as (π/6) d^m.",
-        tables=[_own_sizes(shown), _at_a_glance(shown)],
-    )
+    yield from results_section("Cohorts side by side", tables=[_own_sizes(shown)])
+    fits = [_weibull_table(shown)]
     measured = [sizes for sizes, _ in shown if sizes.source is not Source.REGISTRY and sizes.has_fits]
     if measured:
-        title = "Measured sizes" if _has_tables(measured) else "Contour sizes"
-        yield from results_section(title, tables=[_contour_table(measured)])
+        fits.append(_contour_table(measured))
+    yield from results_section(
+        "Models side by side",
+        "The scale λ is the diameter that 63% of tumours stay under, and a larger shape k means more alike sizes. "
+        "The paper's m gives the volume as (π/6) d^m.",
+        tables=fits,
+        is_folded=True,
+    )
     yield from registry_sizes([(sizes, disclosure) for sizes, disclosure in shown if sizes.source is Source.REGISTRY])
 
 
@@ -55,23 +58,48 @@ def registry_sizes(shown: Shown) -> list[Section]:
         "Registry sizes",
         "Largest diameters in 5 mm bins, with bars of two standard errors. Bins of fewer than five cases are merged.",
         figures=[histogram_figure(sizes.run, _REGISTRY, disclosure) for sizes, disclosure in shown],
-        tables=[_registry_data_table(shown), _registry_fits_table(shown)],
+        folded_tables=[_registry_data_table(shown), _registry_fits_table(shown)],
     )
 
 
 def _own_sizes(shown: Shown) -> Table:
+    """Give each cohort one row, so that a whole study fits on the first screen."""
     rows = []
-    for sizes, _ in shown:
-        for summary in own_sizes.summaries(sizes):
-            estimates = summary.fit.estimates
-            size = f"{summary.noun.capitalize()} ({summary.unit})"
-            values = [estimates["median"], summary.quartiles_text, estimates["mean"], summary.unknown_text]
-            rows.append([_name_with_unit(sizes.cohort), size, *values])
-    columns = ["Cohort", "Size", "Median", "Quartiles", "Mean", "Unknown"]
-    return Table(columns, rows, "The members' own sizes, with 95% intervals")
+    for sizes, disclosure in shown:
+        cohort = sizes.cohort
+        summary_of = {summary.key.quantity: summary for summary in own_sizes.in_headlines(sizes)}
+        diameter = summary_of.get(Quantity.DIAMETER)
+        volume = summary_of.get(Quantity.VOLUME)
+        datasets = ", ".join(cohort.definition.datasets)
+        medians = [_median_cell(diameter), _median_cell(volume)]
+        rows.append([_name_with_unit(cohort), datasets, disclosure.members_cell, *medians, _unknown_text(sizes)])
+    columns = ["Cohort", "From", "N", "Diameter (cm)", "Volume (cm³)", "Unknown"]
+    return Table(columns, rows, "The members' sizes: median (quartiles)").without_blank_columns()
 
 
-def _at_a_glance(shown: Shown) -> Table:
+def _median_cell(summary: own_sizes.Summary | None) -> Numbers | None:
+    if summary is None:
+        return None
+    estimates = summary.fit.estimates
+    median = estimates["median"]
+    text = str(median) if median.value is None else significant(median.value, 3)
+    text += f" ({summary.quartiles_text})"
+    remark = ""
+    if summary.is_derived:
+        remark = "derived"
+        text += f", {remark}"
+    return Numbers(text, {name: estimates[name].value for name in ("median", "q1", "q3")}, remark)
+
+
+def _unknown_text(sizes: "Sizes") -> str:
+    """Give the share whose size is unknown, for each size if they differ."""
+    shares = {summary.noun: summary.unknown_text for summary in own_sizes.summaries(sizes) if summary.unknown_text}
+    if len(set(shares.values())) == 1:
+        return next(iter(shares.values()))
+    return ", ".join(f"{noun} {share}" for noun, share in shares.items())
+
+
+def _weibull_table(shown: Shown) -> Table:
     rows = []
     for sizes, disclosure in shown:
         diameter = keys.quoted(sizes.run.fitted, keys.diameter(sizes.source))
@@ -79,7 +107,6 @@ def _at_a_glance(shown: Shown) -> Table:
         rows.append(
             [
                 _name_with_unit(sizes.cohort),
-                disclosure.members_cell,
                 sizes.run.get(diameter, "k"),
                 sizes.run.get(diameter, "lambda"),
                 sizes.run.get(keys.volume_law(sizes.source), "m"),
@@ -89,7 +116,6 @@ def _at_a_glance(shown: Shown) -> Table:
         )
     columns = [
         "Cohort",
-        "N",
         "Shape k",
         "Scale λ (cm)",
         "Exponent m",
@@ -100,16 +126,15 @@ def _at_a_glance(shown: Shown) -> Table:
 
 
 def _contour_table(results: Sequence["Sizes"]) -> Table:
-    columns = []
-    for sizes in results:
-        columns += [(sizes, source) for source in keys.tumour_sources(sizes.cohort)]
     rows = []
-    for label, (key_of, parameter) in _TABLE_3_ROWS.items():
-        cells = [sizes.run.get(keys.quoted(sizes.run.fitted, key_of(source)), parameter) for sizes, source in columns]
-        rows.append([label, *cells])
-    headings = [f"{_name_with_unit(sizes.cohort)}, {source}s" for sizes, source in columns]
+    for sizes in results:
+        for source in keys.tumour_sources(sizes.cohort):
+            row: list[object] = [f"{_name_with_unit(sizes.cohort)}, {source}s"]
+            for key_of, parameter in _TABLE_3_COLUMNS.values():
+                row.append(sizes.run.get(keys.quoted(sizes.run.fitted, key_of(source)), parameter))
+            rows.append(row)
     subject = "Measured tumours" if _has_tables(results) else "Contour cohorts"
-    return Table(["Parameter", *headings], rows, f"{subject} (the paper's Table 3)")
+    return Table(["Cohort", *_TABLE_3_COLUMNS], rows, f"{subject} (the paper's Table 3)")
 
 
 def _name_with_unit(cohort: Cohort) -> str:

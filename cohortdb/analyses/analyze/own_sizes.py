@@ -174,14 +174,18 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         )
 
 
+def in_headlines(sizes: "Sizes") -> list[Summary]:
+    """List the diameter, and the measured or else the derived volume."""
+    return summaries(sizes)[:2]
+
+
 def headlines(sizes: "Sizes") -> Iterator[Headline]:
-    """Give the median and the mean of the diameter, and of the measured or else the derived volume."""
-    for summary in summaries(sizes)[:2]:
+    """Give the median and the mean of each size."""
+    for summary in in_headlines(sizes):
         estimates = summary.fit.estimates
-        unknown = f"Unknown: {summary.unknown_text}" if summary.unknown_text else ""
         quartiles = f"Quartiles: {summary.quartiles_text}"
         yield Headline(f"Median {summary.noun}", estimates["median"], summary.unit, quartiles)
-        yield Headline(f"Mean {summary.noun}", estimates["mean"], summary.unit, unknown)
+        yield Headline(f"Mean {summary.noun}", estimates["mean"], summary.unit)
 
 
 def table(shown: list[Summary]) -> Table:

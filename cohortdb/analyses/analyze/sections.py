@@ -26,9 +26,10 @@ class _Tumour:
 def of_own_sizes(sizes: "Sizes") -> list[Section]:
     """Give the section with the members' own sizes."""
     return results_section(
-        "The members' sizes",
+        "The members' sizes in full",
         "These need no fitted distribution. Brackets hold 95% intervals, which are left out where they would not hold.",
         tables=[own_sizes.table(own_sizes.summaries(sizes))],
+        is_folded=True,
     )
 
 
@@ -43,14 +44,16 @@ def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
         "Diameters",
         "The likelihood treats each recorded size as an interval, and allows for the cohort's size limits.",
         figures=[quantile_figure(run, diameter, page.disclosure)],
-        tables=[tables.weibull(run, Quantity.DIAMETER), tables.models(run, Quantity.DIAMETER)],
+        folded_tables=[tables.weibull(run, Quantity.DIAMETER), tables.models(run, Quantity.DIAMETER)],
         notes=[*doubts, *sizes.failures()],
+        findings=list(findings.of_weibull(sizes)),
     )
     yield from results_section(
         "Volumes",
         "The paper's way: from the Weibull law of the diameters and its exponent m. Its own values have no scatter.",
         tables=[tables.weibull(run, Quantity.VOLUME), tables.other_volume_models(run)],
-        notes=doubts,
+        notes=["The doubt about the Weibull law of the diameters holds for these volumes too."] if doubts else [],
+        is_folded=True,
     )
 
 
@@ -69,12 +72,16 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),
             tumour_figures.volume_law_figure(sizes, Quantity.MINOR_AXES, Source.ELLIPSOID),
         ],
-        tables=[tables.volume_law(sizes.run)],
+        folded_tables=[tables.volume_law(sizes.run)],
+        findings=list(findings.of_volume_law(sizes)),
         notes=[str(failure) for failure in sizes.run.failures if failure.key == keys.volume_law(sizes.source)],
     )
     if sizes.source is Source.TABLE:
         yield from results_section(
-            "Agreement", figures=[tumour_figures.reference_figure(sizes)], tables=[tables.agreement(sizes.details)]
+            "Agreement",
+            figures=[tumour_figures.reference_figure(sizes)],
+            tables=[tables.agreement(sizes.details)],
+            is_folded=True,
         )
         return
     yield from results_section(
@@ -87,6 +94,7 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         ],
         tables=[tables.agreement(sizes.details)],
         model=_typical_tumour(page),
+        is_folded=True,
     )
     yield from results_section(
         "Mismatch filter",
@@ -99,6 +107,7 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         ],
         tables=[tables.mismatch_limits(sizes.run)],
         is_narrow=True,
+        is_folded=True,
     )
 
 
@@ -106,29 +115,35 @@ def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Sectio
     run = sizes.run
     sources = keys.tumour_sources(sizes.cohort)
     histograms = [histogram_figure(run, Key(quantity, source), page.disclosure) for source in sources]
-    shown_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
+    fit_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
     if quantity is Quantity.VOLUME:
-        shown_tables.append(tables.other_volume_models(run))
+        fit_tables.append(tables.other_volume_models(run))
     lead = "Bars are two standard errors."
     if sizes.details.shares_patients:
         lead = "The bins have no error bars, since lesions share patients."
     if sizes.cohort.unit is Unit.TOTAL:
         lead = f"Each {quantity} is the sum over a patient's lesions. {lead}"
+    notes = [str(failure) for failure in run.failures if failure.key.quantity == quantity]
+    quoted = findings.quoted_weibull(sizes)
+    sentences = []
+    if quoted.quantity == quantity:
+        sentences = list(findings.of_weibull(sizes))
+        notes = [*findings.doubts_about(run, quoted), *notes]
     return results_section(
         f"{quantity.capitalize()}s",
-        f"{lead} The curves allow for the cohort's limits; click a name in a legend to show or hide one.",
+        f"{lead} The curves allow for the cohort's limits.",
         figures=[*histograms, quantile_figure(run, Key(quantity, sizes.source), page.disclosure)],
-        tables=shown_tables,
-        notes=[str(failure) for failure in run.failures if failure.key.quantity == quantity],
+        folded_tables=fit_tables,
+        notes=notes,
+        findings=sentences,
     )
 
 
 def _typical_tumour(page: Page) -> _Tumour | None:
-    """Find the member with the median mismatch or, if no member can be drawn, the candidate with the least."""
-    candidates = page.cohort.candidates.dropna(subset="ellipsoid_mismatch").sort_values("ellipsoid_mismatch")
-    drawn = candidates[candidates["contour_hash"].isin(list(page.drawn_contours))]
+    """Find the member with the median mismatch, among those that can be drawn."""
+    members = page.cohort.members.dropna(subset="ellipsoid_mismatch").sort_values("ellipsoid_mismatch")
+    drawn = members[members["contour_hash"].isin(list(page.drawn_contours))]
     if drawn.empty:
         return None
-    members = drawn[drawn.index.isin(page.cohort.members.index)]
-    row = drawn.iloc[0] if members.empty else members.iloc[len(members) // 2]
+    row = drawn.iloc[len(drawn) // 2]
     return _Tumour(row["pseudonym"], row["contour_hash"])

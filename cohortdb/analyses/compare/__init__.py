@@ -98,7 +98,7 @@ class Compare(Analysis[CompareOptions, Details]):
             title += f", adjusted for {' and '.join(self.details.adjusted_for)}"
         return results_section(
             title,
-            " ".join([*self.findings, _TYPICAL]),
+            _TYPICAL,
             figures=[figure for sizes in self.details.sizes for figure in figures.figures(self, sizes)],
             tables=self._tables(page.disclosure),
             notes=self.cautions,

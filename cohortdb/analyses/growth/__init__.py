@@ -17,7 +17,7 @@ from cohortdb.calls import checked_calls
 from cohortdb.display import Table, counted
 from cohortdb.errors import FitError, UsageError, check_choice
 from cohortdb.figures.parts import Section, results_section
-from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
+from cohortdb.fitting.analysis import Analysis, Caution, Page, Request, Role
 from cohortdb.fitting.keys import Source, source_of
 from cohortdb.fitting.recorder import Recorder
 
@@ -30,6 +30,7 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
     version = "2"
     options_model = GrowthOptions
     details_model = GrowthDetails
+    role = Role.MODEL
 
     @classmethod
     def fit(cls, request: Request[GrowthOptions], recorder: Recorder) -> GrowthDetails:
@@ -87,7 +88,8 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
             "Growth",
             "Tumours arise from one cell, grow by a power law, and are found more readily the larger they are.",
             figures=[figures.diameters(self, page), figures.volumes(self), figures.by_age(self)],
-            tables=[tables.fits(self), tables.sensitivity(self)],
+            tables=[tables.fits(self)],
+            folded_tables=[tables.sensitivity(self)],
             notes=[*self.cautions, *self.failures()],
         )
 

@@ -20,7 +20,7 @@ from cohortdb.cohorts.member_table import COURSE
 from cohortdb.cohorts.rule import Unit
 from cohortdb.display import Table, counted
 from cohortdb.errors import UsageError
-from cohortdb.figures.parts import Headline, Section, results_section
+from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.analysis import Analysis, Caution, NoDetails, Page, Request
 from cohortdb.fitting.keys import Source, source_of
 from cohortdb.fitting.recorder import Recorder
@@ -118,6 +118,10 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
         return list(findings.findings(self))
 
     @property
+    def answers(self) -> list[str]:
+        return list(findings.answers(self))
+
+    @property
     def cautions(self) -> list[Caution]:
         return [Caution(text) for text in findings.cautions(self)]
 
@@ -131,12 +135,6 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
 
     def tables(self) -> Iterable[Table]:
         return [tables.outcomes(self), tables.estimates(self)]
-
-    def headlines(self) -> Iterable[Headline]:
-        for label, parameter in (("Doubling time", "doubling_time"), ("Halving time", "halving_time")):
-            estimate = self.run.get(keys.exponential(self.source), parameter)
-            if estimate and estimate.value:
-                yield Headline(label, estimate, "days")
 
     def sections(self, page: Page) -> Iterable[Section]:
         return results_section(

@@ -23,7 +23,7 @@ _VERBS = {
 }
 
 
-def findings(kinetics: "Kinetics") -> Iterator[str]:
+def answers(kinetics: "Kinetics") -> Iterator[str]:
     """Say what became of the members, and how fast."""
     counts = [f"{n:,} {_VERBS[outcome]}" for outcome, n in kinetics.follow_up.counts.items() if n]
     members = counted(kinetics.cohort.n_members, kinetics.noun)
@@ -34,6 +34,11 @@ def findings(kinetics: "Kinetics") -> Iterator[str]:
         yield "None has a size above zero on two different days, so no rate was fitted."
         return
     yield _pace(kinetics.growth_rate)
+
+
+def findings(kinetics: "Kinetics") -> Iterator[str]:
+    """Give the answers, and then the power law."""
+    yield from answers(kinetics)
     power_law = keys.power_law(kinetics.source)
     r = kinetics.run.get(power_law, "r")
     if r:
