@@ -234,6 +234,13 @@ def plural(n: int, noun: str) -> str:
     return noun if n == 1 else f"{noun}s"
 
 
+def joined(words: Sequence[str]) -> str:
+    """Join words as a sentence does: "a, b and c"."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
 def listed(names: Sequence[str], at_most: int = 20) -> str:
     """Write the first of many names, and how many more there are."""
     text = ", ".join(names[:at_most])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -20,6 +20,7 @@ Node = dict[str, Any]
 """A part of DuckDB's parse tree."""
 
 MAX_LENGTH = 100_000
+MASK = "…"
 _PREFIX = "SELECT 1 WHERE "
 _READABLE_VIEWS = ("structure_metrics", "lesions", "registry_cases", "clinical", "lesion_clinical", "source_files")
 _FORBIDDEN_NODES = ("TABLE_FUNCTION", "STAR", "POSITIONAL_REFERENCE", "VALUE_PARAMETER")
@@ -34,9 +35,6 @@ _ORDERINGS = (
 _NEGATIONS = ("COMPARE_NOTEQUAL", "COMPARE_NOT_IN", "COMPARE_DISTINCT_FROM", "OPERATOR_NOT", "OPERATOR_IS_NOT_NULL")
 _OTHER_CLAUSES = ("modifiers", "group_expressions", "group_sets", "having", "qualify", "sample")
 _REGISTRY_SIZES = ("size_mm", "size_low_mm", "size_high_mm", "size_code", "n_cases")
-_IDENTIFYING_COLUMN = re.compile(r"(?i)(^|[\W_])(id|mrn|path|number)$|date|birth|dob|edited")
-_LONGEST_HARMLESS_NUMBER = 4
-"""In digits. A longer number could be an ID or a date."""
 
 _PLAIN_SPELLINGS = {
     "CAST('t' AS BOOLEAN)": "true",
@@ -57,7 +55,7 @@ def checked(condition: str, columns: Collection[str] | None, qualified: Mapping[
     `columns` are the names that it may use, or None if those are not known yet. `qualified` gives further names with
     their views. These are written out as VIEW.NAME, so that a column that is imported later cannot clash with them.
     """
-    tree = _parse(condition)
+    tree = parse(condition)
     qualified = qualified or {}
     taken = {name.casefold() for name in columns or ()}
     _qualify(tree, {name: view for name, view in qualified.items() if name not in taken})
@@ -80,7 +78,7 @@ def checked(condition: str, columns: Collection[str] | None, qualified: Mapping[
 
 def column_names(condition: str) -> list[str]:
     """List the columns that a condition uses."""
-    names = [node["column_names"][-1] for node in _nodes(_parse(condition)) if node.get("type") == "COLUMN_REF"]
+    names = [node["column_names"][-1] for node in _nodes(parse(condition)) if node.get("type") == "COLUMN_REF"]
     return list(dict.fromkeys(names))
 
 
@@ -88,7 +86,7 @@ def with_view(condition: str, name: str, view: str) -> str:
     """Write one column of a condition as VIEW.NAME."""
     if name not in condition.casefold():
         return condition
-    tree = _parse(condition)
+    tree = parse(condition)
     _qualify(tree, {name: view})
     return _spell(tree)
 
@@ -98,7 +96,7 @@ def columns_asked_for(condition: str) -> Iterator[str]:
 
     That is a part between ANDs which has no other column. One that only rules values out, as with <> or NOT, is none.
     """
-    pending = [_parse(condition)["statements"][0]["node"]["where_clause"]]
+    pending = [parse(condition)["statements"][0]["node"]["where_clause"]]
     while pending:
         part = pending.pop()
         if part["type"] == "CONJUNCTION_AND":
@@ -124,7 +122,7 @@ def checked_pattern(pattern: str | None) -> str | None:
 def refuse_order_as_text(condition: str, text_columns: Collection[str]) -> None:
     """Refuse a condition such as Age > '50' on a column of text, where '9' would come after '50'."""
     is_text = {name.casefold() for name in text_columns}
-    for node in _nodes(_parse(condition)):
+    for node in _nodes(parse(condition)):
         if node.get("type") not in _ORDERINGS:
             continue
         sides = [node[side] for side in ("left", "right", "input", "lower", "upper") if side in node]
@@ -148,18 +146,23 @@ def values_shown(condition: str) -> str:
     return f"concat_ws(', ', {', '.join(parts)})"
 
 
-def masked(condition: str) -> str:
-    """Hide a condition's strings, and any number that could be an ID or a date."""
-    tree = _parse(condition)
-    hides_all = any(map(_IDENTIFYING_COLUMN.search, column_names(condition)))
+def masked(tree: Node, shown: Iterable[Node] = ()) -> str:
+    """Spell a parsed condition with its constants masked, apart from these nodes of it. This changes the tree."""
+    shown_ids = set(map(id, shown))
     for node in _nodes(tree):
-        if node.get("type") == "VALUE_CONSTANT" and not node["value"]["is_null"]:
+        if node.get("type") == "VALUE_CONSTANT" and not node["value"]["is_null"] and id(node) not in shown_ids:
             value = node["value"]["value"]
             is_truth = isinstance(value, bool) or value in ("t", "f")  # version 0.1 stored TRUE as a cast of 't'
-            is_short_number = isinstance(value, int | float) and len(str(value)) <= _LONGEST_HARMLESS_NUMBER
-            if not is_truth and (hides_all or not is_short_number):
-                node["value"] = {"type": {"id": "VARCHAR", "type_info": None}, "is_null": False, "value": "…"}
-    return _spell(tree)
+            if not is_truth and value != "":
+                node["value"] = {"type": {"id": "VARCHAR", "type_info": None}, "is_null": False, "value": MASK}
+    return _spell(tree).replace(f"'{MASK}'", MASK)
+
+
+def own_nodes(tree: Node) -> list[Node]:
+    """List a condition's nodes without those in its subqueries, whose columns belong to their own tables."""
+    subqueries = [node["subquery"] for node in _nodes(tree) if node.get("type") == "SUBQUERY"]
+    in_subquery = {id(node) for subquery in subqueries for node in _nodes_below(subquery)}
+    return [node for node in _nodes(tree) if id(node) not in in_subquery]
 
 
 def readable(condition: str) -> str:
@@ -172,11 +175,9 @@ def readable(condition: str) -> str:
 
 
 def _qualify(tree: Node, view_of_column: Mapping[str, str]) -> None:
-    """Write these columns as VIEW.NAME. Those in a subquery belong to its own tables, and stay."""
-    subqueries = [node["subquery"] for node in _nodes(tree) if node.get("type") == "SUBQUERY"]
-    in_subquery = {id(node) for subquery in subqueries for node in _nodes_below(subquery)}
-    for node in _nodes(tree):
-        if node.get("type") == "COLUMN_REF" and id(node) not in in_subquery:
+    """Write these columns as VIEW.NAME. Those in a subquery stay."""
+    for node in own_nodes(tree):
+        if node.get("type") == "COLUMN_REF":
             name = ".".join(node["column_names"]).casefold()
             if name in view_of_column:
                 node["column_names"] = [view_of_column[name], name]
@@ -228,7 +229,7 @@ def _empty_database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config=CONFIG)
 
 
-def _parse(condition: str) -> Node:
+def parse(condition: str) -> Node:
     """Parse a condition, as the WHERE of a query that has nothing else."""
     option = spelt("where")
     if len(condition) > MAX_LENGTH:

@@ -5,7 +5,7 @@ To add one, write one more `Criterion`. It becomes an option of the command, of 
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -98,17 +98,24 @@ class Species(Criterion):
     sole_species: str | None = None
     """The one species that the datasets held when none was named. Another that arrives is not pooled."""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.species or (self.sole_species or UNKNOWN,)
+
+    def label(self, may_be_shown: Callable[[str], bool]) -> str:
+        """Word the rule. A name that is not a common one is masked, unless it may be shown."""
+        names = [name if name in COMMON or may_be_shown(name) else conditions.MASK for name in self.names]
+        return f"Species {' or '.join(names)}"
+
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
-        names = self.species or (self.sole_species or UNKNOWN,)
-        masked_names = [name if name in COMMON else "…" for name in names]
         species = sa.func.coalesce(tumour.species, UNKNOWN)
         yield Rule(
-            "species",
-            f"Species {' or '.join(names)}",
-            species.in_(names),
+            RuleKey.SPECIES,
+            self.label(lambda name: True),
+            species.in_(self.names),
             species,
             is_quiet=not self.species,
-            masked_label=f"Species {' or '.join(masked_names)}",
+            masked_label=self.label(lambda name: False),
             advice="If it is unknown, ingest the files again with --species.",
         )
 
@@ -241,13 +248,23 @@ class Where(Criterion):
             yield _where_rule(number, condition, condition)
 
 
+def where_key(number: int) -> str:
+    """Give the key of a cohort's first, second or later `where`."""
+    return f"where_{number}"
+
+
+def where_label(condition: str) -> str:
+    """Word a `where` for the attrition."""
+    return f"Where {conditions.readable(condition)}"
+
+
 def _where_rule(number: int, condition: str, sql: str) -> Rule:
     return Rule(
-        f"where_{number}",
-        f"Where {conditions.readable(condition)}",
+        where_key(number),
+        where_label(condition),
         sa.literal_column(f"({sql})::BOOLEAN"),
         sa.literal_column(conditions.values_shown(sql)),
-        masked_label=f"Where {conditions.readable(conditions.masked(condition))}",
+        masked_label=where_label(conditions.masked(conditions.parse(condition))),
     )
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 COURSE = "(course)"
 """Asks for each member's sizes in later scans. No imported column can take this name's place."""
 
-_NAMES_OF_SOMEONE = (
+NAMES_OF_SOMEONE = (
     *("patient_id", "pseudonym", "source_path", "structure_set_id", "structure_id", "lesion_id", "contour_hash"),
     *("edited_at", "centre_mm", "flags"),
 )
@@ -84,9 +84,9 @@ class _Query:
 def _own_name(name: str, known: Sequence[str]) -> str:
     """Find a column in any letter case. It may be in double quotes, as SQL needs it."""
     wanted = name.strip().strip('"').casefold()
-    if wanted in _NAMES_OF_SOMEONE:
+    if wanted in NAMES_OF_SOMEONE:
         raise UsageError(f"{name} is different for nearly everyone, so it can be neither described nor compared.")
     for own_name in known:
         if own_name.casefold() == wanted:
             return own_name
-    raise NotFoundError("column", name, [own for own in known if own not in (*_NAMES_OF_SOMEONE, COURSE)])
+    raise NotFoundError("column", name, [own for own in known if own not in (*NAMES_OF_SOMEONE, COURSE)])

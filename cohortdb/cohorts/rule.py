@@ -38,6 +38,7 @@ class RuleKey(StrEnum):
     STRUCTURE = "structure"
     SCAN = "scan"
     PRESENT = "present"
+    SPECIES = "species"
     AGE = "age"
     ONE_PIECE = "one_piece"
     MEASURED = "measured"
@@ -66,7 +67,7 @@ class Rule:
     is_quiet: bool = False
     """A quiet rule is shown only when it leaves someone out."""
     masked_label: str | None = None
-    """The label in a report that must identify nobody, if that differs."""
+    """The label in a report that must identify nobody, if that differs. `masking` shows more where it can."""
     advice: str = ""
     """What to try if nobody is left after this rule."""
 

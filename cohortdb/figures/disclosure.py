@@ -8,13 +8,11 @@ from typing import Self
 import numpy as np
 
 from cohortdb.cancers import CANCERS
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import Cancer
 from cohortdb.display import Numbers
 from cohortdb.stats import Histogram
-
-FEWEST_IN_CATEGORY = 5
-"""A value that this many patients share is a category, and identifies nobody."""
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,7 @@ def load_others(connection: Connection, cohort: Cohort, *, identified: bool) -> 
     for others in others_of.values():
         offered.update(other.outline.structure_id for other in others if other.is_offered)
     first_failed = try_choices(connection, cohort.name, offered)
+    label_of = {rule.key: rule.shown(identified=identified) for rule in cohort.rules}
 
     def as_json(other: _Other) -> Json:
         can_choose = other.is_offered and other.outline.structure_id in first_failed
@@ -83,7 +84,7 @@ def load_others(connection: Connection, cohort: Cohort, *, identified: bool) -> 
             "diameter": rounded(other.outline.diameter_mm),
             "isRival": other.is_rival,
             "canChoose": can_choose,
-            "fails": rule.shown(identified=identified) if rule else None,
+            "fails": label_of[rule.key] if rule else None,
         }
 
     return {structure_id: list(map(as_json, others)) for structure_id, others in others_of.items()}

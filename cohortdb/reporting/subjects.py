@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cohortdb import analyses
+from cohortdb.cohorts import masking
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.fitting.run import latest_runs
 from cohortdb.fitting.storing import is_current
+from cohortdb.reporting import review_text
+from cohortdb.reviews.storing import Questions
 from cohortdb.store import Connection
 
 
@@ -21,11 +24,15 @@ class Subject:
     stale_analyses: Sequence[str]
     """Those whose last run is stale, and so is left out."""
     disclosure: Disclosure
+    review_sentences: Sequence[str] = ()
 
 
 def load_subjects(connection: Connection, names: Sequence[str], *, identified: bool) -> list[Subject]:
     """Load these cohorts, with the newest run of each analysis."""
     cohorts = [Cohort.load(connection, name) for name in names]
+    if not identified:
+        cohorts = [masking.for_others(connection, cohort) for cohort in cohorts]
+    questions = list(Questions(connection))
     subjects = []
     for cohort in cohorts:
         results = []
@@ -38,5 +45,6 @@ def load_subjects(connection: Connection, names: Sequence[str], *, identified: b
                     stale_analyses.append(name)
         results.sort(key=lambda result: result.role)
         disclosure = Disclosure.among(cohort, cohorts, identified=identified)
-        subjects.append(Subject(cohort, results, stale_analyses, disclosure))
+        review_sentences = list(review_text.sentences(cohort, questions))
+        subjects.append(Subject(cohort, results, stale_analyses, disclosure, review_sentences))
     return subjects

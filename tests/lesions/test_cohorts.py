@@ -188,7 +188,7 @@ def test_the_report_has_a_card_for_each_lesion_and_says_what_was_done(db):
     page = pages.own_part(db.report())
     labels = [card["label"] for card in pages.embedded(page)["cards"]["every"]]
     assert len(set(labels)) == 6
-    assert "All &lt;b&gt;lesions&lt;/b&gt;, every lesion was a member" in page
+    assert "All &lt;b&gt;lesions&lt;/b&gt;, each lesion counted on its own" in page
     assert "3 other lesions of 2 patients" in page
     assert "GTV[12]" not in page
 

@@ -8,7 +8,9 @@ from cohortdb.analyses.analyze.keys import HEAPING_PARAMETERS, Variant
 from cohortdb.analyses.analyze.tumour_fits import FEWEST_WITHOUT_BIAS
 from cohortdb.cohorts.criteria import VolumeLimits
 from cohortdb.cohorts.rule import Unit
+from cohortdb.display import joined
 from cohortdb.fitting.keys import EMPIRICAL, Key, Method, Quantity, Source
+from cohortdb.literature import Work
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -28,23 +30,26 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
     labels = [family.label for family in stats.families_for_diameters()]
     yield (
         f"{', '.join(labels[:-1])} and {labels[-1]} laws were fitted by maximum likelihood, truncated at any size "
-        "limits, and compared by AIC. Intervals are 95%, from the inverse Hessian in log parameters. "
-        "The least-squares histogram fit of Radonic et al. (arXiv:2303.10791) is given beside them; "
+        f"limits, and compared by AIC {Work.AKAIKE}. Intervals are 95%, from the inverse Hessian in log parameters. "
+        f"The least-squares histogram fit of Radonic et al. {Work.RADONIC} is given beside them; "
         "its intervals cover about 85%."
     )
     yield from _corrections(keys, parameters)
+    yield from _contradictions(fitted)
     yield from _units(fitted)
     if "p_value" in parameters:
         yield (
-            "Goodness of fit is the Anderson-Darling test, "
+            f"Goodness of fit is the Anderson-Darling test {Work.ANDERSON_DARLING}, "
             "with its null distribution computed for estimated parameters."
         )
     if any(key.quantity == Quantity.VOLUME_LAW for key in keys):
         yield "The exponent m of V = (π/6) μ^(3−m) d^m, with μ = 1 cm, was fitted in log space."
+    if any(sizes.details.agreement for sizes in fitted):
+        yield f"Two measurements of the same tumours were compared by their limits of agreement {Work.BLAND_ALTMAN}."
     limited = [sizes.cohort.title for sizes in fitted if _has_volume_limit(sizes)]
     if limited:
         yield (
-            f"In {' and '.join(limited)}, diameters and volumes were fitted jointly, "
+            f"In {joined(limited)}, diameters and volumes were fitted jointly, "
             "conditional on the volume limit, with profile intervals."
         )
     if any(key.method == Method.DERIVED and key.model != EMPIRICAL for key in keys):
@@ -61,13 +66,13 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
 def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
     sources = {sizes.source for sizes in results if sizes.run.fitted}
     if sources:
-        yield "Medians, quartiles and means are the members' own. Intervals of means allow for skewness (Hall, 1992)."
+        yield f"Medians, quartiles and means are the members' own. Intervals of means allow for skewness {Work.HALL}."
     if sources - {Source.REGISTRY}:
         yield "Intervals for quartiles of measured sizes come from interpolated order statistics."
     if Source.REGISTRY in sources:
         yield (
-            "Registry sizes were spread evenly over their bins, by Turnbull's estimate where bins overlap, "
-            "and quartiles were read midway between multiples of 5 mm."
+            f"Registry sizes were spread evenly over their bins, by Turnbull's estimate {Work.TURNBULL} where bins "
+            "overlap, and quartiles were read midway between multiples of 5 mm."
         )
     for sizes in results:
         law = sizes.details.members_law
@@ -89,20 +94,29 @@ def _corrections(keys: set[Key], parameters: set[str]) -> Iterator[str]:
             f"For fewer than {FEWEST_WITHOUT_BIAS} independent tumours with no size limit, the quoted k was multiplied "
             "by (N − 2)/(N − 0.68) to remove its bias, and the intervals use Student's t."
         )
-    if Variant.MEMBERS_ONLY in variants:
-        yield "A fit that was contradicted by the tumours beyond a size limit describes the members only."
 
 
 def _units(fitted: Sequence["Sizes"]) -> Iterator[str]:
     shared = [sizes.cohort.title for sizes in fitted if sizes.details.shares_patients]
     if shared:
         yield (
-            f"In {' and '.join(shared)}, lesions share patients. Intervals there come instead from a one-step "
+            f"In {joined(shared)}, lesions share patients. Intervals there come instead from a one-step "
             "jackknife over patients, with Student's t, and goodness of fit was not tested."
         )
     summed = [sizes.cohort.title for sizes in fitted if sizes.cohort.unit is Unit.TOTAL]
     if summed:
-        yield f"In {' and '.join(summed)}, the fitted sizes are each patient's sums of diameters and of volumes."
+        yield f"In {joined(summed)}, the fitted sizes are each patient's sums of diameters and of volumes."
+
+
+def _contradictions(fitted: Sequence["Sizes"]) -> Iterator[str]:
+    for sizes in fitted:
+        keys = [key for key in sizes.run.fitted if key.variant == Variant.MEMBERS_ONLY]
+        if keys:
+            laws = joined(list(dict.fromkeys(stats.FAMILIES[key.model].label for key in keys)))
+            yield (
+                f"In {sizes.cohort.title}, the tumours beyond the size limits contradicted some fits ({laws}), "
+                "which therefore describe the members only."
+            )
 
 
 def _has_volume_limit(sizes: "Sizes") -> bool:

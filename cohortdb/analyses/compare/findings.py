@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from cohortdb.analyses.compare.details import FEWEST_IN_GROUP, Form, Sizes
 from cohortdb.display import counted
 from cohortdb.fitting.keys import Source
+from cohortdb.literature import Work
 from cohortdb.stats import Estimate
 from cohortdb.stats.estimate import p_clause, significant
 
@@ -150,7 +151,7 @@ def _methods_of(result: "Compare") -> Iterator[str]:
     if details.form is Form.PAIRS:
         yield (
             "Lesions that two cohorts had each measured were paired. Their log ratios gave Student's interval, and "
-            "Bland and Altman's 95% limits of agreement."
+            f"Bland and Altman's 95% limits of agreement {Work.BLAND_ALTMAN}."
         )
     elif details.source is Source.REGISTRY:
         yield (
@@ -159,14 +160,15 @@ def _methods_of(result: "Compare") -> Iterator[str]:
         )
     else:
         yield (
-            "Measured sizes were compared by least squares on their logarithms, with HC3 errors and Student's t. Where "
-            "few patients decided a ratio, HC2 errors and Satterthwaite's degrees of freedom were used."
+            "Measured sizes were compared by least squares on their logarithms, with HC3 errors and Student's t "
+            f"{Work.MACKINNON_WHITE}. Where few patients decided a ratio, HC2 errors and Satterthwaite's degrees of "
+            f"freedom were used {Work.BELL_MCCAFFREY}."
         )
     for sizes in details.sizes:
         if sizes.n_patients < sizes.n_used:
             yield (
                 "Where a patient gave several sizes, errors were clustered by patient "
-                "(CR2, with Satterthwaite's degrees of freedom)."
+                f"(CR2, with Satterthwaite's degrees of freedom) {Work.BELL_MCCAFFREY}."
             )
         if result.overall_p_value(sizes.quantity) is not None:
             yield "Several groups were tested together by a robust Wald test, referred to Hotelling's distribution."

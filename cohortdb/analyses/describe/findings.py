@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cohortdb.analyses.describe.details import DescribeDetails, Number
 from cohortdb.analyses.describe.table_one import value_text
-from cohortdb.figures.disclosure import FEWEST_IN_CATEGORY
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 
 
 def findings(details: DescribeDetails) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.analyze import lending
 from cohortdb.analyses.growth.details import EXACT, SIMULATED, WhatIf
+from cohortdb.literature import Work
 from cohortdb.stats import LARGEST_CM
 from cohortdb.stats.estimate import significant
 
@@ -67,7 +68,8 @@ def method(growth: "Growth") -> str:
     model = growth.details.model
     error = ", and its error is in the intervals" if growth.details.loan else ""
     return (
-        f"For {growth.cohort.title}, tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
+        f"For {growth.cohort.title}, the growth model of Radonic et al. {Work.RADONIC} was fitted. "
+        f"Tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
         f"{model.v0_cm3:g} cm³, arose by the incidence model of Shuryak et al. (b = {model.incidence.b:g} per year, "
         f"c = {model.incidence.c:g} per year², lag {model.lag_y:g} years) and were found at age {model.age_y:g} with "
         f"probability 1 − exp(−V/V_C); m was {model.m:.3g}{error}. r and V_C were fitted to diameters up to "

@@ -124,6 +124,6 @@ def methods(results: Sequence["Kinetics"]) -> Iterator[str]:
             "A common α of dV/dt = r V^α was fitted by least squares in ln V, with a size and a rate for each lesion. "
             "Its interval is a profile interval, widened by a jackknife over patients where lesions share one."
         )
-    by_diameter = [kinetics.cohort.name for kinetics in fitted if kinetics.follow_up.n_rates_from_diameters]
+    by_diameter = [kinetics.cohort.title for kinetics in fitted if kinetics.follow_up.n_rates_from_diameters]
     if by_diameter:
         yield f"In {' and '.join(by_diameter)}, members without two volumes were taken as spheres."

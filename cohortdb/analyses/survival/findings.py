@@ -8,6 +8,7 @@ from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.sizes import WIDEST_RANGE
 from cohortdb.cohorts.criteria import LesionChoice
 from cohortdb.fitting.keys import Key
+from cohortdb.literature import Work
 from cohortdb.stats import Estimate
 from cohortdb.stats.survival import FEWEST_FOR_CHI_SQUARE, N_PERMUTATIONS
 
@@ -89,8 +90,8 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
     if all(len(survival.details.groups) == 1 for survival in results):
         groups = "for all sizes together"
     yield (
-        f"Survival was estimated by the Kaplan-Meier method {groups}. Medians have Brookmeyer-Crowley intervals on "
-        "the log-log scale."
+        f"Survival was estimated by the Kaplan-Meier method {Work.KAPLAN_MEIER} {groups}. Medians have "
+        f"Brookmeyer-Crowley intervals {Work.BROOKMEYER_CROWLEY} on the log-log scale."
     )
     n_tested = [sum(group.n for group in survival.details.groups) for survival in results if survival.log_rank]
     if n_tested:
@@ -100,10 +101,10 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
     models = [(survival, key) for survival in results for key in survival.run.fitted if key.model == keys.COX]
     if models:
         yield (
-            f"Hazard ratios per doubling come from Cox's model in log₂ of "
-            f"{' or '.join(sorted({key.quantity for _, key in models}))}, with Efron's treatment of ties and Wald's "
-            "intervals and tests. Proportional hazards were checked by a score test of the first half of the events "
-            "against the second."
+            f"Hazard ratios per doubling come from Cox's model {Work.COX} in log₂ of "
+            f"{' or '.join(sorted({key.quantity for _, key in models}))}, with Efron's treatment of ties {Work.EFRON} "
+            "and Wald's intervals and tests. Proportional hazards were checked by a score test of the first half of "
+            "the events against the second."
         )
     yield from dict.fromkeys(
         f"In {survival.cohort.title}, the model of {survival.details.time_column} was also adjusted for "

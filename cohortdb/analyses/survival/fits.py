@@ -13,10 +13,10 @@ from cohortdb.analyses.survival.details import CoxModel, Group, SurvivalDetails
 from cohortdb.analyses.survival.options import SurvivalOptions
 from cohortdb.analyses.survival.outcome import Outcome, read_outcome
 from cohortdb.analyses.survival.sizes import NO_GROUP, Sizes
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.criteria import LesionChoice
 from cohortdb.errors import FitError, UsageError
-from cohortdb.figures.disclosure import FEWEST_IN_CATEGORY
 from cohortdb.fitting.analysis import Request
 from cohortdb.fitting.covariates import design_of
 from cohortdb.fitting.keys import Key, Source, source_of

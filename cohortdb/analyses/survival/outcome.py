@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cohortdb.analyses.survival.options import SurvivalOptions
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.member_table import MemberTable
 from cohortdb.cohorts.variables import Variable
 from cohortdb.display import listed
 from cohortdb.errors import UsageError
-from cohortdb.figures.disclosure import FEWEST_IN_CATEGORY
 from cohortdb.spelling import spelt
 from cohortdb.stats import SurvivalTimes
 

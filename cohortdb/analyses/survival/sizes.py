@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cohortdb.figures.disclosure import FEWEST_IN_CATEGORY
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.fitting.keys import Quantity
 from cohortdb.stats import Floats
 

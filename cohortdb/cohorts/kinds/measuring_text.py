@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from cohortdb.cohorts.criteria import LesionChoice
 from cohortdb.cohorts.rule import Unit
-from cohortdb.display import counted
+from cohortdb.display import counted, joined
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.flags import Flag
 from cohortdb.lesions.choice import NamedScan
 from cohortdb.lesions.gtvs import RIVAL_DICE
+from cohortdb.literature import Work
 
 if TYPE_CHECKING:
     from cohortdb.cohorts.cohort import Cohort
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _OUTLINE_FORMATS = {MeasuredFrom.CONTOUR: "DICOM RT Structure Sets", MeasuredFrom.MASK: "segmentation masks"}
 _UNITS = {
     Unit.PATIENT: "each patient gave one tumour: the largest primary lesion, or the largest node if there was none",
-    Unit.LESION: "every lesion was a member",
+    Unit.LESION: "each lesion counted on its own",
     Unit.TOTAL: "each patient gave the sum of their lesions' volumes, and the sum of their largest diameters",
 }
 _SIZE_COLUMNS = {"diameter": "max_diameter_mm", "volume": "volume_cm3"}
@@ -42,14 +43,38 @@ def choosing(cohorts: Sequence["Cohort"]) -> Iterator[str]:
         )
     titles_of_choice = defaultdict(list)
     for cohort in cohorts:
-        titles_of_choice[_choice(cohort)].append(cohort.title)
+        titles_of_choice[_choice(cohort) + _choice_in_review(cohort)].append(cohort.title)
     for choice, titles in titles_of_choice.items():
-        yield f"In {' and '.join(titles)}, {choice}."
-    if any(_has_flag(cohort, Flag.RIVAL_OUTLINES) for cohort in cohorts):
+        yield f"In {joined(titles)}, {choice}."
+    yield from _sets_and_rivals(cohorts)
+
+
+def _sets_and_rivals(cohorts: Sequence["Cohort"]) -> Iterator[str]:
+    """Say how one outline was picked among several, if any member had several."""
+    with_rivals = [cohort for cohort in cohorts if _has_flag(cohort, Flag.RIVAL_OUTLINES)]
+    if with_rivals:
+        counts = [
+            f"{counted(_n_patients_with(cohort, Flag.RIVAL_OUTLINES), 'patient')} of {cohort.title}"
+            for cohort in with_rivals
+        ]
         yield (
-            f"Outlines of one scan with a Dice coefficient of {RIVAL_DICE} or more were taken as one lesion. The one "
-            "that counted was chosen by CT first, then by approval, by the latest edit and by size."
+            f"Outlines of one scan with a Dice coefficient {Work.DICE} of {RIVAL_DICE} or more were taken as rival "
+            f"outlines of one lesion, which concerned {joined(counts)}. Within one set, the largest counted."
         )
+    if any(map(_picks_among_sets, cohorts)):
+        first = "outlines before a table, " if MeasuredFrom.TABLE in _ways(cohorts) else ""
+        yield (
+            f"Where a patient had several sets of outlines, they were preferred in this order: {first}drawn on CT or "
+            "on images of unknown modality, the earliest study, approved, and the latest edit."
+        )
+
+
+def _picks_among_sets(cohort: "Cohort") -> bool:
+    if cohort.is_from_tables:
+        return False
+    if cohort.definition[LesionChoice].scan == NamedScan.FIRST and (cohort.members["n_scans"] > 1).any():
+        return True
+    return _has_flag(cohort, Flag.RIVAL_OUTLINES) or _has_flag(cohort, Flag.OVERLAPS_OTHER_LESION)
 
 
 def left_aside(cohort: "Cohort") -> Iterator[str]:
@@ -123,6 +148,20 @@ def _choice(cohort: "Cohort") -> str:
     if cohort.is_from_tables:
         return f"{text}, at the earliest time that had one"
     return f"{text}, at the earliest CT or, without a CT, at the earliest scan"
+
+
+def _choice_in_review(cohort: "Cohort") -> str:
+    n_chosen = _n_patients_with(cohort, Flag.CHOSEN_IN_REVIEW)
+    if not n_chosen:
+        return ""
+    if cohort.unit is Unit.PATIENT:
+        return f", except that a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}"
+    return f"; for {counted(n_chosen, 'patient')}, a reviewer chose an outline that counted"
+
+
+def _n_patients_with(cohort: "Cohort", flag: Flag) -> int:
+    members = zip(cohort.members["pseudonym"], cohort.members["flags"], strict=True)
+    return len({pseudonym for pseudonym, flags in members if flag in flags})
 
 
 def _has_flag(cohort: "Cohort", flag: Flag) -> bool:

@@ -18,7 +18,7 @@ from cohortdb.cohorts.kinds.tumour_rows import CHOICE_TYPES, LESION_TYPES, tumou
 from cohortdb.cohorts.member_table import COURSE
 from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
-from cohortdb.display import counted, listed
+from cohortdb.display import counted, joined, listed
 from cohortdb.errors import UsageError
 from cohortdb.file_kinds import FileKind
 from cohortdb.flags import Flag
@@ -203,19 +203,10 @@ class TumourKind(CohortKind):
 
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
         yield from measuring_text.choosing(cohorts)
-        for cohort in cohorts:
-            n_chosen = sum(Flag.CHOSEN_IN_REVIEW in flags for flags in cohort.members["flags"])
-            if n_chosen:
-                yield f"In {cohort.title}, a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}."
         yield from measuring_text.measuring(cohorts)
         by_reference = [cohort.title for cohort in cohorts if cohort.definition[HasVolume].is_by_reference]
         if by_reference:
-            yield f"In {' and '.join(by_reference)}, the planning system's volumes were used instead."
-        reviewed = [cohort.title for cohort in cohorts if cohort.candidates["review"].notna().any()]
-        if reviewed:
-            yield (
-                f"Review decisions were recorded for {' and '.join(reviewed)}; exclusions are counted in the attrition."
-            )
+            yield f"In {joined(by_reference)}, the planning system's volumes were used instead."
 
 
 def _with_columns_of_age_and_sex(connection: Connection, definition: Definition) -> Definition:
