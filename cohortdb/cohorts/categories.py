@@ -65,7 +65,8 @@ class Values:
         if could_be_ids and (numbers == number).any():
             return False
         outcomes = [threshold.compare(numbers, threshold.number) for threshold in thresholds]
-        return all(_n_patients(known.assign(value=list(zip(*outcomes, strict=True)))) >= FEWEST_IN_CATEGORY)
+        sides = pd.Series(list(zip(*outcomes, strict=True)), index=known.index)
+        return all(_n_patients(known.assign(value=sides)) >= FEWEST_IN_CATEGORY)
 
     @cached_property
     def _categories(self) -> set[str]:

@@ -21,8 +21,8 @@ SHOWN = [
     "year(Seen) = 2004",
 ]
 MASKED = {
-    "Biobank NOT IN (4703, 4711)": "Biobank NOT IN (…, …)",
-    "Biobank NOT IN (4703, 4712)": "Biobank NOT IN (…, …)",
+    "Biobank NOT IN (4703, 4711)": "NOT (Biobank IN (…, …))",
+    "Biobank NOT IN (4703, 4712)": "NOT (Biobank IN (…, …))",
     "Biobank > 4708": "Biobank > …",
     "Biobank >= 4710": "Biobank >= …",
     "Counter < 10": "Counter < …",  # round, and with many on both sides, but it is someone's own number

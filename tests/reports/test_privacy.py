@@ -18,7 +18,7 @@ CELLS = list(itertools.product(("Female", "Male"), (50, 70), (10, 30, 999)))
 
 
 def test_the_default_report_identifies_nobody(db):
-    write_cohort("secret_folder", 12, StudyDate="20190417", PatientSpeciesDescription="Rexanimal")
+    write_cohort("secret_folder", 12, StudyDate="20190417", PatientSpeciesDescription="Dog")
     write_set(
         "secret_folder/x",
         "88776655",
@@ -32,7 +32,7 @@ def test_the_default_report_identifies_nobody(db):
         "try_cast(patient_id AS INT) IS DISTINCT FROM 88776655",
         "year(study_date) <> 1987",
     ]
-    db.define("all", where=conditions, species="rexanimal")
+    db.define("all", where=conditions, species=["dog", "rexanimal"])
     db.review("exclude", "PAT-004", reason="PAT-004 is Mrs Jones", note="see PAT-005")
     page = pages.own_part(db.report(output="default.html"))
     identified_page = pages.own_part(db.report(identified=True, output="identified.html"))
