@@ -1,8 +1,8 @@
 """What a report may show: no registry count from 1 to 4 may be printed, or follow from a subtraction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
 from typing import Self
 
 import numpy as np
@@ -10,9 +10,13 @@ import numpy as np
 from cohortdb.cancers import CANCERS
 from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cohorts.criteria import Cancer, SizeLimits
 from cohortdb.display import Numbers
-from cohortdb.stats import Histogram
+from cohortdb.figures import subtraction
+from cohortdb.stats import Histogram, registry_edges_cm
+
+_MOST_COHORTS_CHECKED = 4
+"""More cohorts that share cases allow so many sums that some would always be small."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +47,33 @@ class Disclosure:
     shares_dataset: bool
     """Whether another cohort uses its dataset. The total is then withheld, since few cases may be in neither."""
     rounds: bool
-    """Whether counts are rounded. They are if cohorts can share cases, since one could be subtracted from another."""
+    """Whether the counts of groups are rounded. They are if cohorts can share cases, which invites subtraction."""
+    rounds_totals: bool = False
+    """Whether N, the attrition and the histogram are rounded too. They are only if they would give a count away."""
     is_for_others: bool = True
 
     @classmethod
     def among(cls, cohort: Cohort, everyone: Sequence[Cohort], *, identified: bool) -> Self:
         """Work out what may be shown of one of a report's cohorts."""
-        neighbours = []
-        if cohort.kind.smallest_count_shown > 1:
-            neighbours = [other for other in everyone if other is not cohort and _shares_dataset(cohort, other)]
-        rounds = any(_may_share_cases(cohort, other) for other in neighbours)
-        return cls(cohort, identified, shares_dataset=bool(neighbours), rounds=rounds)
+        if cohort.kind.smallest_count_shown == 1:
+            return cls(cohort, identified, shares_dataset=False, rounds=False)
+        unrounded = []
+        for linked in _linked_by_cases(cohort, everyone):
+            shares_dataset = any(other is not linked and _shares_dataset(linked, other) for other in everyone)
+            unrounded.append(cls(linked, identified, shares_dataset, rounds=False))
+        if len(unrounded) == 1:
+            return unrounded[0]
+        return replace(unrounded[0], rounds=True, rounds_totals=_give_a_count_away(unrounded))
 
     @classmethod
     def of_own_screen(cls, cohort: Cohort) -> Self:
         """Show everything, as the terminal does to the user who holds the data."""
         return cls(cohort, identified=True, shares_dataset=False, rounds=False, is_for_others=False)
+
+    @property
+    def for_totals(self) -> Self:
+        """The same for the counts of N, the attrition and the histogram, which may be exact where groups are not."""
+        return replace(self, rounds=self.rounds_totals)
 
     @property
     def smallest_count(self) -> int:
@@ -100,7 +115,7 @@ class Disclosure:
     @property
     def members_text(self) -> str:
         """The number of members, as `count_text` gives it."""
-        return self.count_text(self.cohort.n_members)
+        return self.for_totals.count_text(self.cohort.n_members)
 
     def count_text(self, n: float) -> str:
         """Write a count, such as "1,200", "about 1,200" or "fewer than 5"."""
@@ -114,16 +129,16 @@ class Disclosure:
     @property
     def members_cell(self) -> int | str:
         """The number of members for a table: a number if it is exact, and otherwise words."""
-        if self.rounds or self._is_small(self.cohort.n_members):
+        if self.rounds_totals or self._is_small(self.cohort.n_members):
             return self.members_text
         return self.cohort.n_members
 
     def attrition(self) -> list[Stage]:
         """Give the lines of the attrition. Each leaves out either nobody, or enough to be shown."""
         merged = self._merged_steps()
-        stages = [Stage("; ".join(merged[0].labels), self.count(merged[0].n_left))]
+        stages = [Stage("; ".join(merged[0].labels), self.for_totals.count(merged[0].n_left))]
         for before, steps in pairwise(merged):
-            stages.append(self._stage(before, steps))
+            stages.append(self.for_totals._stage(before, steps))
         return stages
 
     def histogram(self, histogram: Histogram) -> Histogram:
@@ -143,8 +158,9 @@ class Disclosure:
             if min(n_in_bin, n_below[edge]) >= self.smallest_count:
                 kept_edges.insert(0, edge)
         kept_edges.insert(0, 0)
-        shown_counts = [self.count(n) or 0 for n in np.diff(n_below[kept_edges])]
-        return Histogram(histogram.edges[kept_edges], np.array(shown_counts, dtype=float), self.count(n_open) or 0)
+        count = self.for_totals.count
+        shown_counts = [count(n) or 0 for n in np.diff(n_below[kept_edges])]
+        return Histogram(histogram.edges[kept_edges], np.array(shown_counts, dtype=float), count(n_open) or 0)
 
     def _is_small(self, n: float) -> bool:
         return self.hides_small_counts and 0 < n < self.smallest_count
@@ -180,6 +196,49 @@ class Disclosure:
         if not n_failed:
             return Stage(label, shown_left, shown_out, n_unknown=shown_out)
         return Stage(label, shown_left, shown_out, self.count(steps.n_unknown))
+
+
+def _linked_by_cases(cohort: Cohort, everyone: Sequence[Cohort]) -> list[Cohort]:
+    """List a cohort, and then those that can share cases with it or with another in the list."""
+    linked = [cohort]
+    for known in linked:  # the list grows meanwhile
+        others = [other for other in everyone if not any(other is listed for listed in linked)]
+        linked += [other for other in others if _shares_dataset(known, other) and _may_share_cases(known, other)]
+    return linked
+
+
+def _give_a_count_away(unrounded: Sequence[Disclosure]) -> bool:
+    """Tell whether a small count would follow from these cohorts' exact attritions and histograms."""
+    if len(unrounded) > _MOST_COHORTS_CHECKED:
+        return True
+    definitions = [disclosure.cohort.definition for disclosure in unrounded]
+    size_limits = {definition[SizeLimits].recorded_range_mm(definition.plausible_size_mm) for definition in definitions}
+    counts_by_cohort = []
+    histograms = []
+    for disclosure in unrounded:
+        counts = _counts_in(disclosure.attrition())
+        if disclosure.count(disclosure.cohort.n_members):
+            sample = disclosure.cohort.diameters()
+            histogram = disclosure.histogram(Histogram.of(sample, registry_edges_cm(sample)))
+            histograms.append(histogram)
+            if len(size_limits) > 1:
+                counts |= subtraction.ends_of(histogram)
+        counts_by_cohort.append(counts)
+    smallest_count = unrounded[0].smallest_count
+    if subtraction.of_counts(counts_by_cohort, smallest_count):
+        return True
+    return subtraction.of_histograms(histograms, smallest_count)
+
+
+def _counts_in(stages: Sequence[Stage]) -> set[int]:
+    """Give the counts that an attrition shows, and those that follow from it."""
+    totals = []
+    for stage in stages:
+        if stage.n_left is not None:
+            totals.append(stage.n_left)
+            if stage.n_unknown and stage.n_out:  # with those who are unknown, and with those who failed
+                totals += [stage.n_left + stage.n_unknown, stage.n_left + stage.n_out - stage.n_unknown]
+    return {abs(first - second) for first, second in combinations([0, *totals], 2)}
 
 
 def _shares_dataset(cohort: Cohort, other: Cohort) -> bool:

@@ -115,7 +115,7 @@ def _counted(n: int | None, cohort: Cohort, disclosure: Disclosure) -> str:
 def _number(n: int | None, disclosure: Disclosure) -> str:
     if n is None:
         return f"fewer than {disclosure.smallest_count}"
-    return disclosure.count_text(n)
+    return disclosure.for_totals.count_text(n)
 
 
 def _draw_box(box: _Box, left: float, top: float, width: float) -> tuple[str, float]:

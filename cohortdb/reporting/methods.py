@@ -37,9 +37,8 @@ def paragraphs(subjects: Sequence[Subject]) -> list[str]:
 
 
 def references(subjects: Sequence[Subject]) -> list[str]:
-    """List the works that the methods text cites, each after its number: "1. Akaike H. ..."."""
-    works = literature.cited(_paragraphs(subjects))
-    return [f"{number}. {work.value}" for number, work in enumerate(works, 1)]
+    """List the works that the methods text cites. The first is its [1]."""
+    return [work.value for work in literature.cited(_paragraphs(subjects))]
 
 
 def how_to_cite() -> str:

@@ -5,10 +5,9 @@ import re
 import pytest
 
 from cohortdb import CohortDB
-from cohortdb.api.session import Session
 from cohortdb.reporting import methods
-from cohortdb.reporting.subjects import load_subjects
 from tests.builders import write_text
+from tests.reports.subjects import subjects_of
 
 N = 20
 SHOWN = [
@@ -36,11 +35,6 @@ MASKED = {
     "patient_id LIKE 'Q%'": "patient_id LIKE …",
     "Weight > 120": "Weight > …",  # only one is so heavy
 }
-
-
-def subjects_of(db, *names, identified=False):
-    with Session(db.path).read() as connection:
-        return load_subjects(connection, names, identified=identified)
 
 
 def labels_of(subject, key):

@@ -56,15 +56,13 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         if cohort.n_members < FEWEST_TO_FIT:
             return details
         if source_of(cohort) is Source.REGISTRY:
-            details.share_below_mu = fit_registry(recorder, cohort, laws)
+            fit_registry(recorder, cohort, laws)
         else:
             patients = patients_of(cohort)
             details.largest_design_effect = patients.largest_design_effect
             if patients.n_patients >= stats.FEWEST_PATIENTS:
                 details.agreement = fit_tumours(recorder, cohort, laws, request.options.seed)
         details.doubtful_shares = limits.check_fits(recorder, cohort, details.largest_design_effect)
-        if limits.is_for_members_only(recorder.fitted, keys.diameter(Source.REGISTRY)):
-            details.share_below_mu = 0
         return details
 
     @classmethod

@@ -98,8 +98,6 @@ class SizeDetails(BaseModel):
     """The cohort that gave m to an earlier run, and no longer can."""
     agreement: dict[Comparison, stats.Agreement] = {}
     doubtful_shares: list[DoubtfulShare] = []
-    share_below_mu: float = 0
-    """The fitted share of a registry's diameters that are under μ = 1 cm, the volume law's unit of length."""
     largest_design_effect: float = 1
     """The factor by which variances would grow if each patient's lesions were identical. It is 1 if none are shared."""
 

@@ -8,6 +8,7 @@ from cohortdb import stats
 from cohortdb.analyses.analyze import findings, keys
 from cohortdb.analyses.analyze.details import SizeDetails
 from cohortdb.analyses.analyze.keys import Curve
+from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.rule import Unit
 from cohortdb.figures import plots, styles
 from cohortdb.figures.disclosure import Disclosure
@@ -45,7 +46,7 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
         papers_figure = "1"
     else:
         title = f"{key.quantity.capitalize()}s of the {keys.plural_of(key.source)}"
-        n_text = f"{histogram.counts.sum():.0f}"
+        n_text = _n_text(round(histogram.counts.sum()), key, disclosure.cohort)
         papers_figure = "6" if key.quantity == Quantity.DIAMETER else "7, 8"
     bars = plots.bars(histogram, key.source, "Cases" if is_registry else keys.plural_of(key.source).capitalize())
     if SizeDetails.model_validate(run.stored_details).shares_patients:
@@ -87,6 +88,24 @@ def quantile_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | None
         data=[plots.guide(ends, ends), *traces],
         layout=plots.layout(f"Fitted quantile ({unit})", f"Observed quantile ({unit})", x=axis, y=axis),
     )
+
+
+def _n_text(n: int, key: Key, cohort: Cohort) -> str:
+    """Give the number of tumours that are drawn, and say why any members are not."""
+    if n == cohort.n_members:
+        return f"{n:,}"
+    column = "ellipsoid_a_mm"
+    lacked = "ellipsoid"
+    if key.source != Source.ELLIPSOID:
+        column = "max_diameter_mm" if key.quantity == Quantity.DIAMETER else "volume_cm3"
+        lacked = key.quantity
+    n_known = int(cohort.members[column].count())
+    reasons = []
+    if n_known < cohort.n_members:
+        reasons.append(f"{cohort.n_members - n_known:,} with no {lacked}")
+    if n < n_known:
+        reasons.append(f"{n_known - n:,} whose ellipsoid lies beyond the size limits")
+    return f"{n:,} of the {cohort.n_members:,} members, without {' and '.join(reasons)}"
 
 
 def _curves(plot: FitPlotData, shown: set[str]) -> Iterator[Json]:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _CLEAR_AIC_LEAD = 4.0
 _SIGNIFICANCE = 0.05
-_LARGE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -105,6 +104,8 @@ def of_weibull(sizes: "Sizes") -> Iterator[str]:
     else:
         subject = "sums of diameters" if sizes.cohort.unit is Unit.TOTAL else "diameters"
         yield f"The {law} of {subject}: k = {shape}, λ = {scale} cm."
+    if limits.limited_sides(sizes.cohort):
+        yield "That law is of the tumours before the size limits, so its mean and median are not the members'."
 
 
 def of_volume_law(sizes: "Sizes") -> Iterator[str]:
@@ -156,11 +157,6 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
         )
     if sizes.cohort.unit is Unit.TOTAL and (sizes.options.m or sizes.options.m_from):
         yield Caution("The given m was not used, since the volume law does not hold for sums over lesions.")
-    if sizes.options.m and sizes.details.share_below_mu > _LARGE_SHARE:
-        yield Caution(
-            f"The fitted law puts {sizes.details.share_below_mu:.0%} of diameters under 1 cm, "
-            "where the volume law gives more than a sphere's volume."
-        )
     if sizes.details.lost_m_from:
         yield Caution(
             f"No volumes are derived any more, since cohort {sizes.details.lost_m_from} can no longer supply m. "

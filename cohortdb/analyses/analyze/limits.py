@@ -51,7 +51,7 @@ class _Check:
 
 def check_fits(recorder: Recorder, cohort: Cohort, design_effect: float = 1) -> list[DoubtfulShare]:
     """Check each recorded likelihood fit against the removed tumours, and withhold the claims that they contradict."""
-    if not _limited_sides(cohort):
+    if not limited_sides(cohort):
         return []
     doubts = []
     for key in list(filter(_is_main_fit, recorder.fitted)):
@@ -62,7 +62,7 @@ def check_fits(recorder: Recorder, cohort: Cohort, design_effect: float = 1) -> 
             verdict = Verdict.TOO_LARGE if wrong.predicted_share > wrong.true_share else Verdict.TOO_SMALL
             doubts.append(DoubtfulShare(key=key, side=wrong.side, share=wrong.predicted_share, verdict=verdict))
             continue
-        for side in _limited_sides(cohort):
+        for side in limited_sides(cohort):
             if not check.n_removed[side]:
                 share = check.extrapolation.predicted_share(side)
                 if share > _LARGE_SHARE:
@@ -70,7 +70,7 @@ def check_fits(recorder: Recorder, cohort: Cohort, design_effect: float = 1) -> 
     return doubts
 
 
-def _limited_sides(cohort: Cohort) -> list[Side]:
+def limited_sides(cohort: Cohort) -> list[Side]:
     """Tell on which sides the user set a limit. The largest plausible size is none, since it removes only mistakes."""
     sizes = cohort.definition[SizeLimits]
     volumes = cohort.definition[VolumeLimits]
@@ -107,7 +107,7 @@ def _check_of_cases(cohort: Cohort, key: Key) -> _Check:
     low_limit_mm, _ = cohort.definition[SizeLimits].recorded_range_mm(plausible_mm)
     is_below = removed["size_low_mm"] < low_limit_mm
     rows_beyond = {Side.BELOW: removed[is_below], Side.ABOVE: removed[~is_below]}
-    n_removed = {side: float(cohort.kind.count(rows_beyond[side])) for side in _limited_sides(cohort)}
+    n_removed = {side: float(cohort.kind.count(rows_beyond[side])) for side in limited_sides(cohort)}
     return _Check(extrapolation, cohort.n_members, n_removed)
 
 

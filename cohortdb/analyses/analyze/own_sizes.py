@@ -24,6 +24,9 @@ PARAMETERS = {"median": "Median", "q1": "Q1", "q3": "Q3", "mean": "Mean", "geome
 
 _NOUNS_OF_SUMS: dict[str, str] = {Quantity.DIAMETER: "sum of diameters", Quantity.VOLUME: "total volume"}
 _LEAST_SHARE_SHOWN = 0.01
+_LARGE_SHARE = 0.1
+_M_OF_SPHERES = 3
+_MU_CM = 1
 
 
 def record(recorder: Recorder, request: Request[Any], law: Law | None) -> None:
@@ -123,7 +126,7 @@ def findings(sizes: "Sizes") -> Iterator[str]:
     yield from (summary.sentence() for summary in observed)
     shares = {summary.noun: summary.unknown_text for summary in observed}
     if set(shares.values()) == {"none"}:
-        yield "The data hold nobody whose size is unknown."
+        yield "No tumour was left out only because its size is unknown."
     elif len(set(shares.values())) == 1:
         yield f"The size is unknown for {observed[0].unknown_text}, who are not in these figures."
     elif shares:
@@ -165,12 +168,28 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
             "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
             "--m-from carries both."
         )
+        yield from _about_small_diameters(sizes)
         return
     yield from map(Caution, lending.cautions(loan))
     if loan.is_from_outlines and sizes.source in (Source.REGISTRY, Source.TABLE):
         yield Caution(
-            "Recorded sizes are not measured as outlines are. In 40 kidney tumours, volumes derived in this way "
-            "were a fifth too low, which no interval shows."
+            "Recorded sizes are not measured as outlines are. In a test on 40 kidney tumours of another study, "
+            "volumes derived in this way were a fifth too low, which no interval shows."
+        )
+
+
+def _about_small_diameters(sizes: "Sizes") -> Iterator[Caution]:
+    """Say if many members are under 1 cm, where a bare m below 3 gives them more volume than a sphere has."""
+    law = sizes.details.members_law
+    if law is None or law.m >= _M_OF_SPHERES:
+        return
+    sample = sizes.cohort.diameters()
+    is_small = (sample.low < _MU_CM) & (sample.high <= _MU_CM)
+    share = sample.count[is_small].sum() / sample.n
+    if share > _LARGE_SHARE and share * sample.n >= sizes.cohort.kind.smallest_count_shown:
+        yield Caution(
+            f"Of the members' diameters, {share_text(sizes.cohort, share, sample.n)} are under 1 cm, "
+            "where the volume law gives more than a sphere's volume."
         )
 
 

@@ -12,11 +12,8 @@ from cohortdb.fitting.recorder import Recorder
 _DIAMETER = keys.diameter(Source.REGISTRY)
 
 
-def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
-    """Fit the diameters, and derive volumes if there is a volume law.
-
-    Gives the fitted share of diameters under 1 cm if volumes were derived, and otherwise 0.
-    """
+def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> None:
+    """Fit the diameters, and derive volumes if there is a volume law."""
     sample = cohort.diameters()
     plot = FitPlot(sample, stats.Histogram.of(sample, stats.registry_edges_cm(sample)))
     has_heaping = stats.shows_heaping(sample)
@@ -33,7 +30,7 @@ def fit_registry(recorder: Recorder, cohort: Cohort, laws: VolumeLaws) -> float:
     shared_fits.fit_histogram(recorder, plot, _DIAMETER)
     recorder.add_plot(_DIAMETER, plot)
 
-    return registry_volumes.derive_from_weibull(recorder, plot, fits.get(stats.Weibull), laws)
+    registry_volumes.derive_from_weibull(recorder, plot, fits.get(stats.Weibull), laws)
 
 
 def _fit_plainly(recorder: Recorder, key: Key, sample: stats.Sample) -> stats.Fit:

@@ -21,15 +21,12 @@ _LARGE_OPEN_SHARE = 0.02
 """With more than this in an open top bin, much of a fitted mean volume would be a guess."""
 
 
-def derive_from_weibull(recorder: Recorder, plot: FitPlot, weibull: stats.Fit | None, laws: VolumeLaws) -> float:
-    """Derive volumes from the Weibull fit of the diameters, if there is one and a volume law.
-
-    Gives the fitted share of diameters under 1 cm if volumes were derived, and otherwise 0.
-    """
+def derive_from_weibull(recorder: Recorder, plot: FitPlot, weibull: stats.Fit | None, laws: VolumeLaws) -> None:
+    """Derive volumes from the Weibull fit of the diameters, if there is one and a volume law."""
     sample = plot.sample
     law = laws.get(Diameter.LARGEST)
     if weibull is None or law is None:
-        return 0
+        return
     shared_fits.derive_volumes(recorder, Source.REGISTRY, weibull, law)
     shared_fits.derive_volumes_as_the_paper(recorder, Source.REGISTRY, law.estimates.get("m", Estimate(law.m)))
     if Diameter.IN_PLANE in laws:
@@ -39,7 +36,6 @@ def derive_from_weibull(recorder: Recorder, plot: FitPlot, weibull: stats.Fit | 
         _add_plug_in_mean(recorder, sample, law)
     if _share_in_open_top(sample) > _LARGE_OPEN_SHARE:
         _bound_mean_volumes(recorder, sample, weibull, laws)
-    return float(weibull.law.cdf(law.mu_cm))
 
 
 def _share_in_open_top(sample: stats.Sample) -> float:

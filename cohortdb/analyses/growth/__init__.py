@@ -21,6 +21,8 @@ from cohortdb.fitting.analysis import Analysis, Caution, Page, Request, Role
 from cohortdb.fitting.keys import Source, source_of
 from cohortdb.fitting.recorder import Recorder
 
+_POOR_DEVIANCE_RATIO = 2
+
 
 @checked_calls
 class Growth(Analysis[GrowthOptions, GrowthDetails]):
@@ -53,6 +55,12 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
     def v_c(self) -> stats.Estimate:
         """The detection volume in cm³."""
         return self.require(EXACT, "v_c")
+
+    @property
+    def fits_poorly(self) -> bool:
+        """Whether the model misses the diameters by much more than chance would."""
+        deviance = self.run.value(EXACT, "deviance") or 0
+        return deviance > _POOR_DEVIANCE_RATIO * (self.run.value(EXACT, "degrees_of_freedom") or 1)
 
     def tumours(self, method: str = "likelihood") -> pd.DataFrame:
         """Simulate the tumours that are found, at the values of the `likelihood` or the `monte_carlo` fit."""

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 # With another α, r has another unit, and cannot be compared.
 _WITH_SAME_UNIT = (WhatIf.M_LOWER, WhatIf.M_HIGHER, WhatIf.C_HALVED, WhatIf.C_DOUBLED)
-_POOR_DEVIANCE_RATIO = 2
 _LARGE_DRIFT_WITH_AGE = 1.25
 _NOISE_IN_STD_ERRORS = 2
 
@@ -23,10 +22,11 @@ def finding(growth: "Growth") -> str:
     """State the fitted values with the assumptions that they rest on."""
     model = growth.details.model
     fit = growth.run.fitted[EXACT]
+    doubt = ", in a model that fits these diameters poorly" if growth.fits_poorly else ""
     return (
         f"At age {model.age_y:g}, with m = {model.m:.3g} and α = {model.alpha:.3g}, the growth rate is "
         f"r = {fit.estimates.get('r', 'undetermined')} {fit.units.get('r', '')} and the detection volume "
-        f"V_C = {fit.estimates.get('v_c', 'undetermined')} cm³."
+        f"V_C = {fit.estimates.get('v_c', 'undetermined')} cm³{doubt}."
     )
 
 
@@ -47,7 +47,7 @@ def cautions(growth: "Growth") -> Iterator[str]:
         )
     deviance = run.value(EXACT, "deviance") or 0
     degrees_of_freedom = run.value(EXACT, "degrees_of_freedom") or 1
-    if deviance > _POOR_DEVIANCE_RATIO * degrees_of_freedom:
+    if growth.fits_poorly:
         yield (
             f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {degrees_of_freedom:g} "
             "degrees of freedom); its intervals are widened for that."
