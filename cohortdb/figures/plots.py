@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,11 +37,14 @@ _AXIS = {
 }
 _MANY_POINTS = 300
 _SHARE_IN_VIEW = 0.995
+_MOST_IN_FIRST_BAR = 0.75  # with a larger share, the other bars show only on a logarithmic axis
 # Margins around the data, as factors.
 _X_MARGIN = 1.05
 _Y_MARGIN = 1.1
 _LOG_MARGIN = 1.25
+_BELOW_LOWEST_BAR = 5
 _HIGHEST_PEAK_OVER_BARS = 1.4  # a density of volumes can be infinite at zero
+_ROOM = 0.1  # on each side of the data, as a share of their range
 
 
 def numbers(values: ArrayLike) -> list[float]:
@@ -51,6 +55,20 @@ def numbers(values: ArrayLike) -> list[float]:
 def as_text(label: str) -> str:
     """Keep Plotly from taking a user's text for markup."""
     return html.escape(label, quote=False)
+
+
+def column_title(column: str) -> str:
+    """Write a column's name as the title of an axis or a legend: "Overall.Stage" gives "Overall Stage"."""
+    words = re.sub(r"_|\.(?=[^\W\d])", " ", column).strip()
+    first_word = words.partition(" ")[0]
+    if first_word.islower():  # but not "pT"
+        words = words[0].upper() + words[1:]
+    return as_text(words)
+
+
+def titled_legend(title: str) -> Json:
+    """Make a legend that says what its entries are levels of."""
+    return _LEGEND | {"title": {"text": title, "side": "top", "font": {"size": 11}}}
 
 
 def layout(x_title: str, y_title: str, *, x: Json | None = None, y: Json | None = None, **more: Any) -> Json:
@@ -79,11 +97,15 @@ def density_layout(histogram: Histogram, title: str, unit: str, *, crops_tail: b
     if crops_tail:
         share_below = np.cumsum(histogram.counts) / histogram.counts.sum()
         x_end = float(histogram.edges[1:][np.searchsorted(share_below, _SHARE_IN_VIEW)])
+    y_axis = {"range": [0, y_end]}
+    if histogram.counts[0] > _MOST_IN_FIRST_BAR * histogram.counts.sum():
+        lowest_bar = histogram.density[histogram.density > 0].min()
+        y_axis = log_axis([lowest_bar / _BELOW_LOWEST_BAR, max(y_end, peak)])
     return layout(
         f"{title} ({unit})",
         f"Density (per {unit})",
         x={"range": [0, x_end], "showgrid": False},
-        y={"range": [0, y_end]},
+        y=y_axis,
     )
 
 
@@ -94,7 +116,8 @@ def log_axis(values: ArrayLike) -> Json:
     ticks = []
     for power in range(math.floor(low), int(high) + 2):
         ticks += numbers([step * 10.0**power for step in _ticks_per_decade(high - low)])
-    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": [f"{tick:g}" for tick in ticks]}
+    labels = [np.format_float_positional(tick, trim="-") for tick in ticks]
+    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": labels}
 
 
 def _ticks_per_decade(n_decades: float) -> tuple[float, ...]:
@@ -102,9 +125,15 @@ def _ticks_per_decade(n_decades: float) -> tuple[float, ...]:
         return (1,)
     if n_decades > 1.8:
         return (1, 3)
-    if n_decades > 0.9:
+    if n_decades > 1.1:
         return (1, 2, 5)
     return (1, 1.5, 2, 3, 5, 7)
+
+
+def linear_axis(values: ArrayLike) -> Json:
+    """Make an axis that spans just these values."""
+    room = _ROOM * np.ptp(values)
+    return {"range": numbers([np.min(values) - room, np.max(values) + room])}
 
 
 def curve(line: Line, x: ArrayLike, y: ArrayLike, **more: Any) -> Json:

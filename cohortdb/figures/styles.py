@@ -25,8 +25,8 @@ class Line:
     symbol: str = "circle"
 
 
-PAPERS_FIT = Line("Paper's fit", "#d55e00", "dash")
-DERIVED = Line("Derived", "#6a3d9a", "dashdot")
+PAPERS_FIT = Line("Histogram fit", "#d55e00", "dash")
+DERIVED = Line("From diameters", "#6a3d9a", "dashdot")
 
 # Size distributions take these in the order of their definition.
 _FAMILY_STYLES = (

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.rule import Unit
 from cohortdb.display import plural
 from cohortdb.figures.disclosure import Disclosure, Stage
 from cohortdb.figures.parts import Section
@@ -79,6 +78,10 @@ def _boxes(cohort: Cohort, disclosure: Disclosure) -> Iterator[_Box]:
     first, *later = disclosure.attrition()
     n_left = first.n_left
     labels = [first.label]
+    if later and all(stage.n_out == 0 for stage in later):
+        yield _Box(_counted(n_left, cohort, disclosure), labels)
+        yield _Box("None excluded", [], is_exclusion=True)
+        labels = []
     for stage in later:
         if stage.n_out != 0:
             yield _Box(_counted(n_left, cohort, disclosure), labels)
@@ -91,31 +94,27 @@ def _boxes(cohort: Cohort, disclosure: Disclosure) -> Iterator[_Box]:
 
 def _exclusion(stage: Stage, disclosure: Disclosure) -> _Box:
     """Say how many failed a rule, and apart from them, for how many its outcome is unknown."""
+    rule = f"“{stage.label}”"
     if stage.n_out is None or stage.n_unknown is None:
-        reasons = [f"Not met, or unknown: {stage.label}"]
+        reasons = [f"Did not meet, or could not be assessed for, {rule}"]
     else:
         n_unknown = min(stage.n_unknown, stage.n_out)  # the two may have been rounded in different directions
-        counts = {"Not met": stage.n_out - n_unknown, "Unknown": n_unknown}
-        reasons = [f"{outcome}: {stage.label} ({_number(n, disclosure)})" for outcome, n in counts.items() if n]
+        counts = {"did not meet": stage.n_out - n_unknown, "could not be assessed for": n_unknown}
+        reasons = [f"{_number(n, disclosure)} {outcome} {rule}" for outcome, n in counts.items() if n]
     if stage.n_out is None:
         return _Box("Excluded", reasons, is_exclusion=True)
-    return _Box(f"{_number(stage.n_out, disclosure).capitalize()} excluded", reasons, is_exclusion=True)
+    return _Box(f"{_number(stage.n_out, disclosure)} excluded", reasons, is_exclusion=True)
 
 
 def _counted(n: int | None, cohort: Cohort, disclosure: Disclosure) -> str:
-    if not cohort.kind.has_patients:
-        noun = cohort.kind.member_noun
-    elif cohort.unit is Unit.LESION:
-        noun = "lesion"
-    else:
-        noun = "patient"
-    return f"{_number(n, disclosure).capitalize()} {plural(n or 0, noun)}"
+    noun = cohort.kind.candidate_noun(cohort.definition)
+    return f"{_number(n, disclosure)} {plural(n or 0, noun)}"
 
 
 def _number(n: int | None, disclosure: Disclosure) -> str:
     if n is None:
-        return f"fewer than {disclosure.smallest_count}"
-    return disclosure.for_totals.count_text(n)
+        return f"Fewer than {disclosure.smallest_count}"
+    return disclosure.for_totals.count_text(n).capitalize()
 
 
 def _draw_box(box: _Box, left: float, top: float, width: float) -> tuple[str, float]:

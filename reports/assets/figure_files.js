@@ -13,7 +13,11 @@ const THINNER = 0.7;
 
 const PNG_HEADER_BYTES = 33; // the signature and the chunk IHDR
 
-// Give a copy of a figure in the style for paper, without the curves that are switched off.
+function columnsOf(figure) {
+  return figure.layout.meta?.columns ?? 1;
+}
+
+// Give a copy of a figure in the style and size for paper, without the curves that are switched off.
 function inPrintStyle(figure) {
   const { data, layout } = structuredClone(figure);
   const drawn = data.filter((trace) => trace.visible !== "legendonly");
@@ -21,8 +25,11 @@ function inPrintStyle(figure) {
     if (trace.line?.width > 1) trace.line.width *= THINNER;
     if (typeof trace.marker?.size === "number") trace.marker.size *= THINNER;
   }
+  const sizeMm = SIZE_MM_OF_COLUMNS[columnsOf(figure)];
+  layout.width = Math.round(sizeMm.width * PIXELS_PER_MM);
+  layout.height = Math.round(sizeMm.height * PIXELS_PER_MM);
   layout.font = { ...PRINT_FONT };
-  layout.margin = { ...PRINT_MARGIN };
+  for (const [side, most] of Object.entries(PRINT_MARGIN)) layout.margin[side] = Math.min(layout.margin[side], most);
   layout.legend.font = { ...PRINT_FONT };
   for (const axis of [layout.xaxis, layout.yaxis]) {
     Object.assign(axis, PRINT_AXIS);
@@ -33,19 +40,15 @@ function inPrintStyle(figure) {
 
 // Make a figure's file, as a Blob. The format is "svg" or "png".
 async function figureFile(figure, format) {
-  const sizeMm = SIZE_MM_OF_COLUMNS[figure.layout.meta?.columns ?? 1];
+  const sizeMm = SIZE_MM_OF_COLUMNS[columnsOf(figure)];
   const svg = await svgFile(inPrintStyle(figure), sizeMm);
   if (format === "svg") return svg;
   return pngFile(svg, sizeMm);
 }
 
 async function svgFile(figure, sizeMm) {
-  const text = await Plotly.toImage(figure, {
-    format: "svg",
-    width: Math.round(sizeMm.width * PIXELS_PER_MM),
-    height: Math.round(sizeMm.height * PIXELS_PER_MM),
-    imageDataOnly: true,
-  });
+  const { width, height } = figure.layout;
+  const text = await Plotly.toImage(figure, { format: "svg", width, height, imageDataOnly: true });
   const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   svg.setAttribute("width", `${sizeMm.width}mm`);
   svg.setAttribute("height", `${sizeMm.height}mm`);

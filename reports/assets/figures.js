@@ -7,11 +7,6 @@ const PLOTLY_OPTIONS = {
   displayModeBar: false,
 };
 
-// Sizes in pixels.
-const PRINTED_WIDTH = 330;
-const PRINTED_HEIGHT = 290;
-const PRINTED_NARROW_HEIGHT = 200;
-
 // On a dark screen, these colours of a plot give way to the page's variables.
 const VARIABLE_OF_COLOUR = { "#1b2733": "--ink", "#b8c1cc": "--soft", "#eceff3": "--line", "#fff": "--paper" };
 const LIGHTER_COLOUR = { "#6a3d9a": "#b794e0", "#0072b2": "#3d9fdb", "#5f7385": "#93a5b5" };
@@ -37,26 +32,15 @@ function inScreenStyle(figure) {
   return JSON.parse(JSON.stringify(figure), (key, value) => colours.get(value) ?? value);
 }
 
-// Draw a plot for the screen or for paper, whichever is in use.
-function redraw(box) {
-  if (!isPrintingFigures) return Plotly.react(box, { ...inScreenStyle(figureOf(box)), config: PLOTLY_OPTIONS });
-  const figure = inPrintStyle(figureOf(box));
-  figure.layout.width = PRINTED_WIDTH;
-  figure.layout.height = box.closest(".narrow") ? PRINTED_NARROW_HEIGHT : PRINTED_HEIGHT;
-  return Plotly.react(box, { ...figure, config: PLOTLY_OPTIONS });
+// Give what Plotly needs to draw a plot on the screen or on paper, whichever is in use.
+function styled(box) {
+  const style = isPrintingFigures ? inPrintStyle : inScreenStyle;
+  return { ...style(figureOf(box)), config: PLOTLY_OPTIONS };
 }
 
-function redrawPlots(root = document) {
-  for (const box of all(".js-plotly-plot", root)) redraw(box);
-}
-
-// Draw a figure for the first time. For a plot, return a promise that it is finished.
-function drawFigure(box) {
-  if (box.dataset.contour) {
-    showRotatable(box, sceneOf({ contour: box.dataset.contour }));
-    return;
-  }
-  const finished = redraw(box);
+// Draw a plot from the start, and return a promise that it is finished.
+function drawPlot(box) {
+  const finished = Plotly.newPlot(box, styled(box));
   box.on("plotly_click", (click) => {
     const label = click.points[0].customdata;
     if (label) showCard(box, label);
@@ -67,10 +51,24 @@ function drawFigure(box) {
   });
   box.on("plotly_legenddoubleclick", () => false);
   box.on("plotly_afterplot", () => makeLegendFocusable(box));
+  return finished;
+}
+
+function redrawPlots() {
+  for (const box of all(".js-plotly-plot")) drawPlot(box);
+}
+
+// Draw a figure for the first time.
+function drawFigure(box) {
+  if (box.dataset.contour) {
+    showRotatable(box, sceneOf({ contour: box.dataset.contour }));
+    return;
+  }
+  box.classList.toggle("two-columns", columnsOf(figureOf(box)) === 2);
   box.addEventListener("keydown", (event) => onLegendKey(box, event));
   // Plotly would take a swipe for a zoom. A tap still reaches it, as a click.
   box.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
-  return finished.then(() => makeLegendFocusable(box));
+  drawPlot(box);
 }
 
 function curveNamed(box, name) {
@@ -85,7 +83,7 @@ function toggleCurve(box, name) {
     const isInGroup = curve.legendgroup && trace.legendgroup === curve.legendgroup;
     if (trace === curve || isInGroup) trace.visible = visible;
   }
-  return redraw(box);
+  return Plotly.react(box, styled(box));
 }
 
 function nameOfEntry(entry) {
@@ -128,7 +126,7 @@ for (const figure of all("figure, .flow-diagram")) {
   }
 }
 
-darkScreen.addEventListener("change", () => redrawPlots());
+darkScreen.addEventListener("change", redrawPlots);
 
 // A plot has no size while its <details> is closed, so it is fitted again on opening.
 for (const details of all("details:has(.plot)")) {
@@ -147,5 +145,4 @@ addEventListener("beforeprint", () => {
 addEventListener("afterprint", () => {
   isPrintingFigures = false;
   redrawPlots();
-  for (const box of all(".js-plotly-plot")) Plotly.relayout(box, { width: null, height: null, autosize: true });
 });

@@ -60,7 +60,7 @@ def histogram_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | Non
         name=f"{disclosure.cohort.name}/{key.quantity}_{key.source}",
         title=title,
         caption=" ".join([f"N = {n_text}.", *findings.doubts_about(run, key)]),
-        data=[bars | {"showlegend": False}, *_curves(plot, shown)],
+        data=[bars, *_curves(plot, shown)],
         layout=layout,
         paper=papers_figure,
     )

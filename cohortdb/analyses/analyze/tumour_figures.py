@@ -1,6 +1,7 @@
 """Figures in which each point is a tumour, and those of the mismatch filter."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
 
 _MARGIN = 1.2  # guide lines reach beyond the data by this factor
-_LAW_LINES = {Method.LOG: styles.Line("Log fit", styles.INK), Method.LINEAR: styles.PAPERS_FIT}
+_LAW_LINES = {
+    Method.LOG: styles.Line("Log fit", styles.INK),
+    Method.LINEAR: replace(styles.PAPERS_FIT, label="Linear fit"),
+}
 
 
 class _Points:
@@ -60,6 +64,7 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
             data.append(plots.curve(line, ends_cm, y_values(ends_cm, end_volumes_cm3)))
             captions.append(f"{method.capitalize()} fit: m = {m}.")
     y_title = "Product of minor diameters (cm²)" if is_minor_axes else "Volume (cm³)"
+    y_axis = plots.log_axis([y for trace in data for y in trace["y"]])
     return Figure(
         name=f"{sizes.cohort.name}/{quantity}_{source}",
         title="Minor axes against the largest"
@@ -67,7 +72,7 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
         else f"Volume against diameter, {keys.plural_of(source)}",
         caption=" ".join(captions),
         data=data,
-        layout=plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters_cm), y=plots.log_axis(values)),
+        layout=plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters_cm), y=y_axis),
         paper="5" if is_minor_axes else "4",
     )
 
@@ -91,7 +96,7 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     data = [plots.guide(ends, ends, "Equal")]
     if is_volume:
         data += _mismatch_guides(cohort, ends)
-    for label, points in (("Members", members), ("Left out", left_out)):
+    for label, points in (("Included", members), ("Excluded", left_out)):
         if points.labels:
             x = points.x / unit_divisor
             y = points.y / unit_divisor
@@ -130,7 +135,8 @@ def reference_figure(sizes: "Sizes") -> Figure | None:
     return Figure(
         name=f"{sizes.cohort.name}/reference",
         title="Agreement with the planning system",
-        caption="Planning systems round off the end slices, which matters most in small tumours.",
+        caption="The contour's volume minus the planning system's. Planning systems round off the end slices, "
+        "which matters most in small tumours.",
         data=[
             plots.guide(ends, [agreement.bias_percent] * 2, "Bias"),
             plots.guide(ends, [agreement.low_percent] * 2, "Limits of agreement", "dot"),
@@ -139,7 +145,7 @@ def reference_figure(sizes: "Sizes") -> Figure | None:
         ],
         layout=plots.layout(
             "Planning system's volume (cm³)",
-            "Our volume minus theirs (%)",
+            "Difference in volume (%)",
             x=plots.log_axis(points.x),
         ),
     )
@@ -165,7 +171,8 @@ def mismatch_limit_figure(sizes: "Sizes", parameter: str, title: str) -> Figure 
         "Mismatch limit",
         title,
         x={"type": "category", "showgrid": False},
+        y=plots.linear_axis(interval_ends),
         scattermode="group",
         scattergap=0.55,
     )
-    return Figure(f"{sizes.cohort.name}/threshold_{parameter}", title, "", data, layout)
+    return Figure(f"{sizes.cohort.name}/threshold_{parameter}", title, "With 95% intervals.", data, layout)

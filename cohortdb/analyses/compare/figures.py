@@ -1,6 +1,7 @@
 """A comparison's figures: the groups' distributions, a forest plot, a trend, and Bland and Altman's plot."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cohortdb.analyses.compare import Compare
 
 _COLOURS = (styles.INK, "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31")
+_DASHES = ("solid", "4px,2px", "1.5px,1.5px", "6px,2px,1.5px,2px")  # to tell curves apart in grey print
 _LONGEST_LABEL = 28
 _NARROW_RANGE = 2.5  # over a smaller factor, a logarithmic axis would have too few round ticks
 
@@ -40,10 +42,10 @@ def _distributions(result: "Compare", sizes: Sizes) -> Figure | None:
         return None
     data = []
     all_sizes: list[float] = []
-    for group, colour in zip(drawn, _COLOURS, strict=False):
+    for group, colour, dash in zip(drawn, _COLOURS, cycle(_DASHES), strict=False):
         assert group.summary
         group_sizes, shares = np.transpose(group.summary.curve)
-        data.append(plots.curve(styles.Line(_label(result, group.label), colour), group_sizes, 100 * shares))
+        data.append(plots.curve(styles.Line(_label(result, group.label), colour, dash), group_sizes, 100 * shares))
         all_sizes += group_sizes.tolist()
     caption = "A curve further to the right means larger tumours."
     if result.details.adjusted_for:
@@ -51,6 +53,7 @@ def _distributions(result: "Compare", sizes: Sizes) -> Figure | None:
     if len(drawn) < len(sizes.groups):
         caption += " Only the larger groups are drawn."
     layout = plots.layout(_size_title(sizes), "Share up to this size (%)", x=_axis(all_sizes), y={"range": [0, 100]})
+    layout["legend"] = plots.titled_legend(_groups_title(result))
     return Figure(_name(result, sizes, "distributions"), f"{_quantity(sizes)} of each group", caption, data, layout)
 
 
@@ -65,8 +68,8 @@ def _forest(result: "Compare", sizes: Sizes) -> Figure | None:
     ends = [len(ratios) - 0.5, -0.5]
     labels = [_label(result, level) for level in ratios]
     layout = plots.layout(
-        f"Ratio of the typical {sizes.quantity}",
-        "",
+        f"Ratio of geometric mean {sizes.quantity}s (95% CI)",
+        _groups_title(result),
         x=_axis([number for ratio in ratios.values() for number in _numbers_of(ratio)]),
         y={"range": ends, "tickvals": positions, "ticktext": labels, "showgrid": False},
         showlegend=False,
@@ -101,7 +104,7 @@ def _trend(result: "Compare", sizes: Sizes) -> Figure | None:
         "Each point is a group's geometric mean, with a 95% interval where one holds. The line is fitted to the single "
         f"tumours.{_adjustment(result, 'Only the line is')}",
         data,
-        plots.layout(plots.as_text(result.details.column), _size_title(sizes), y=_axis(all_sizes), showlegend=False),
+        plots.layout(_groups_title(result), _size_title(sizes), y=_axis(all_sizes), showlegend=False),
     )
 
 
@@ -158,6 +161,10 @@ def _adjustment(result: "Compare", opening: str) -> str:
     if not result.details.adjusted_for:
         return ""
     return f" {opening} adjusted for {' and '.join(result.details.adjusted_for)}."
+
+
+def _groups_title(result: "Compare") -> str:
+    return plots.column_title(result.details.column)
 
 
 def _quantity(sizes: Sizes) -> str:

@@ -26,5 +26,5 @@ def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str
         title=f"{size.name} by {details.by}",
         caption="Each point is a median, and its bar runs from the lower to the upper quartile.",
         data=[plots.intervals(estimates, "contour", "Median") | {"hoverinfo": "y"}],
-        layout=plots.layout(plots.as_text(details.by or ""), size.label, x=groups_axis, y={"rangemode": "tozero"}),
+        layout=plots.layout(plots.column_title(details.by or ""), size.label, x=groups_axis, y={"rangemode": "tozero"}),
     )

@@ -14,7 +14,7 @@ from cohortdb.stats.estimate import p_clause
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
 
-_STYLES = (("#0072b2", "solid"), ("#009e73", "dash"), ("#d55e00", "dot"))
+_STYLES = (("#0072b2", "solid"), ("#009e73", "5px,2px"), ("#d55e00", "2px,2px"))
 _ROOM_AT_SIDES = 0.07  # of the time axis, for the first and the last number at risk
 # The heights that the two panels take, as shares of the figure.
 _CURVES_PANEL = [0.33, 1]
@@ -42,7 +42,7 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
         title=f"Survival by {details.quantity}",
         caption=" ".join(captions),
         data=data,
-        layout=_layout(details),
+        layout=_layout(details, survival.options.time_unit),
     )
 
 
@@ -90,10 +90,13 @@ def _at_risk_text(n: int, disclosure: Disclosure) -> str:
     return str(count_cell(n, disclosure))
 
 
-def _layout(details: SurvivalDetails) -> Json:
+def _layout(details: SurvivalDetails, time_unit: str | None) -> Json:
+    time_title = plots.column_title(details.time_column)
+    if time_unit:
+        time_title = f"Time ({plots.as_text(time_unit)})"
     longest = max(details.tick_times[-1], *(group.curve.times[-1] for group in details.groups)) or 1
     x_range = plots.numbers([-_ROOM_AT_SIDES * longest, (1 + _ROOM_AT_SIDES) * longest])
-    heading = {"text": "Number at risk", "showarrow": False, "font": {"size": 11, "color": styles.GREY}}
+    heading = {"text": "Number at risk", "showarrow": False, "font": {"size": 11}}
     heading |= {
         "xref": "paper",
         "x": 0,
@@ -103,7 +106,7 @@ def _layout(details: SurvivalDetails) -> Json:
         "yanchor": "bottom",
     }
     return plots.layout(
-        details.time_column,
+        time_title,
         "Share without the event",
         x={"range": x_range, "tickvals": details.tick_times, "showgrid": False},
         y={"range": [0, 1.03], "domain": _CURVES_PANEL, "tickformat": ".0%", "dtick": 0.25},
@@ -118,6 +121,7 @@ def _layout(details: SurvivalDetails) -> Json:
             "automargin": True,
         },
         margin={"l": 100, "r": 12, "t": 8, "b": 8},
+        legend=plots.titled_legend(details.quantity.capitalize()),
         meta=plots.TWO_COLUMNS,
         annotations=[heading],
     )
