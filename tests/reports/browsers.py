@@ -241,7 +241,7 @@ class FirefoxTab(Tab):
 
         def finished():
             new = set(folder.iterdir()) - earlier
-            return [path for path in new if path.suffix == ".json" and path.stat().st_size > 0]
+            return [path for path in new if path.suffix != ".part" and path.stat().st_size > 0]
 
         self.click(selector)
         (path,) = wait_until(finished, "a download")

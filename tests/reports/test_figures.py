@@ -104,6 +104,7 @@ def test_the_keyboard_switches_a_curve_and_the_buttons_save_what_is_drawn(browse
     assert legend[0] == "Weibull"
     assert len(legend) == tab.count(f"{HISTOGRAM} .scatterlayer .trace") < tab.count(f"{HISTOGRAM} .traces")
     assert b"pHYs" in png_chunks(Path(tab.download(f"figure:has({HISTOGRAM}) [data-save=png]")).read_bytes())
+    tab.click("section.flow summary")
     assert b"14 patients included" in Path(tab.download(".flow-diagram [data-save]")).read_bytes()
 
 
