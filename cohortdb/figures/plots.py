@@ -3,6 +3,7 @@
 import html
 import math
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ _LEGEND = {
     "x": 0,
     "y": 1.01,
     "yanchor": "bottom",
-    "maxheight": 1,
+    "maxheight": 0.45,
     "traceorder": "normal",
     "font": {"size": 11},
 }
@@ -35,6 +36,7 @@ _AXIS = {
     "automargin": True,
     "exponentformat": "none",
 }
+_LETTERS_IN_A_COLUMN = 40
 _MANY_POINTS = 300
 _SHARE_IN_VIEW = 0.995
 _MOST_IN_FIRST_BAR = 0.75  # with a larger share, the other bars show only on a logarithmic axis
@@ -55,6 +57,19 @@ def numbers(values: ArrayLike) -> list[float]:
 def as_text(label: str) -> str:
     """Keep Plotly from taking a user's text for markup."""
     return html.escape(label, quote=False)
+
+
+def wrapped(label: str, n_letters: int, n_lines: int) -> str:
+    """Break a user's text into a few short lines. What does not fit in them is cut off."""
+    lines = textwrap.wrap(label, n_letters, max_lines=n_lines, placeholder="…")
+    return "<br>".join(map(as_text, lines))
+
+
+def width_for(labels: Sequence[str]) -> Json:
+    """Give a layout's `meta`: two columns, if one is too narrow for these labels."""
+    if sum(map(len, labels)) > _LETTERS_IN_A_COLUMN:
+        return TWO_COLUMNS
+    return {}
 
 
 def column_title(column: str) -> str:

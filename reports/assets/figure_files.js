@@ -31,6 +31,7 @@ function inPrintStyle(figure) {
   layout.font = { ...PRINT_FONT };
   for (const [side, most] of Object.entries(PRINT_MARGIN)) layout.margin[side] = Math.min(layout.margin[side], most);
   layout.legend.font = { ...PRINT_FONT };
+  layout.legend.maxheight = 1; // on paper, it cannot scroll
   for (const axis of [layout.xaxis, layout.yaxis]) {
     Object.assign(axis, PRINT_AXIS);
     axis.title.font = { size: PRINT_TITLE_SIZE };

@@ -90,6 +90,12 @@ def test_a_columns_name_becomes_a_title(column, title):
     assert plots.column_title(column) == title
 
 
+def test_long_labels_are_wrapped_and_take_two_columns():
+    assert plots.wrapped("squamous cell <carcinoma>", 16, n_lines=2) == "squamous cell<br>&lt;carcinoma&gt;"
+    assert plots.width_for(["I", "II", "IIIa", "IIIb"]) == {}
+    assert plots.width_for(["adenocarcinoma", "large cell", "squamous cell carcinoma"]) == {"columns": 2}
+
+
 @pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_the_keyboard_switches_a_curve_and_the_buttons_save_what_is_drawn(browser, report, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

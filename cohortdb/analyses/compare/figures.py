@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _COLOURS = (styles.INK, "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31")
 _DASHES = ("solid", "4px,2px", "1.5px,1.5px", "6px,2px,1.5px,2px")  # to tell curves apart in grey print
-_LONGEST_LABEL = 28
+_LETTERS_IN_A_LINE = 28
 _NARROW_RANGE = 2.5  # over a smaller factor, a logarithmic axis would have too few round ticks
 
 
@@ -54,6 +54,7 @@ def _distributions(result: "Compare", sizes: Sizes) -> Figure | None:
         caption += " Only the larger groups are drawn."
     layout = plots.layout(_size_title(sizes), "Share up to this size (%)", x=_axis(all_sizes), y={"range": [0, 100]})
     layout["legend"] = plots.titled_legend(_groups_title(result))
+    layout["meta"] = plots.width_for([curve["name"] for curve in data])
     return Figure(_name(result, sizes, "distributions"), f"{_quantity(sizes)} of each group", caption, data, layout)
 
 
@@ -68,11 +69,12 @@ def _forest(result: "Compare", sizes: Sizes) -> Figure | None:
     ends = [len(ratios) - 0.5, -0.5]
     labels = [_label(result, level) for level in ratios]
     layout = plots.layout(
-        f"Ratio of geometric mean {sizes.quantity}s (95% CI)",
+        f"{_quantity(sizes)} ratio (95% CI)",
         _groups_title(result),
         x=_axis([number for ratio in ratios.values() for number in _numbers_of(ratio)]),
         y={"range": ends, "tickvals": positions, "ticktext": labels, "showgrid": False},
         showlegend=False,
+        meta=plots.width_for(labels),
     )
     return Figure(
         _name(result, sizes, "forest"),
@@ -151,10 +153,7 @@ def _numbers_of(estimate: Estimate) -> list[float]:
 
 
 def _label(result: "Compare", level: str) -> str:
-    label = result.details.label(level)
-    if len(label) > _LONGEST_LABEL:
-        label = f"{label[: _LONGEST_LABEL - 1]}…"
-    return plots.as_text(label)
+    return plots.wrapped(result.details.label(level), _LETTERS_IN_A_LINE, n_lines=2)
 
 
 def _adjustment(result: "Compare", opening: str) -> str:

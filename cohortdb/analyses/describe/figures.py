@@ -7,6 +7,8 @@ from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Figure
 from cohortdb.stats import Estimate
 
+_LETTERS_IN_A_LINE = 16
+
 
 def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str) -> Figure | None:
     """Draw each group's median with its quartiles. A group whose upper quartile is only a bound is left out."""
@@ -17,7 +19,7 @@ def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str
         quartiles = size.groups[position]
         if quartiles.q3.value is not None and disclosure.count(quartiles.n_known):
             estimates[str(position)] = Estimate(quartiles.median.value, None, quartiles.q1.value, quartiles.q3.value)
-            labels.append(plots.as_text(heading(details, position, disclosure)))
+            labels.append(plots.wrapped(heading(details, position, disclosure), _LETTERS_IN_A_LINE, n_lines=3))
     if len(estimates) < 2:
         return None
     groups_axis = {"type": "category", "tickvals": list(estimates), "ticktext": labels, "showgrid": False}
@@ -26,5 +28,11 @@ def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str
         title=f"{size.name} by {details.by}",
         caption="Each point is a median, and its bar runs from the lower to the upper quartile.",
         data=[plots.intervals(estimates, "contour", "Median") | {"hoverinfo": "y"}],
-        layout=plots.layout(plots.column_title(details.by or ""), size.label, x=groups_axis, y={"rangemode": "tozero"}),
+        layout=plots.layout(
+            plots.column_title(details.by or ""),
+            size.label,
+            x=groups_axis,
+            y={"rangemode": "tozero"},
+            meta=plots.width_for(labels),
+        ),
     )
