@@ -42,14 +42,6 @@ class Role(IntEnum):
 class Caution(str):
     """Something that a reader must know about a result."""
 
-    general: str
-    """The same without this cohort's own numbers, so that several cohorts can share one line."""
-
-    def __new__(cls, text: str, general: str | None = None) -> Self:
-        caution = super().__new__(cls, text)
-        caution.general = general or text
-        return caution
-
 
 @dataclass(frozen=True)
 class Request(Generic[OptionsT]):

@@ -3,6 +3,7 @@
 A profile is one person's browser, with its own storage. Clicks, keys and downloads are the browser's real ones.
 """
 
+import base64
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -49,6 +50,14 @@ class Tab(ABC):
     @abstractmethod
     def press(self, keys):
         """Type characters, wherever the focus is."""
+
+    @abstractmethod
+    def press_key(self, name):
+        """Press a key that has a name, such as "Tab" or "ArrowDown"."""
+
+    @abstractmethod
+    def pdf(self):
+        """Print the page on A4, and give the PDF's bytes."""
 
     @abstractmethod
     def pick(self, selector, value):
@@ -142,6 +151,12 @@ class ChromiumTab(Tab):
     def press(self, keys):
         self.page.keyboard.type(keys)
 
+    def press_key(self, name):
+        self.page.keyboard.press(name)
+
+    def pdf(self):
+        return self.page.pdf(format="A4")
+
     def pick(self, selector, value):
         self.page.focus(selector)
         self.page.select_option(selector, value)
@@ -164,9 +179,9 @@ class ChromiumTab(Tab):
 class ChromiumProfile:
     """A new profile, which lists each console error and network request as a problem."""
 
-    def __init__(self, browser):
+    def __init__(self, browser, **device):
         self.problems = []
-        self.context = browser.new_context(viewport={"width": WIDTH, "height": HEIGHT})
+        self.context = browser.new_context(**{"viewport": {"width": WIDTH, "height": HEIGHT}, **device})
         self.context.on("console", self._check_message)
         self.context.on("weberror", lambda error: self.problems.append(str(error.error)))
         self.context.on("request", self._check_request)
@@ -230,6 +245,18 @@ class FirefoxTab(Tab):
         actions = self._actions()
         actions.key_action.send_keys(keys)
         actions.perform()
+
+    def press_key(self, name):
+        from selenium.webdriver import Keys
+
+        self.press(getattr(Keys, name.upper().replace("ARROW", "ARROW_")))
+
+    def pdf(self):
+        from selenium.webdriver.common.print_page_options import PrintOptions
+
+        options = PrintOptions()
+        options.set_page_size(PrintOptions.A4)
+        return base64.b64decode(self.driver.print_page(options))
 
     def pick(self, selector, value):
         self.driver.find_element("css selector", f'{selector} option[value="{value}"]').click()

@@ -23,6 +23,8 @@ def test_every_figure_is_drawn_once_it_is_in_view(visit, demo):
     figures = page.locator("figure").all()
     assert page.locator(".js-plotly-plot").count() < 7
     assert page.locator(".card svg").count() == 0
+    for fold in page.locator("details:has(figure) > summary").all():
+        fold.click()
     for figure in figures:
         figure.scroll_into_view_if_needed()
         figure.locator(".trace, .model path").first.wait_for(state="attached")
@@ -89,6 +91,7 @@ def test_tables_sort_and_save_and_figures_save(visit, small):
     with open(table, encoding="utf-8-sig") as file:
         volumes = [float(row["Volume (cm³)"]) for row in csv.DictReader(file)]
     assert volumes == pytest.approx(column(small, "SELECT volume_cm3 FROM cohort_all ORDER BY 1"), abs=0.01)
+    page.locator("nav").get_by_role("link", name="Agreement").click()
     for figure in (page.locator("figure").first, page.locator("figure:has(.model)")):
         drawing = saved(page, figure.get_by_role("button", name="SVG"))
         assert ElementTree.parse(drawing).getroot().tag.endswith("svg")

@@ -55,8 +55,7 @@ def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
     if better:
         claim = f"The {better.family.label} law describes these {weibull_key.quantity}s better than the Weibull does"
         advice = "so read k and λ as a summary, not as the true law."
-        text = f"{claim} (its AIC is lower by {better.aic_lead:,.0f}), {advice}"
-        return [Caution(text, general=f"{claim}, {advice}")]
+        return [Caution(f"{claim} (its AIC is lower by {better.aic_lead:,.0f}), {advice}")]
     p_value = run.value(weibull_key, "p_value")
     if p_value is not None and p_value < _SIGNIFICANCE:
         text = (

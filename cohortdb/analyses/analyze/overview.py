@@ -72,8 +72,8 @@ def _own_sizes(shown: Shown) -> Table:
         volume = summary_of.get(Quantity.VOLUME)
         datasets = ", ".join(cohort.definition.datasets)
         medians = [_median_cell(diameter), _median_cell(volume)]
-        rows.append([_name_with_unit(cohort), datasets, disclosure.members_cell, *medians, _unknown_text(sizes)])
-    columns = ["Cohort", "From", "N", "Diameter (cm)", "Volume (cm³)", "Unknown"]
+        rows.append([_name_with_unit(cohort), disclosure.members_cell, *medians, _unknown_text(sizes), datasets])
+    columns = ["Cohort", "N", "Diameter (cm)", "Volume (cm³)", "Unknown size", "From"]
     return Table(columns, rows, "The members' sizes: median (quartiles)").without_blank_columns()
 
 

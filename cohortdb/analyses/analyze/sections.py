@@ -123,18 +123,19 @@ def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Sectio
         lead = "The bins have no error bars, since lesions share patients."
     if sizes.cohort.unit is Unit.TOTAL:
         lead = f"Each {quantity} is the sum over a patient's lesions. {lead}"
-    notes = [str(failure) for failure in run.failures if failure.key.quantity == quantity]
     quoted = findings.quoted_weibull(sizes)
     sentences = []
+    doubts = []
     if quoted.quantity == quantity:
         sentences = list(findings.of_weibull(sizes))
-        notes = [*findings.doubts_about(run, quoted), *notes]
+        doubts = findings.doubts_about(run, quoted)
     return results_section(
         f"{quantity.capitalize()}s",
         f"{lead} The curves allow for the cohort's limits.",
         figures=[*histograms, quantile_figure(run, Key(quantity, sizes.source), page.disclosure)],
         folded_tables=fit_tables,
-        notes=notes,
+        notes=doubts,
+        folded_notes=[str(failure) for failure in run.failures if failure.key.quantity == quantity],
         findings=sentences,
     )
 
