@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from cohortdb.api import analysing
 from cohortdb.api.session import Session
@@ -9,6 +10,8 @@ from cohortdb.cohorts import catalogue
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
 from cohortdb.reporting import document
+from cohortdb.reporting.files import CONTENTS, MISSING_FIGURES, Manuscript
+from cohortdb.store.models import WrittenReport
 from cohortdb.reporting.options import ReportOptions
 from cohortdb.store import Connection, written_reports
 
@@ -25,9 +28,22 @@ def write_report(
     with with_current_fits(session, cohorts, progress) as (connection, names):
         record = document.write(connection, names, options, only_if_changed=only_if_changed)
         is_recorded = record == written_reports.every_report(connection).get(str(options.output))
+        manuscript = None
+        if options.files and (record or not _has_every_file(options.files)):
+            manuscript = Manuscript.load(connection, names)
     if record and not is_recorded:
         written_reports.record(session.database, record)
-    return record is not None
+    if manuscript and options.files:
+        manuscript.draw_figures()  # while others can write to the database
+        with session.read() as connection:
+            manuscript.write(connection, options.files)
+        of_files = WrittenReport(path=str(options.files), pseudonyms=sorted(manuscript.pseudonyms), fingerprint="")
+        written_reports.record(session.database, of_files)
+    return bool(record or manuscript)
+
+
+def _has_every_file(folder: Path) -> bool:
+    return (folder / CONTENTS).exists() and not (folder / MISSING_FIGURES).exists()
 
 
 @contextmanager

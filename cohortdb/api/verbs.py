@@ -263,7 +263,8 @@ class CohortDB:
 
         checked = ReportOptions.parse(options)
         path = checked.output.expanduser().absolute()
-        write_report(Session(self.path), _names(cohorts), checked.model_copy(update={"output": path}), self.progress)
+        paths = {"output": path, "files": checked.files and checked.files.expanduser().absolute()}
+        write_report(Session(self.path), _names(cohorts), checked.model_copy(update=paths), self.progress)
         return path
 
     def figures(self, *cohorts: str | Sequence[str]) -> dict[str, Figure]:

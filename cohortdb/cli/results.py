@@ -103,6 +103,13 @@ def report(
     Example: cohortdb report paper -o paper.html
     """
     path = open_db(db).report(cohorts or [], **options)
+    if options["files"]:
+        from cohortdb.reporting.files import CONTENTS, MISSING_FIGURES
+
+        folder = Path(str(options["files"])).expanduser()
+        note(f"{folder / CONTENTS} lists the files for a manuscript.")
+        if (folder / MISSING_FIGURES).exists():
+            note((folder / MISSING_FIGURES).read_text(encoding="utf-8").strip())
     if options["identified"]:
         note("It identifies patients: keep it to yourself.")
     else:

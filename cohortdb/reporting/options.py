@@ -21,5 +21,6 @@ class ReportOptions(Options):
     output: Annotated[Path, AfterValidator(_check_ending), Option("Where to write it.", "FILE", short="-o")] = Path(
         "report.html"
     )
+    files: Annotated[Path | None, Option("Also write its figures, tables, methods and data as files.", "DIR")] = None
     identified: Annotated[bool, Option("Show IDs, names of structures, dates and paths.")] = False
     title: Annotated[str | None, Option("The report's heading.", "TEXT")] = None

@@ -102,12 +102,12 @@ class _UnixLines:
 
 def _write_csv(answer: Answer, file: IO[bytes]) -> None:
     writer = csv.writer(_UnixLines(file))
-    writer.writerow(map(_csv_cell, answer.names))
+    writer.writerow(map(csv_cell, answer.names))
     for row in cell_rows(answer):
-        writer.writerow(map(_csv_cell, row))
+        writer.writerow(map(csv_cell, row))
 
 
-def _csv_cell(cell: Cell) -> object:
+def csv_cell(cell: Cell) -> object:
     if isinstance(cell, Decimal):
         return f"{cell:f}"
     if isinstance(cell, list):

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -34,10 +34,17 @@ def replacing(connection: Connection, path: Path, *, private: bool) -> Iterator[
             yield file
         draft.replace(path)
     except OSError as error:
-        raise CohortDBError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from error
+        raise CohortDBError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def remove(connection: Connection, path: Path) -> None:
+    """Delete a file that cohortdb wrote earlier, unless it has been ingested since."""
+    with suppress(CohortDBError, OSError):
+        _check_target(connection, path)
+        path.unlink()
 
 
 def is_same_path(one: Path, other: Path) -> bool:

@@ -102,6 +102,7 @@ def _reports(file: StudyFile, cohorts: tuple[str, ...], title: str | None) -> It
             report = ReportSection.parse(table)
         completed = {
             "output": file.beside(report.output),
+            "files": report.files and file.beside(report.files),
             "cohorts": report.cohorts or cohorts,
             "title": report.title or title,
         }

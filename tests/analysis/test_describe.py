@@ -62,8 +62,8 @@ def test_results_stand_side_by_side_and_go_stale_with_their_own_columns(small, c
     assert rows(small, stale) == [("all", "Stage")]
 
     page = pages.own_part(small.report("all", "all@v1"))
-    assert page.count("<h3>The members, by Stage</h3>") == 2
-    assert page.count("<h3>The members, by Remark</h3>") == 2
+    assert page.count("<h3>Table 1, by Stage</h3>") == 2
+    assert page.count("<h3>Table 1, by Remark</h3>") == 2
     assert "Quist" not in page
     medians = (
         "SELECT round(value, 6) FROM fit_results WHERE variant = 'Stage=I' AND parameter = 'median' ORDER BY cohort"

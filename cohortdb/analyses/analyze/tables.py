@@ -6,7 +6,8 @@ from cohortdb import stats
 from cohortdb.analyses.analyze import keys
 from cohortdb.analyses.analyze.details import Comparison, SizeDetails
 from cohortdb.analyses.analyze.keys import MISMATCH_LIMITS, Variant
-from cohortdb.display import Table
+from cohortdb.display import Numbers, Table
+from cohortdb.figures.cells import p_value_cell
 from cohortdb.fitting.keys import POWER_LAW, SIZE_UNITS, Key, Method, Quantity, Source
 from cohortdb.fitting.recorder import Fitted
 from cohortdb.fitting.run import Run
@@ -19,7 +20,6 @@ _COMPARISON_LABELS = {
     Comparison.ELLIPSOID_DIAMETER: "Ellipsoid against contour diameter",
     Comparison.REFERENCE_VOLUME: "Our volume against the planning system's",
 }
-_SMALLEST_P_SHOWN = 0.001
 _PAPERS_COVERAGE = "the intervals of the paper's own fits cover about 85%, not 95%"
 
 
@@ -66,8 +66,8 @@ def models(run: Run, quantity: Quantity) -> Table:
         for key, fit in fits.items():
             family = stats.FAMILIES[key.model]
             model = f"{family.label}, members only" if key.variant == Variant.MEMBERS_ONLY else family.label
-            aic_excess = "" if fit.aic is None else f"{fit.aic - lowest_aic:,.1f}"
-            rows.append([label, model, _parameters_text(family, fit), aic_excess, _p_text(fit)])
+            aic_excess = "" if fit.aic is None else Numbers(f"{fit.aic - lowest_aic:,.1f}", fit.aic - lowest_aic)
+            rows.append([label, model, _parameters_text(family, fit), aic_excess, p_value_cell(run.value(key, "p_value"))])
     columns = ["Data", "Model", f"Parameters ({SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
     return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
 
@@ -107,8 +107,9 @@ def agreement(details: SizeDetails) -> Table:
     """Tabulate how well the ways of measuring agree."""
     rows = []
     for comparison, difference in details.agreement.items():
-        bias = f"{difference.bias_percent:+.1f}%"
-        limits = f"{difference.low_percent:+.1f}% to {difference.high_percent:+.1f}%"
+        bias = Numbers(f"{difference.bias_percent:+.1f}%", {"%": difference.bias_percent})
+        ends = {"from, %": difference.low_percent, "to, %": difference.high_percent}
+        limits = Numbers(" to ".join(f"{end:+.1f}%" for end in ends.values()), ends)
         rows.append([_COMPARISON_LABELS[comparison], difference.n, bias, limits])
     return Table(["Comparison", "N", "Bias", "95% limits of agreement"], rows, "Agreement")
 
@@ -136,18 +137,9 @@ def _by_source(run: Run, title: str, headings: Mapping[str, str], fits: Mapping[
 
 
 def _parameters_text(family: type[stats.Family], fit: Fitted) -> str:
-    texts = []
+    values = {}
     for parameter in family.parameters:
         estimate = fit.estimates.get(parameter.name)
         if estimate and estimate.value is not None:
-            texts.append(f"{parameter.symbol} = {significant(estimate.value)}")
-    return ", ".join(texts)
-
-
-def _p_text(fit: Fitted) -> str:
-    p_value = fit.estimates.get("p_value")
-    if p_value is None or p_value.value is None:
-        return ""
-    if p_value.value < _SMALLEST_P_SHOWN:
-        return f"< {_SMALLEST_P_SHOWN}"
-    return f"{p_value.value:.2g}"
+            values[parameter.symbol] = estimate.value
+    return Numbers(", ".join(f"{symbol} = {significant(value)}" for symbol, value in values.items()), values)

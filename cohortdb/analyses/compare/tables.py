@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.compare.details import Form, Group, Sizes, Summary
 from cohortdb.display import Table
+from cohortdb.figures.cells import p_value_cell, quartiles_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.keys import SIZE_UNITS
 from cohortdb.stats import Estimate
-from cohortdb.stats.estimate import p_value_text, significant
+from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
     from cohortdb.analyses.compare import Compare
@@ -42,7 +43,7 @@ def groups(result: "Compare", sizes: Sizes, disclosure: Disclosure | None = None
         rows.append(["Per unit", None, None, None, None, *_ratio_cells(result.ratio(quantity=sizes.quantity))])
     overall_p_value = result.overall_p_value(sizes.quantity)
     if overall_p_value is not None:
-        rows.append(["Overall", None, None, None, None, None, p_value_text(overall_p_value)])
+        rows.append(["Overall", None, None, None, None, None, p_value_cell(overall_p_value)])
 
     columns = [
         "Cohort" if result.options.other else details.column,
@@ -92,16 +93,17 @@ def _rounded_cell(n: int, disclosure: Disclosure | None) -> int | str:
     return replace(disclosure, rounds=True).count_text(n)
 
 
-def _ratio_cells(ratio: Estimate | None) -> list[str]:
+def _ratio_cells(ratio: Estimate | None) -> list[object]:
     if ratio is None:
         return ["", ""]
-    return [str(ratio), p_value_text(ratio.p_value)]
+    return [ratio, p_value_cell(ratio.p_value)]
 
 
 def _median_text(summary: Summary | None) -> str:
     if summary is None:
         return ""
-    return f"{_size_text(summary.median)} ({_size_text(summary.q1)} to {_size_text(summary.q3)})"
+    text = f"{_size_text(summary.median)} ({_size_text(summary.q1)} to {_size_text(summary.q3)})"
+    return quartiles_cell(text, summary.q1, summary.median, summary.q3)
 
 
 def _size_text(size: Estimate) -> str:

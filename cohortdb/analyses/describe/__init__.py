@@ -68,7 +68,7 @@ class Description(Analysis[DescribeOptions, DescribeDetails]):
 
     def sections(self, page: Page) -> Iterable[Section]:
         return results_section(
-            f"The members, by {self.details.by}" if self.details.by else "The members",
+            f"Table 1, by {self.details.by}" if self.details.by else "Table 1",
             figures=[quartiles_figure(self.details, page.disclosure, f"describe-{self.run.run_id}")],
             tables=[table_one.table(self.details, page.disclosure)],
             notes=self.details.cautions,

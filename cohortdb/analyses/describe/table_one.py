@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cohortdb.analyses.describe.details import Category, DescribeDetails, Group, Level, Number, Quartiles
-from cohortdb.display import Table
+from cohortdb.display import Numbers, Table
+from cohortdb.figures.cells import as_numbers, quartiles_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.stats import Estimate
 from cohortdb.stats.estimate import significant
@@ -18,7 +19,7 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     layout = _Layout(details.groups, shown_groups(details, disclosure), disclosure)
     rows = [["N", *(disclosure.count_text(group.n) for group in layout.of_shown(details.groups))]]
     if details.groups[0].n_patients < details.groups[0].n:
-        rows.append(["Patients", *(f"{group.n_patients:,}" for group in layout.of_shown(details.groups))])
+        rows.append(["Patients", *(disclosure.count_text(group.n_patients) for group in layout.of_shown(details.groups))])
     for described in (*details.sizes, *details.columns):
         rows += layout.number_rows(described) if isinstance(described, Number) else layout.category_rows(described)
     headings = [heading(details, position, disclosure) for position in layout.shown]
@@ -46,7 +47,8 @@ def quartiles_text(quartiles: Quartiles) -> str:
     """Write a median with its quartiles, such as "2.61 (1.78 to 3.95)"."""
     if not quartiles.n_known:
         return ""
-    return f"{value_text(quartiles.median)} ({value_text(quartiles.q1)} to {value_text(quartiles.q3)})"
+    text = f"{value_text(quartiles.median)} ({value_text(quartiles.q1)} to {value_text(quartiles.q3)})"
+    return quartiles_cell(text, quartiles.q1, quartiles.median, quartiles.q3)
 
 
 def value_text(estimate: Estimate) -> str:
@@ -123,4 +125,5 @@ class _Layout:
         shown_known = self.disclosure.count(n_known)
         if shown_n is None or not shown_known:
             return text
-        return f"{text} ({shown_n / shown_known:.0%})"
+        percent = 100 * shown_n / shown_known
+        return Numbers(f"{text} ({percent:.0f}%)", {"": shown_n, "%": round(percent, 1)}, as_numbers(text).remark)

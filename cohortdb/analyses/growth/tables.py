@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.growth.details import EXACT, NORMAL_M, SIMULATED
-from cohortdb.display import Table
+from cohortdb.display import Numbers, Table
 from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def sensitivity(growth: "Growth") -> Table:
 def by_age(growth: "Growth") -> Table:
     """Tabulate the predicted and the observed mean diameter at each age."""
     rows = [
-        [group.age_y, significant(group.predicted_cm, 3), significant(group.observed_cm, 3)]
+        [group.age_y, *(Numbers(significant(cm, 3), cm) for cm in (group.predicted_cm, group.observed_cm))]
         for group in growth.details.by_age
     ]
     return Table(["Age", "Predicted (cm)", "Observed (cm)"], rows, "Mean diameter by age")

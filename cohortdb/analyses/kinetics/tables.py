@@ -46,10 +46,10 @@ def beside_inferred(kinetics: "Kinetics", page: Page) -> Table:
     growths = [result for result in page.all_results if isinstance(result, Growth)]
     rows = []
     if measured and growths:
-        rows.append([kinetics.cohort.name, "Measured between scans", measured, UNITS["r"], f"{2 / 3:.3g}"])
+        rows.append([kinetics.cohort.name, "Measured between scans", measured, UNITS["r"], round(2 / 3, 3)])
         for growth in growths:
             unit = growth.run.fitted[EXACT].units.get("r")
-            alpha = f"{growth.details.model.alpha:.3g}"
+            alpha = round(growth.details.model.alpha, 3)
             rows.append([growth.cohort.name, "Inferred from a registry", growth.run.get(EXACT, "r"), unit, alpha])
     title = "Measured and inferred r (comparable only for untreated tumours of one kind, at the same α)"
     return Table(["Cohort", "How", "r", "Unit", "For α"], rows, title)

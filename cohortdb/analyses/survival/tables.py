@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.findings import median_text
 from cohortdb.display import Table
+from cohortdb.figures.cells import estimate_cell, p_value_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.stats import Estimate
-from cohortdb.stats.estimate import p_clause, p_value_text
+from cohortdb.stats.estimate import p_clause
 
 if TYPE_CHECKING:
     from cohortdb.analyses.survival import Survival
@@ -20,7 +21,7 @@ def hazard_ratios(survival: "Survival", disclosure: Disclosure | None = None) ->
         ratio = survival.run.get(model.key, "hazard_ratio")
         row: list[object] = [model.key.quantity.capitalize()]
         row.append(", ".join(survival.details.adjustments) if model.key.variant else None)
-        row += [ratio, p_value_text(ratio.p_value)] if ratio else ["not given", None]
+        row += [ratio, p_value_cell(ratio.p_value)] if ratio else ["not given", None]
         rows.append([*row, *_members_and_events(model.n, model.n_events, disclosure)])
     columns = ["Doubling of", "Adjusted for", "Hazard ratio", "p", "N", "Events"]
     return Table(columns, rows, "Hazard ratio per doubling of size").without_blank_columns()
@@ -33,7 +34,7 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     def row(label: str, group_number: int | None, n: int, n_events: int) -> list[object]:
         key = keys.median_time(details.quantity, survival.source, group_number)
         median = survival.run.get(key, "median_time") or Estimate(None)  # one that is not reached is not stored
-        return [label, *_members_and_events(n, n_events, disclosure), median_text(median)]
+        return [label, *_members_and_events(n, n_events, disclosure), estimate_cell(median_text(median), median)]
 
     rows = []
     if len(details.groups) > 1:
