@@ -14,7 +14,7 @@ from cohortdb.calls import checked_calls
 from cohortdb.display import Table, counted
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
-from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
+from cohortdb.fitting.analysis import Analysis, Caution, Page, Request, Role
 from cohortdb.fitting.recorder import Recorder
 from cohortdb.options import Option, Options, Several
 
@@ -33,6 +33,7 @@ class Description(Analysis[DescribeOptions, DescribeDetails]):
     kind = "describe"
     options_model = DescribeOptions
     details_model = DescribeDetails
+    role = Role.DESCRIPTION
 
     @classmethod
     def columns(cls, options: DescribeOptions) -> Sequence[str]:
@@ -54,6 +55,10 @@ class Description(Analysis[DescribeOptions, DescribeDetails]):
     @property
     def findings(self) -> list[str]:
         return list(findings.findings(self.details))
+
+    @property
+    def answers(self) -> list[str]:
+        return self.findings if self.details.by else []  # the headline has the medians of all the members
 
     @property
     def cautions(self) -> list[Caution]:
