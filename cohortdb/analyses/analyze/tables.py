@@ -111,7 +111,11 @@ def agreement(details: SizeDetails) -> Table:
         ends = {"from, %": difference.low_percent, "to, %": difference.high_percent}
         limits = Numbers(" to ".join(f"{end:+.1f}%" for end in ends.values()), ends)
         rows.append([_COMPARISON_LABELS[comparison], difference.n, bias, limits])
-    return Table(["Comparison", "N", "Bias", "95% limits of agreement"], rows, "Agreement")
+    return Table(
+        ["Comparison", "N", "Bias", "95% limits of agreement"],
+        rows,
+        "Agreement (N: the members that have both measurements)",
+    )
 
 
 def mismatch_limits(run: Run) -> Table:
@@ -122,7 +126,11 @@ def mismatch_limits(run: Run) -> Table:
         if fit:
             m = run.get(keys.volume_law(Source.CONTOUR).replace(variant=limit.variant), "m")
             rows.append([limit.label, fit.n, fit.estimates.get("k"), fit.estimates.get("lambda"), m])
-    return Table(["Mismatch limit", "N", "k", "λ (cm)", "m"], rows, "What the mismatch filter does")
+    return Table(
+        ["Mismatch limit", "N", "k", "λ (cm)", "m"],
+        rows,
+        "What the mismatch filter does (N: the tumours that would be members at each limit)",
+    )
 
 
 def _by_source(run: Run, title: str, headings: Mapping[str, str], fits: Mapping[str, Key]) -> Table:

@@ -17,7 +17,13 @@ Row = list[str]
 def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     """Make Table 1, with a column for all the members and one for each group that may be shown."""
     layout = _Layout(details.groups, shown_groups(details, disclosure), disclosure)
-    rows = [["N", *(disclosure.count_text(group.n) for group in layout.of_shown(details.groups))]]
+    rows = [
+        [
+            "N",
+            disclosure.members_text,
+            *(disclosure.count_text(group.n) for group in layout.of_shown(details.groups)[1:]),
+        ]
+    ]
     if details.groups[0].n_patients < details.groups[0].n:
         rows.append(["Patients", *(disclosure.count_text(group.n_patients) for group in layout.of_shown(details.groups))])
     for described in (*details.sizes, *details.columns):

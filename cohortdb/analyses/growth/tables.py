@@ -22,7 +22,7 @@ def fits(growth: "Growth") -> Table:
                 rows.append([method, shape, *(fit.estimates.get(name) for name in ("r", "v_c", "latency"))])
     unit_of_r = growth.run.fitted[EXACT].units.get("r", "")
     columns = ["Fit", "Shape", f"r ({unit_of_r})", "V_C (cm³)", "Latency (years)"]
-    return Table(columns, rows, "Growth model (± is Monte Carlo noise)")
+    return Table(columns, rows, f"Growth model{_doubt(growth)} (± is Monte Carlo noise)")
 
 
 def sensitivity(growth: "Growth") -> Table:
@@ -35,7 +35,11 @@ def sensitivity(growth: "Growth") -> Table:
             rows.append(
                 [label, estimates.get("r"), fit.units.get("r"), estimates.get("v_c"), estimates.get("deviance")]
             )
-    return Table(["Assumption", "r", "Unit of r", "V_C (cm³)", "Deviance"], rows, "How r depends on the assumptions")
+    return Table(
+        ["Assumption", "r", "Unit of r", "V_C (cm³)", "Deviance"],
+        rows,
+        f"How r depends on the assumptions of the model{_doubt(growth)}",
+    )
 
 
 def by_age(growth: "Growth") -> Table:
@@ -45,3 +49,7 @@ def by_age(growth: "Growth") -> Table:
         for group in growth.details.by_age
     ]
     return Table(["Age", "Predicted (cm)", "Observed (cm)"], rows, "Mean diameter by age")
+
+
+def _doubt(growth: "Growth") -> str:
+    return ", which fits these diameters poorly" if growth.fits_poorly else ""

@@ -37,7 +37,10 @@ def estimates(kinetics: "Kinetics") -> Table:
         if estimate:
             n = kinetics.run.value(key, f"n_for_{parameter}") or kinetics.run.fitted[key].n
             rows.append([label, estimate, UNITS.get(parameter), int(n)])
-    return Table(["Quantity", "Estimate", "Unit", "N"], rows, "Growth between scans")
+    title = "Growth between scans"
+    if any(n != kinetics.cohort.n_members for *_, n in rows):
+        title += f" (N: those of the {kinetics.cohort.n_members:,} members with enough measured scans for the estimate)"
+    return Table(["Quantity", "Estimate", "Unit", "N"], rows, title)
 
 
 def beside_inferred(kinetics: "Kinetics", page: Page) -> Table:
@@ -50,6 +53,9 @@ def beside_inferred(kinetics: "Kinetics", page: Page) -> Table:
         for growth in growths:
             unit = growth.run.fitted[EXACT].units.get("r")
             alpha = round(growth.details.model.alpha, 3)
-            rows.append([growth.cohort.name, "Inferred from a registry", growth.run.get(EXACT, "r"), unit, alpha])
+            how = "Inferred from a registry"
+            if growth.fits_poorly:
+                how += ", by a model that fits poorly"
+            rows.append([growth.cohort.name, how, growth.run.get(EXACT, "r"), unit, alpha])
     title = "Measured and inferred r (comparable only for untreated tumours of one kind, at the same α)"
     return Table(["Cohort", "How", "r", "Unit", "For α"], rows, title)
