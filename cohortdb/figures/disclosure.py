@@ -104,7 +104,24 @@ class Disclosure:
         )
         while hidden and others and (len(hidden) < 2 or self._is_small(sum(counts[position] for position in hidden))):
             hidden.append(others.pop(0))
-        return [None if position in hidden else self.count(n) for position, n in enumerate(counts)]
+        return [None if position in hidden else self.count(n) for position, n in enumerate(self.blurred(counts))]
+
+    def blurred(self, counts: Sequence[float]) -> list[float]:
+        """Keep an exact N from undoing the rounding of its parts.
+
+        If N is 24 and both parts read 10, each must be 12. The largest is then rounded the other way.
+        """
+        blurred = list(counts)
+        if not self.rounds or self.rounds_totals or sum(counts) != self.cohort.n_members:
+            return blurred
+        errors = {n - (self.count(n) or 0) for n in counts if n}
+        largest_error = self.smallest_count // 2
+        largest = blurred.index(max(blurred))
+        if errors == {largest_error}:
+            blurred[largest] += 1
+        elif errors == {-largest_error}:
+            blurred[largest] -= 1
+        return blurred
 
     def level(self, text: str, n: float) -> str:
         """Give a group's label. A value that few share may be a name or a date, so it is hidden."""

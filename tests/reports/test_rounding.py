@@ -40,3 +40,10 @@ def test_n_is_exact_unless_a_small_count_would_follow(registry, names, texts):
     for disclosure, text in zip(disclosures, texts, strict=True):
         assert f"{disclosure.attrition()[-1].n_left:,}" == text.removeprefix("about ")
         assert disclosure.count_text(1003) == "about 1,005"  # a group could be set against another cohort's N
+
+
+def test_an_exact_n_does_not_undo_the_rounding_of_two_groups(registry):
+    """Parts that read 1,000 and 2,010 could add up to 3,014 only as 1,002 and 2,012."""
+    _, subject = subjects_of(registry, "all", "aged_40")
+    assert subject.disclosure.parts([1002, 2012]) == [1000, 2015]
+    assert subject.disclosure.parts([1001, 2013]) == [1000, 2015]
