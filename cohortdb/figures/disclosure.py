@@ -93,7 +93,7 @@ class Disclosure:
             return self.smallest_count * round(n / self.smallest_count)
         return round(n)
 
-    def parts(self, counts: Sequence[float]) -> list[int | None]:
+    def parts(self, counts: Sequence[int]) -> list[int | None]:
         """Give the parts of a total that is shown. Small ones are None, and so are enough others to hide them.
 
         Parts are hidden, smallest first, until there are at least two and their sum could itself be shown.
@@ -106,13 +106,13 @@ class Disclosure:
             hidden.append(others.pop(0))
         return [None if position in hidden else self.count(n) for position, n in enumerate(self.blurred(counts))]
 
-    def blurred(self, counts: Sequence[float]) -> list[float]:
+    def blurred(self, counts: Sequence[int]) -> list[int]:
         """Keep an exact N from undoing the rounding of its parts.
 
         If N is 24 and both parts read 10, each must be 12. The largest is then rounded the other way.
         """
         blurred = list(counts)
-        if not self.rounds or self.rounds_totals or sum(counts) != self.cohort.n_members:
+        if not self.rounds or self.rounds_totals or not counts or sum(counts) != self.cohort.n_members:
             return blurred
         errors = {n - (self.count(n) or 0) for n in counts if n}
         largest_error = self.smallest_count // 2

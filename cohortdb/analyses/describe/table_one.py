@@ -17,13 +17,8 @@ Row = list[str]
 def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     """Make Table 1, with a column for all the members and one for each group that may be shown."""
     layout = _Layout(details.groups, shown_groups(details, disclosure), disclosure)
-    rows = [
-        [
-            "N",
-            disclosure.members_text,
-            *(disclosure.count_text(group.n) for group in layout.of_shown(details.groups)[1:]),
-        ]
-    ]
+    n_of_groups = disclosure.blurred([group.n for group in layout.of_shown(details.groups)[1:]])
+    rows = [["N", disclosure.members_text, *map(disclosure.count_text, n_of_groups)]]
     if details.groups[0].n_patients < details.groups[0].n:
         rows.append(["Patients", *(disclosure.count_text(group.n_patients) for group in layout.of_shown(details.groups))])
     for described in (*details.sizes, *details.columns):
@@ -97,6 +92,8 @@ class _Layout:
         if merged:
             counts_of["other values, or unknown" if merges_unknown else "other values"] = self._total(merged)
         n_known = self._total([level for level in category.levels if level.text is not None])
+        n_in_all = self.disclosure.blurred([counts[0] for counts in counts_of.values()])
+        counts_of = {text: [n, *counts[1:]] for n, (text, counts) in zip(n_in_all, counts_of.items(), strict=True)}
         for text, counts in counts_of.items():
             has_shares = text != "unknown" and not merges_unknown  # a share would give away the number of unknowns
             cells = [self._cell(counts[position], n_known[position] if has_shares else 0) for position in self.shown]
