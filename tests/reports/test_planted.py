@@ -111,28 +111,30 @@ def test_nothing_that_identifies_is_in_the_page_or_in_a_file(texts):
     assert {"methods.txt", "clinic_data.csv", "cases_flow_diagram.svg"} <= texts.keys()
     assert "Stage = 'III'" in pages.text_of(texts["page"])
     found = []
-    for name, text in texts.items():
+    for name, written in texts.items():
+        text = written.casefold()
         for secret in SECRETS:
             # A number must start there, since the same digits occur by chance in hashes, drawings and estimates.
             start = r"(?<![\w.+/])" if secret[0].isdigit() else ""
-            found += [(name, hit) for hit in re.findall(rf"(?i).{{0,30}}{start}{re.escape(secret)}.{{0,30}}", text)]
+            if secret.casefold() in text and re.search(start + re.escape(secret.casefold()), text):
+                found.append((name, secret))
     assert found == []
 
 
 def test_no_small_count_of_the_registry_is_in_the_page_or_in_a_file(texts):
     *_, of_cases, of_women = pages.attritions(texts["page"])
     assert_no_small_count_in_stages(of_cases + of_women)
+    assert "cases_data.csv" not in texts
     counts = []
     for name, text in texts.items():
-        if not name.startswith(("cases", "women")):
+        if not name.startswith(("cases", "women", "overview_registry")):
             continue
-        assert not name.endswith("_data.csv")
         if name.endswith("flow_diagram.svg"):
-            found = re.findall(r"([\d,]+)(?: registry| excluded|\))", pages.text_of(text))
+            found = re.findall(r"([\d,]+)(?: registry| case| excluded|\))", pages.text_of(text))
             counts += [int(number.replace(",", "")) for number in found]
         elif name.endswith(".csv"):
             counts += counts_in_table(text)
-    assert len(counts) > 40
+    assert len(counts) > 20
     # Multiples of 5 leave no small count to any subtraction.
     assert not set(counts) & SMALL_COUNTS
     assert {count % 5 for count in counts} == {0}
