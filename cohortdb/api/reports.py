@@ -11,9 +11,9 @@ from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
 from cohortdb.reporting import document
 from cohortdb.reporting.files import CONTENTS, MISSING_FIGURES, Manuscript
-from cohortdb.store.models import WrittenReport
 from cohortdb.reporting.options import ReportOptions
 from cohortdb.store import Connection, written_reports
+from cohortdb.store.models import WrittenReport
 
 
 def write_report(

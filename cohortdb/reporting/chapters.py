@@ -11,7 +11,7 @@ from cohortdb.display import counted, plural
 from cohortdb.figures.parts import Chapter, Section
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.fitting.analysis import Page
-from cohortdb.reporting import flow, members, methods, summaries
+from cohortdb.reporting import flow, members, methods, summaries, table_one
 from cohortdb.reporting.gallery import Gallery
 from cohortdb.reporting.subjects import Subject
 
@@ -50,6 +50,7 @@ def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
         if of_result:
             of_result[0] = replace(of_result[0], anchor=summaries.anchor_of(subject, result))
         sections += of_result
+    sections += table_one.section(subject.usual_description, subject.disclosure)
     sections.append(replace(flow.section(subject.cohort, subject.disclosure), is_folded=True))
     cards = gallery.cards.get(subject.cohort.name)
     if cards:

@@ -13,6 +13,7 @@ from cohortdb.reporting.decisions import review_state
 from cohortdb.reporting.gallery import Gallery
 from cohortdb.reporting.options import ReportOptions
 from cohortdb.reporting.subjects import Subject, load_subjects
+from cohortdb.reporting.table_files import table_files
 from cohortdb.store import Connection, now, output, written_reports
 from cohortdb.store.models import WrittenReport
 
@@ -64,7 +65,10 @@ def _render(subjects: Sequence[Subject], gallery: Gallery, options: ReportOption
         "flags": {flag: {"concern": flag.concern, "meaning": flag.meaning} for flag in Flag},
         "review": review,
     }
-    template = markup.environment().get_template("report.html")
+    files = table_files(all_chapters)
+    data_for_scripts["tables"] = {file.name: file.text for file in files}
+    file_names = {id(file.table): file.name for file in files}
+    template = markup.environment(file_name_of=lambda table: file_names[id(table)]).get_template("report.html")
     return template.render(
         title=options.title or _usual_title(subjects),
         chapters=all_chapters,
@@ -84,9 +88,10 @@ def _usual_title(subjects: Sequence[Subject]) -> str:
 
 def _fingerprint(subjects: Sequence[Subject], options: ReportOptions, *other_contents: object) -> str:
     """Hash all that a report shows, so that a study can tell whether to write it again."""
-    contents: list[object] = [__version__, options.title, options.identified, *other_contents]
+    contents: list[object] = [__version__, options.title, options.identified, options.files, *other_contents]
     for subject in subjects:
         contents.append([result.run.run_id for result in subject.results])
+        contents.append(subject.usual_description)
         contents.append(subject.cohort.definition.to_json())
         contents.append(subject.cohort.candidates.to_json(date_format="iso"))
     return hashlib.sha256(repr(contents).encode()).hexdigest()

@@ -114,7 +114,7 @@ def _earlier_files(folder: Path) -> set[str]:
     path = folder / CONTENTS
     if not path.is_file():
         return set()
-    header, *rows = [*csv.reader(io.StringIO(path.read_text("utf-8-sig", errors="replace"))), []]
-    if tuple(header) != _CONTENTS_COLUMNS:
+    rows = csv.reader(io.StringIO(path.read_text("utf-8-sig", errors="replace")))
+    if tuple(next(rows, ())) != _CONTENTS_COLUMNS:
         raise CohortDBError(f"{path} is not cohortdb's own, and would be overwritten. Choose another folder.")
     return {Path(row[0]).name for row in rows if row}

@@ -14,12 +14,12 @@ _SUBSCRIPT = re.compile(r"\b([kλVσ])_(V|C|m|ellipsoid)\b")
 _EXPONENT = re.compile(r"\^(?:\(([\w−]+)\)|([mα]\b|[\d.]+))")
 
 
-def environment() -> jinja2.Environment:
+def environment(**more_globals: object) -> jinja2.Environment:
     """Make the environment of the templates in `reports`. It escapes all text."""
     loader = jinja2.FileSystemLoader(data_dir("reports"))
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.globals["asset"] = _asset
+    templates.globals |= {"asset": _asset, **more_globals}
     templates.filters |= {"cell": _cell, "sort_value": _sort_value, "symbols": _symbols, "significant": significant}
     return templates
 

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cohortdb import analyses
+from cohortdb.analyses.describe.details import DescribeDetails
 from cohortdb.cohorts import masking
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.analysis import AnyAnalysis
 from cohortdb.fitting.run import latest_runs
 from cohortdb.fitting.storing import is_current
-from cohortdb.reporting import review_text
+from cohortdb.reporting import review_text, table_one
 from cohortdb.reviews.storing import Questions
 from cohortdb.store import Connection
 
@@ -25,6 +26,8 @@ class Subject:
     """Those whose last run is stale, and so is left out."""
     disclosure: Disclosure
     review_sentences: Sequence[str] = ()
+    usual_description: DescribeDetails | None = None
+    """Table 1, if `describe` has given none."""
 
 
 def load_subjects(connection: Connection, names: Sequence[str], *, identified: bool) -> list[Subject]:
@@ -46,5 +49,7 @@ def load_subjects(connection: Connection, names: Sequence[str], *, identified: b
         results.sort(key=lambda result: result.role)
         disclosure = Disclosure.among(cohort, cohorts, identified=identified)
         review_sentences = list(review_text.sentences(cohort, questions))
-        subjects.append(Subject(cohort, results, stale_analyses, disclosure, review_sentences))
+        is_described = any(isinstance(result.details, DescribeDetails) for result in results)
+        description = None if is_described else table_one.usual_description(connection, cohort)
+        subjects.append(Subject(cohort, results, stale_analyses, disclosure, review_sentences, description))
     return subjects

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cohortdb.cohorts import catalogue
+from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.member_table import COURSE, MemberTable
 from cohortdb.display import Table
-from cohortdb.figures.disclosure import FEWEST_IN_CATEGORY
 from cohortdb.metrics import METRICS
 from cohortdb.readers.values import words_of
 from cohortdb.reporting.subjects import Subject
@@ -25,6 +25,7 @@ _OWN_COLUMNS = (
 )
 _MEMBER = "Names the member: its pseudonym, and in a cohort of lesions the lesion's number by size."
 _RARE = "(rare value)"
+_IMPORTED = f"From the study's clinical table. Text that under five patients share is given as {_RARE}."
 _NAME_OF_A_CODE = re.compile(r"\b(id|no|nr|num|number|code|key|date|datum)\b")
 
 
@@ -48,7 +49,7 @@ def data_tables(connection: Connection, subject: Subject) -> Iterator[DataTable]
     for name, values in _analysed_columns(connection, subject, members):
         if name.casefold() not in meanings:
             frame[name] = values
-            meanings[name] = f"From the study's clinical table. Text that under five patients share is given as {_RARE}."
+            meanings[name] = _IMPORTED
     yield _data_table(f"{cohort.name} data", f"The members of {cohort.title}", frame, meanings)
     yield from _courses(cohort, members)
 
@@ -87,7 +88,9 @@ def _analysed_columns(
 
 def _courses(cohort: Cohort, members: pd.DataFrame) -> Iterator[DataTable]:
     followed = members.dropna(subset="course")
-    sizes = [{"member": member, **size} for member, course in followed[["member", "course"]].to_numpy() for size in course]
+    sizes = [
+        {"member": member, **size} for member, course in followed[["member", "course"]].to_numpy() for size in course
+    ]
     if len(sizes) > len(followed):
         meanings = {
             "member": _MEMBER,

@@ -34,7 +34,8 @@ def table_files(chapters: Sequence[Chapter]) -> list[TableFile]:
     files: dict[str, TableFile] = {}
     for chapter in chapters:
         for section in chapter.sections:
-            for table in _tables(section.context.values()):
+            tables = {id(table): table for table in _tables(section.context.values())}  # a folded one is listed twice
+            for table in tables.values():
                 title = re.split(r" \(|[,.] ", table.title)[0]
                 words = dict.fromkeys([chapter.cohort or chapter.title, section.title, title])
                 name = unused_name(" ".join(words), ".csv", files)
@@ -56,7 +57,7 @@ def unused_name(words: str, ending: str, used: Iterable[str]) -> str:
 
 def csv_text(table: Table) -> str:
     """Write a table with every number in a column of its own. Words among numbers go into a column of remarks."""
-    columns = []
+    columns: list[list[object]] = []
     for position, heading in enumerate(table.columns):
         columns += _columns(heading, [as_numbers(row[position]) for row in table.rows])
     file = io.StringIO(_BYTE_ORDER_MARK)

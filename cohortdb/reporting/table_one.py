@@ -45,7 +45,7 @@ def section(description: DescribeDetails | None, disclosure: Disclosure) -> list
     """Make the section, if there is a description."""
     if description is None:
         return []
-    return results_section("Table 1", tables=[table_one.table(description, disclosure)])
+    return results_section("Table 1", tables=[table_one.table(description, disclosure)], is_folded=True)
 
 
 def _columns_of_age_and_sex(connection: Connection, cohort: Cohort) -> list[str]:

@@ -6,7 +6,6 @@ const DOWNLOAD_KEPT_MS = 10000;
 const ROW_KEYS = { ArrowDown: 1, ArrowUp: -1 };
 const COLUMN_KEYS = { ArrowRight: 1, ArrowLeft: -1 };
 const NEAR_SCREEN = "300px";
-const BYTE_ORDER_MARK = "\ufeff"; // tells Excel that a CSV file is UTF-8
 
 // List the elements that match a selector, as an array.
 function all(selector, root = document) {
@@ -140,24 +139,6 @@ function sortBy(heading) {
   heading.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
 }
 
-function csvCell(cell) {
-  const text = cell.textContent.trim();
-  const isNumber = cell.classList.contains("number") && /^-?[\d,.]+$/.test(text);
-  if (isNumber) return text.replaceAll(",", "");
-  // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-  const harmless = text.replace(/^[=+\-@]/, "'$&");
-  return `"${harmless.replaceAll('"', '""')}"`;
-}
-
-function saveTable(table) {
-  let text = BYTE_ORDER_MARK;
-  for (const row of table.rows) {
-    const cells = [...row.cells].map(csvCell);
-    text += cells.join(",") + "\r\n";
-  }
-  download(fileName(table.getAttribute("aria-label"), "csv"), "text/csv", text);
-}
-
 addEventListener("scroll", markCurrentSection, { passive: true });
 addEventListener("beforeprint", unfoldForPrint);
 markCurrentSection();
@@ -177,5 +158,7 @@ for (const box of all(".table")) {
   const table = box.querySelector("table");
   for (const heading of all("th", table)) heading.addEventListener("click", () => sortBy(heading));
   shareTabStop(table.tHead, "button", COLUMN_KEYS);
-  box.querySelector("[data-save]").addEventListener("click", () => saveTable(table));
+  const button = box.querySelector("[data-save]");
+  const name = button.dataset.file;
+  button.addEventListener("click", () => download(name, "text/csv", data.tables[name]));
 }

@@ -90,7 +90,11 @@ def test_tables_sort_and_save_and_figures_save(visit, small):
     table = saved(page, members.get_by_role("button", name="CSV"))
     with open(table, encoding="utf-8-sig") as file:
         volumes = [float(row["Volume (cm³)"]) for row in csv.DictReader(file)]
-    assert volumes == pytest.approx(column(small, "SELECT volume_cm3 FROM cohort_all ORDER BY 1"), abs=0.01)
+    expected = column(small, "SELECT volume_cm3 FROM cohort_all ORDER BY 1")
+    assert sorted(volumes) == pytest.approx(expected, abs=0.01)
+    position = members.locator("th").all_inner_texts().index("Volume (cm³)") + 1
+    shown = members.locator(f"td:nth-child({position})").all_inner_texts()
+    assert [float(text) for text in shown] == pytest.approx(expected, abs=0.01)
     page.locator("nav").get_by_role("link", name="Agreement").click()
     for figure in (page.locator("figure").first, page.locator("figure:has(.model)")):
         drawing = saved(page, figure.get_by_role("button", name="SVG"))

@@ -67,7 +67,9 @@ def models(run: Run, quantity: Quantity) -> Table:
             family = stats.FAMILIES[key.model]
             model = f"{family.label}, members only" if key.variant == Variant.MEMBERS_ONLY else family.label
             aic_excess = "" if fit.aic is None else Numbers(f"{fit.aic - lowest_aic:,.1f}", fit.aic - lowest_aic)
-            rows.append([label, model, _parameters_text(family, fit), aic_excess, p_value_cell(run.value(key, "p_value"))])
+            rows.append(
+                [label, model, _parameters_text(family, fit), aic_excess, p_value_cell(run.value(key, "p_value"))]
+            )
     columns = ["Data", "Model", f"Parameters ({SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
     return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
 

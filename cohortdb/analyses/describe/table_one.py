@@ -20,7 +20,9 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     n_of_groups = disclosure.blurred([group.n for group in layout.of_shown(details.groups)[1:]])
     rows = [["N", disclosure.members_text, *map(disclosure.count_text, n_of_groups)]]
     if details.groups[0].n_patients < details.groups[0].n:
-        rows.append(["Patients", *(disclosure.count_text(group.n_patients) for group in layout.of_shown(details.groups))])
+        rows.append(
+            ["Patients", *(disclosure.count_text(group.n_patients) for group in layout.of_shown(details.groups))]
+        )
     for described in (*details.sizes, *details.columns):
         rows += layout.number_rows(described) if isinstance(described, Number) else layout.category_rows(described)
     headings = [heading(details, position, disclosure) for position in layout.shown]
