@@ -247,3 +247,12 @@ def listed(names: Sequence[str], at_most: int = 20) -> str:
     if len(names) > at_most:
         text += f" and {len(names) - at_most:,} more"
     return text
+
+
+def column_label(column: str) -> str:
+    """Write a column's name for a reader: "Overall.Stage" gives "Overall Stage"."""
+    words = re.sub(r"_|\.(?=[^\W\d])", " ", column).strip()
+    first_word = words.partition(" ")[0]
+    if first_word.islower():  # but not "pT"
+        words = words[0].upper() + words[1:]
+    return words

@@ -2,7 +2,6 @@
 
 import html
 import math
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cohortdb.display import column_label
 from cohortdb.figures.parts import Json
 from cohortdb.figures.styles import DATA_COLOURS, GREY, INK, Line
 from cohortdb.stats import Estimate, Histogram
@@ -73,12 +73,8 @@ def width_for(labels: Sequence[str]) -> Json:
 
 
 def column_title(column: str) -> str:
-    """Write a column's name as the title of an axis or a legend: "Overall.Stage" gives "Overall Stage"."""
-    words = re.sub(r"_|\.(?=[^\W\d])", " ", column).strip()
-    first_word = words.partition(" ")[0]
-    if first_word.islower():  # but not "pT"
-        words = words[0].upper() + words[1:]
-    return as_text(words)
+    """Write a column's name as the title of an axis or a legend."""
+    return as_text(column_label(column))
 
 
 def titled_legend(title: str) -> Json:

@@ -3,13 +3,13 @@
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from cohortdb.display import Table
 from cohortdb.errors import CohortDBError
-from cohortdb.figures.parts import Chapter, Figure
+from cohortdb.figures.parts import Chapter, Figure, Section
 from cohortdb.reporting import markup, methods, supplement
 from cohortdb.reporting.chapters import chapters
 from cohortdb.reporting.figure_files import FiguresUnavailable, figure_files
@@ -53,7 +53,7 @@ class Manuscript:
         manuscript._add_supplement(connection, subjects)
         for chapter in all_chapters:
             for section in chapter.sections:
-                manuscript.figures += section.figures
+                manuscript.figures += _with_whole_captions(section)
         return manuscript
 
     def draw_figures(self) -> None:
@@ -70,14 +70,17 @@ class Manuscript:
 
     def write(self, connection: Connection, folder: Path) -> None:
         """Write the files, and delete those that an earlier run wrote there and this one does not."""
-        outdated = _earlier_files(folder) - self.files.keys()
+        earlier = _earlier_files(folder)
+        for name in self.files.keys() - earlier:
+            _refuse_to_overwrite(folder / name)
+        for name in earlier - self.files.keys():
+            output.remove(connection, folder / name)
         rows = [[name, file.title, file.caption] for name, file in sorted(self.files.items())]
         contents = _File(csv_text(Table(_CONTENTS_COLUMNS, rows)).encode(), "")
-        for name, file in {**self.files, CONTENTS: contents}.items():
+        # The contents come first, so that the files of a run that was stopped are known as cohortdb's own.
+        for name, file in {CONTENTS: contents, **self.files}.items():
             with output.replacing(connection, folder / name, private=False) as opened:
                 opened.write(file.content)
-        for name in outdated:
-            output.remove(connection, folder / name)
 
     def _add(self, words: str, ending: str, text: str, title: str) -> str:
         name = unused_name(words, ending, self.files)
@@ -109,6 +112,12 @@ class Manuscript:
             self._add("data dictionary", ".csv", csv_text(dictionary), dictionary.title)
 
 
+def _with_whole_captions(section: Section) -> list[Figure]:
+    """Add to each caption what the section says of all its figures, such as the meaning of the bars."""
+    lead = section.context.get("lead", "")
+    return [replace(figure, caption=f"{figure.caption} {lead}".strip()) for figure in section.figures]
+
+
 def _earlier_files(folder: Path) -> set[str]:
     """List the files that an earlier run wrote into the folder."""
     path = folder / CONTENTS
@@ -116,5 +125,10 @@ def _earlier_files(folder: Path) -> set[str]:
         return set()
     rows = csv.reader(io.StringIO(path.read_text("utf-8-sig", errors="replace")))
     if tuple(next(rows, ())) != _CONTENTS_COLUMNS:
-        raise CohortDBError(f"{path} is not cohortdb's own, and would be overwritten. Choose another folder.")
+        _refuse_to_overwrite(path)
     return {Path(row[0]).name for row in rows if row}
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if path.exists():
+        raise CohortDBError(f"{path} is not cohortdb's own, and would be overwritten. Choose another folder.")

@@ -11,6 +11,7 @@ from cohortdb.cohorts.categories import FEWEST_IN_CATEGORY
 from cohortdb.cohorts.cohort import Cohort
 from cohortdb.cohorts.member_table import COURSE, MemberTable
 from cohortdb.display import Table
+from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.metrics import METRICS
 from cohortdb.readers.values import words_of
 from cohortdb.reporting.subjects import Subject
@@ -44,7 +45,7 @@ def data_tables(connection: Connection, subject: Subject) -> Iterator[DataTable]
     if not cohort.kind.has_patients or not cohort.n_members:
         return
     members = cohort.members.assign(member=cohort.member_labels).sort_values("member")
-    meanings = {"member": _MEMBER} | {name: fixed_views()["lesions"].columns[name] for name in _OWN_COLUMNS}
+    meanings = {"member": _MEMBER} | {name: _meaning(name, cohort) for name in _OWN_COLUMNS}
     frame = members[list(meanings)].assign(flags=members["flags"].map(" ".join))
     for name, values in _analysed_columns(connection, subject, members):
         if name.casefold() not in meanings:
@@ -60,6 +61,14 @@ def dictionary(file_of_table: Mapping[str, DataTable]) -> Table:
     for file_name, data in file_of_table.items():
         rows += [[file_name, column, data.meanings[column]] for column in data.table.columns]
     return Table(["File", "Column", "Meaning"], rows, "The columns of the data files. An empty cell is unknown")
+
+
+def _meaning(column: str, cohort: Cohort) -> str:
+    meaning = fixed_views()["lesions"].columns[column].replace("NULL", "empty")
+    is_size = column.endswith(("volume_cm3", "diameter_mm"))
+    if is_size and MeasuredFrom.TABLE in cohort.measured_from:
+        return f"As the table gave it. Where outlines were measured: {meaning}"
+    return meaning
 
 
 def _analysed_columns(
@@ -94,7 +103,7 @@ def _courses(cohort: Cohort, members: pd.DataFrame) -> Iterator[DataTable]:
     if len(sizes) > len(followed):
         meanings = {
             "member": _MEMBER,
-            "day": fixed_views()["lesions"].columns["day"],
+            "day": _meaning("day", cohort),
             "volume_cm3": "The volume in that scan; 0 if the lesion has gone.",
             "diameter_mm": "The largest diameter in that scan; 0 if the lesion has gone.",
         }

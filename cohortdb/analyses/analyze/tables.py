@@ -70,7 +70,7 @@ def models(run: Run, quantity: Quantity) -> Table:
             rows.append(
                 [label, model, _parameters_text(family, fit), aic_excess, p_value_cell(run.value(key, "p_value"))]
             )
-    columns = ["Data", "Model", f"Parameters ({SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
+    columns = ["Data", "Model", f"Parameters (sizes in {SIZE_UNITS[quantity]})", "ΔAIC", "Goodness of fit, p"]
     return Table(columns, rows, f"Models of {quantity} compared (lower AIC is better)").without_blank_columns()
 
 

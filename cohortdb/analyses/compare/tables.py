@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.compare.details import Form, Group, Sizes, Summary
-from cohortdb.display import Table
+from cohortdb.display import Table, column_label
 from cohortdb.figures.cells import p_value_cell, quartiles_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.fitting.keys import SIZE_UNITS
@@ -46,7 +46,7 @@ def groups(result: "Compare", sizes: Sizes, disclosure: Disclosure | None = None
         rows.append(["Overall", None, None, None, None, None, p_value_cell(overall_p_value)])
 
     columns = [
-        "Cohort" if result.options.other else details.column,
+        "Cohort" if result.options.other else column_label(details.column),
         "N",
         "Size unknown",
         "Paired" if details.form is Form.PAIRS else "Used",
@@ -54,7 +54,8 @@ def groups(result: "Compare", sizes: Sizes, disclosure: Disclosure | None = None
         "Adjusted ratio" if details.adjusted_for else "Ratio",
         "p",
     ]
-    return Table(columns, rows, sizes.quantity.capitalize()).without_blank_columns()
+    title = f"{sizes.quantity.capitalize()}, with ratios of geometric means (95% intervals)"
+    return Table(columns, rows, title).without_blank_columns()
 
 
 def left_out(result: "Compare", disclosure: Disclosure | None = None) -> Table:

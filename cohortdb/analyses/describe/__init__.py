@@ -11,7 +11,7 @@ from cohortdb.analyses.describe.details import DescribeDetails
 from cohortdb.analyses.describe.figures import quartiles_figure
 from cohortdb.analyses.describe.summaries import summarise
 from cohortdb.calls import checked_calls
-from cohortdb.display import Table, counted
+from cohortdb.display import Table, column_label, counted
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.analysis import Analysis, Caution, Page, Request, Role
@@ -73,7 +73,7 @@ class Description(Analysis[DescribeOptions, DescribeDetails]):
 
     def sections(self, page: Page) -> Iterable[Section]:
         return results_section(
-            f"Table 1, by {self.details.by}" if self.details.by else "Table 1",
+            f"Table 1, by {column_label(self.details.by)}" if self.details.by else "Table 1",
             figures=[quartiles_figure(self.details, page.disclosure, f"describe-{self.run.run_id}")],
             tables=[table_one.table(self.details, page.disclosure)],
             notes=self.details.cautions,

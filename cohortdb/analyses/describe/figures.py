@@ -2,6 +2,7 @@
 
 from cohortdb.analyses.describe.details import DescribeDetails
 from cohortdb.analyses.describe.table_one import heading, shown_groups
+from cohortdb.display import column_label
 from cohortdb.figures import plots
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Figure
@@ -25,7 +26,7 @@ def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str
     groups_axis = {"type": "category", "tickvals": list(estimates), "ticktext": labels, "showgrid": False}
     return Figure(
         name=f"{disclosure.cohort.name}-{name}",
-        title=f"{size.name} by {details.by}",
+        title=f"{size.name} by {column_label(details.by or '')}",
         caption="Each point is a median, and its bar runs from the lower to the upper quartile.",
         data=[plots.intervals(estimates, "contour", "Median") | {"hoverinfo": "y"}],
         layout=plots.layout(

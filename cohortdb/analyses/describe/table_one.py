@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cohortdb.analyses.describe.details import Category, DescribeDetails, Group, Level, Number, Quartiles
-from cohortdb.display import Numbers, Table
+from cohortdb.display import Numbers, Table, column_label
 from cohortdb.figures.cells import as_numbers, quartiles_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.stats import Estimate
@@ -29,7 +29,7 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     title = "Medians (quartiles), and counts (% of those known)"
     if len(layout.shown) < len(details.groups):
         title += ". Some small groups are shown only within All"
-    return Table([details.by or "", *headings], rows, title)
+    return Table([column_label(details.by or ""), *headings], rows, title)
 
 
 def shown_groups(details: DescribeDetails, disclosure: Disclosure) -> list[int]:
@@ -75,17 +75,17 @@ class _Layout:
         for position in self.shown:
             quartiles = number.groups[position]
             cells.append(_WITHHELD if self.disclosure.count(quartiles.n_known) is None else quartiles_text(quartiles))
-        yield [number.label, *cells]
+        yield [column_label(number.label), *cells]
         n_unknown = [quartiles.n_unknown for quartiles in number.groups]
         if not n_unknown[0]:
             return
         if self._is_safe(n_unknown) and self._is_safe([quartiles.n_known for quartiles in number.groups]):
             yield [
-                f"{number.name}: unknown",
+                f"{column_label(number.name)}: unknown",
                 *(self.disclosure.count_text(n_unknown[position]) for position in self.shown),
             ]
         else:
-            yield [f"{number.name}: unknown", *[_WITHHELD] * len(self.shown)]
+            yield [f"{column_label(number.name)}: unknown", *[_WITHHELD] * len(self.shown)]
 
     def category_rows(self, category: Category) -> Iterator[Row]:
         shown_levels, merged = self._merge_rare(category.levels)
@@ -99,7 +99,7 @@ class _Layout:
         for text, counts in counts_of.items():
             has_shares = text != "unknown" and not merges_unknown  # a share would give away the number of unknowns
             cells = [self._cell(counts[position], n_known[position] if has_shares else 0) for position in self.shown]
-            yield [f"{category.name}: {text}", *cells]
+            yield [f"{column_label(category.name)}: {text}", *cells]
 
     def _merge_rare(self, levels: Sequence[Level]) -> tuple[list[Level], list[Level]]:
         """Split levels into those that are shown and those that are merged, so that no row has a small count."""

@@ -13,9 +13,7 @@ class SurvivalOptions(Options):
         str, Option("The column that tells who had the event, and the value that means it.", "COLUMN[=VALUE]")
     ]
     adjust: Annotated[Several, Option("Also give the hazard ratio adjusted for this column.", "COLUMN")] = ()
-    time_unit: Annotated[str | None, Option("The unit of the time, such as days, for the figure's axis.", "TEXT")] = (
-        None
-    )
+    time_unit: Annotated[str | None, Option("The unit of the time, such as days.", "TEXT")] = None
 
     @property
     def event_column(self) -> str:

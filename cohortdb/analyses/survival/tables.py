@@ -24,7 +24,7 @@ def hazard_ratios(survival: "Survival", disclosure: Disclosure | None = None) ->
         row += [ratio, p_value_cell(ratio.p_value)] if ratio else ["not given", None]
         rows.append([*row, *_members_and_events(model.n, model.n_events, disclosure)])
     columns = ["Doubling of", "Adjusted for", "Hazard ratio", "p", "N", "Events"]
-    return Table(columns, rows, "Hazard ratio per doubling of size").without_blank_columns()
+    return Table(columns, rows, "Hazard ratio per doubling of size (95% intervals)").without_blank_columns()
 
 
 def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
@@ -43,7 +43,9 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     title = f"Survival by {details.quantity}"
     if survival.log_rank_p_value is not None:
         title += f" (log-rank {p_clause(survival.log_rank_p_value)})"
-    return Table([details.quantity.capitalize(), "N", "Events", f"Median {details.time_column}"], rows, title)
+    unit = survival.options.time_unit
+    median = f"Median time ({unit})" if unit else f"Median {details.time_column}"
+    return Table([details.quantity.capitalize(), "N", "Events", median], rows, title)
 
 
 def left_out(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
