@@ -103,6 +103,7 @@ def test_a_later_run_deletes_only_its_own_outdated_files(study, tmp_path):
 
 @pytest.mark.parametrize("name", ["contents.csv", "methods.txt"])
 def test_a_file_of_the_users_own_is_not_overwritten(study, tmp_path, name):
+    (tmp_path / "files").mkdir()
     own = write_text(tmp_path / "files" / name, "my own")
     with pytest.raises(CohortDBError, match=name):
         write(study, own.parent)
