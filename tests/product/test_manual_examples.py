@@ -165,9 +165,9 @@ def test_the_tutorials_commands(cli, db, exports, lung, lung_members, dogs, dog_
     n_lung, n_dogs, n_nsclc, n_nsclc_70 = reported_members("study.html")
     assert n_lung == len(lung_members)
     assert n_dogs == len(dog_members)
-    # The two registry cohorts share cases, so the report rounds their counts to 5.
-    assert n_nsclc == 5 * round(len(nsclc) / 5)
-    assert n_nsclc_70 == 5 * round(n_aged_70 / 5)
+    # The two registry cohorts share cases, but no small count follows from their exact numbers.
+    assert n_nsclc == len(nsclc)
+    assert n_nsclc_70 == n_aged_70
 
     remaining = lung_members.drop(index="SYN-LUNG-003")
     headline = f"lung@submitted had {len(lung_members)} members, and lung has {len(remaining)}."

@@ -62,7 +62,7 @@ def test_the_answer_comes_first_and_once(sizes):
     assert page.count(answer) == 1
     assert "Weibull" not in summary
     titles = pages.inside("h3", page)
-    assert titles.index("The members, by Arm") < titles.index("Comparison by Arm") < titles.index("Diameters")
+    assert titles.index("Table 1, by Arm") < titles.index("Comparison by Arm") < titles.index("Diameters")
     assert "Models of diameter compared" not in re.sub(r"(?s)<details.*?</details>", "", page)
     assert "Models of diameter compared" in page
 

@@ -12,7 +12,7 @@ from cohortdb.analyses.compare.details import Details, Sizes
 from cohortdb.analyses.compare.fits import fit_comparison
 from cohortdb.analyses.compare.options import CompareOptions
 from cohortdb.calls import checked_calls
-from cohortdb.display import Table
+from cohortdb.display import Table, column_label
 from cohortdb.errors import check_choice
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
@@ -93,7 +93,9 @@ class Compare(Analysis[CompareOptions, Details]):
         return self._tables(None)
 
     def sections(self, page: Page) -> Iterable[Section]:
-        title = f"Comparison {self.subject}"
+        title = f"Comparison by {column_label(self.details.column)}"
+        if self.options.other:
+            title = f"Comparison {self.subject}"
         if self.details.adjusted_for:
             title += f", adjusted for {' and '.join(self.details.adjusted_for)}"
         return results_section(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.sizes import WIDEST_RANGE
 from cohortdb.cohorts.criteria import LesionChoice
+from cohortdb.display import column_label
 from cohortdb.fitting.keys import Key
 from cohortdb.literature import Work
 from cohortdb.stats import Estimate
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def title(survival: "Survival") -> str:
     """Name the section, so that it differs from those of the cohort's other runs."""
     details = survival.details
-    text = f"Size and survival: {details.time_column}"
+    text = f"Size and survival: {column_label(details.time_column)}"
     if details.adjustments:
         text += f", adjusted for {' and '.join(details.adjustments)}"
     return text
