@@ -101,7 +101,7 @@ def test_a_thin_group_is_counted_but_is_neither_the_reference_nor_named_in_a_rep
     of_arm = [first.diameter_mm[first.number % 3 == arm] for arm in range(3)]
     assert result.ratio("C").value == geometric_mean_ratio(of_arm[1], of_arm[0])
     table = next(iter(result.tables()))
-    assert table.column("arm") == ["Aardvark", "B", "C", "D", "Unknown", "Overall"]
+    assert table.column("Arm") == ["Aardvark", "B", "C", "D", "Unknown", "Overall"]
     assert table.column("N")[:5] == [4, 18, 18, 18, 2]
     # A patient's two lesions are in a fixed ratio, so together they say no more than one.
     assert result.ratio("C").std_error == pytest.approx(
@@ -113,7 +113,7 @@ def test_a_thin_group_is_counted_but_is_neither_the_reference_nor_named_in_a_rep
     measured.compare("first", "last")
     page = pages.own_part(measured.report("first"))
     assert "Aardvark" not in page
-    for text in ("Comparison by arm", "Diameter by grade", "Bland-Altman plot of diameter", "clustered by patient"):
+    for text in ("Comparison by Arm", "Diameter by grade", "Bland-Altman plot of diameter", "clustered by patient"):
         assert text in page
 
 

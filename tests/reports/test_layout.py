@@ -83,7 +83,7 @@ def test_the_first_screen_of_several_cohorts_has_the_answers(visit, demo):
 
 
 def test_rounded_counts_sort_as_numbers(visit, demo):
-    table = visit(demo / "report.html").locator("[aria-label='Comparison by year'] table").first
+    table = visit(demo / "report.html").locator("[aria-label='Comparison by Year'] table").first
     table.get_by_role("button", name="Size unknown").click()
     counts = [text for text in table.locator("td:nth-child(3)").all_inner_texts() if text]
     assert all(count.startswith("about") for count in counts)
