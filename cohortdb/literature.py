@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 from enum import Enum
 
+PAPER = "Radonic et al."
+"""How tables, figures and findings name the paper whose models are fitted."""
+
 _CITATION = re.compile(r"\[@(\w+)\]")
 
 

@@ -2,8 +2,11 @@
 
 from numbers import Real
 
-from cohortdb.display import Numbers, cell_text
+from cohortdb.display import Numbers, Table, cell_text
 from cohortdb.stats.estimate import Estimate, p_value_text
+
+_LOW = "95% from"
+_HIGH = "95% to"
 
 
 def p_value_cell(p_value: float | None) -> Numbers:
@@ -19,7 +22,7 @@ def quartiles_cell(text: str, q1: Estimate, median: Estimate, q3: Estimate) -> N
 
 def estimate_cell(text: str, estimate: Estimate) -> Numbers:
     """Make the cell of an estimate that is written in a way of its own."""
-    parts = {"": estimate.value, "95% from": estimate.ci_low, "95% to": estimate.ci_high}
+    parts = {"": estimate.value, _LOW: estimate.ci_low, _HIGH: estimate.ci_high}
     if estimate.ci_low is None and estimate.ci_high is None:
         return Numbers(text, {"": estimate.value, "standard error": estimate.std_error})
     if estimate.value is None and estimate.ci_high is None:
@@ -36,6 +39,17 @@ def as_numbers(cell: object) -> Numbers:
     if isinstance(cell, Real) and not isinstance(cell, bool) and cell_text(cell):
         return Numbers(cell_text(cell), float(cell))
     return Numbers(cell_text(cell), {}, cell_text(cell))
+
+
+def caption(table: Table) -> str:
+    """Give a table's title as a sentence, and say what its brackets hold if neither title nor headings do."""
+    text = table.title if table.title.endswith(".") else f"{table.title}."
+    if any("95%" in words for words in (table.title, *table.columns)):
+        return text
+    cells = (as_numbers(cell) for row in table.rows for cell in row)
+    if any(cell.parts.get(_LOW) is not None or cell.parts.get(_HIGH) is not None for cell in cells):
+        text += " Brackets hold 95% confidence intervals."
+    return text
 
 
 def number_text(number: float) -> str:

@@ -45,12 +45,12 @@ def _overview(subjects: Sequence[Subject], pages: Sequence[Page]) -> Chapter:
 
 def _chapter(subject: Subject, page: Page, gallery: Gallery) -> Chapter:
     sections = [summaries.of_cohort(subject, is_alone=page.is_alone)]
+    sections += table_one.section(subject.usual_description, subject.disclosure)
     for result in subject.results:
         of_result = list(result.sections(page))
         if of_result:
             of_result[0] = replace(of_result[0], anchor=summaries.anchor_of(subject, result))
         sections += of_result
-    sections += table_one.section(subject.usual_description, subject.disclosure)
     sections.append(replace(flow.section(subject.cohort, subject.disclosure), is_folded=True))
     cards = gallery.cards.get(subject.cohort.name)
     if cards:

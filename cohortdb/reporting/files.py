@@ -9,6 +9,7 @@ from typing import Self
 
 from cohortdb.display import Table
 from cohortdb.errors import CohortDBError
+from cohortdb.figures.cells import caption
 from cohortdb.figures.parts import Chapter, Figure, Section
 from cohortdb.reporting import markup, methods, supplement
 from cohortdb.reporting.chapters import chapters
@@ -91,7 +92,7 @@ class Manuscript:
         files = table_files(all_chapters)
         for file in files:
             title = f"{file.chapter.title}: {file.section.title}"
-            self.files[file.name] = _File(file.text.encode(errors="replace"), title, file.table.title)
+            self.files[file.name] = _File(file.text.encode(errors="replace"), title, caption(file.table))
         page = markup.environment().get_template("tables.html").render(files=files)
         self._add("tables", ".html", page, "Every table as it is printed, to copy into a word processor")
 

@@ -6,7 +6,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from cohortdb.display import cell_text
-from cohortdb.figures.cells import as_numbers, number_text
+from cohortdb.figures.cells import as_numbers, caption, number_text
+from cohortdb.literature import PAPER
 from cohortdb.resources import data_dir
 from cohortdb.stats.estimate import Estimate, significant
 
@@ -19,8 +20,14 @@ def environment(**more_globals: object) -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(data_dir("reports"))
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.globals |= {"asset": _asset, **more_globals}
-    templates.filters |= {"cell": _cell, "sort_value": _sort_value, "symbols": _symbols, "significant": significant}
+    templates.globals |= {"asset": _asset, "PAPER": PAPER, **more_globals}
+    templates.filters |= {
+        "caption": caption,
+        "cell": _cell,
+        "sort_value": _sort_value,
+        "symbols": _symbols,
+        "significant": significant,
+    }
     return templates
 
 

@@ -47,7 +47,7 @@ def test_measured_tumours_open_with_their_own_sizes(study):
     text = " ".join(sizes.findings)
     assert "twice as long has 8.0 times the volume" in text
     assert "is not a slope; the free fit disagrees" in text
-    assert "cover about 85%" in str(sizes.in_full())
+    assert "cover only about 85%" in str(sizes.in_full())
 
 
 def test_a_cohort_too_small_to_fit_has_a_headline(study):

@@ -1,6 +1,7 @@
 """`report --files`: a manuscript's tables, supplement and folder."""
 
 import csv
+import re
 import io
 import math
 
@@ -84,7 +85,7 @@ def test_the_supplement_keeps_each_patients_values_together_and_is_never_identif
     assert pairs == list(zip(DIAMETERS_MM, range(50, 61), strict=True))
     assert [row["Column"] for row in read(folder / "data_dictionary.csv")] == list(data[0])
     assert not [path.name for path in folder.iterdir() if "ID10" in path.read_text("utf-8")]
-    (*_, geometric_mean, _) = read(next(folder.glob("lung_*own_sizes.csv")))
+    (*_, geometric_mean, _) = read(next(folder.glob("lung_*sizes_in_full_median.csv")))
     expected_cm = math.prod(DIAMETERS_MM) ** (1 / 11) / 10
     assert float(geometric_mean["Diameter (cm)"]) == pytest.approx(expected_cm, rel=1e-4)
 
@@ -108,3 +109,13 @@ def test_a_file_of_the_users_own_is_not_overwritten(study, tmp_path, name):
     with pytest.raises(CohortDBError, match=name):
         write(study, own.parent)
     assert own.read_text() == "my own"
+
+
+def test_a_manuscripts_tables_start_with_table_1_name_the_paper_and_explain_their_brackets(study, tmp_path):
+    page = (write(study, tmp_path / "files") / "tables.html").read_text("utf-8")
+    captions = re.findall(r"<p>.*?</p>", page)
+    assert "Table 1" in captions[0]
+    assert "95%" not in captions[0]  # its brackets hold quartiles
+    assert all("95%" in caption for caption in captions if "Weibull" in caption)
+    assert "Radonic et al." in page
+    assert "paper" not in page

@@ -15,6 +15,7 @@ from cohortdb.fitting.analysis import Caution
 from cohortdb.fitting.keys import Key, Quantity
 from cohortdb.fitting.recorder import FEWEST_TO_FIT
 from cohortdb.fitting.run import Run
+from cohortdb.literature import PAPER
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -97,14 +98,14 @@ def of_weibull(sizes: "Sizes") -> Iterator[str]:
         return
     shape = sizes.run.get(key, "k")
     scale = sizes.run.get(key, "lambda")
-    law = "bias-corrected Weibull law" if key.variant == Variant.BIAS_CORRECTED else "paper's Weibull law"
+    name = "bias-corrected Weibull fit" if key.variant == Variant.BIAS_CORRECTED else "Weibull fit"
     if key.quantity == Quantity.VOLUME:
-        yield f"The {law} of volumes: k_V = {shape}, λ_V = {scale} cm³."
+        yield f"The {name} of volumes: k_V = {shape}, λ_V = {scale} cm³."
     else:
         subject = "sums of diameters" if sizes.cohort.unit is Unit.TOTAL else "diameters"
-        yield f"The {law} of {subject}: k = {shape}, λ = {scale} cm."
+        yield f"The {name} of {subject}: k = {shape}, λ = {scale} cm."
     if limits.limited_sides(sizes.cohort):
-        yield "That law is of the tumours before the size limits, so its mean and median are not the members'."
+        yield "That fit describes the tumours before the size limits, so its mean and median are not the members'."
 
 
 def of_volume_law(sizes: "Sizes") -> Iterator[str]:
@@ -117,7 +118,7 @@ def of_volume_law(sizes: "Sizes") -> Iterator[str]:
     m = sizes.run.get(key, "m")
     if not m or not m.value:
         return
-    text = f"The paper's m = {m} has κ = 1 and is not a slope"
+    text = f"With κ = 1, as in {PAPER}, m = {m}, which is not a slope"
     kappa = sizes.run.get(free, "kappa")
     if kappa and kappa.value and not (kappa.ci_low or kappa.value) <= 1 <= (kappa.ci_high or kappa.value):
         text += "; the free fit disagrees"
@@ -135,7 +136,7 @@ def _what_a_member_is(sizes: "Sizes") -> Iterator[str]:
         yield f"{belong}, so nothing was fitted: a fit takes at least {stats.FEWEST_PATIENTS} patients."
     else:
         yield (
-            f"{belong}, and the intervals allow for that. The paper's fits and the goodness-of-fit test cannot, "
+            f"{belong}, and the intervals allow for that. The histogram fits and the goodness-of-fit test cannot, "
             "so they have no intervals and no p-value."
         )
 

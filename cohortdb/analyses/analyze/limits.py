@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
 
 MEMBERS_ONLY_CAUTION = Caution(
-    "The Weibull fit is wrong beyond the size limits, and the paper's histogram fits ignore those limits. "
+    "The Weibull fit is wrong beyond the size limits, and the histogram fits ignore those limits. "
     "Quote no k or λ as that of all tumours."
 )
 
@@ -195,7 +195,7 @@ def cautions(sizes: "Sizes", weibull_key: Key) -> Iterator[Caution]:
     if n_removed > _LARGE_SHARE * n_of_any_size and n_removed >= cohort.kind.smallest_count_shown:
         yield Caution(
             f"The size limits remove {n_removed / n_of_any_size:.0%} of the tumours. The likelihood fits allow for "
-            "that and describe tumours before the cut, so they rest partly on extrapolation; the paper's histogram "
+            "that and describe tumours before the cut, so they rest partly on extrapolation; the histogram "
             "fits do not allow for it."
         )
 

@@ -60,7 +60,7 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
     for sizes in results:
         if sizes.details.given_law:
             origin = f"from cohort {sizes.options.m_from}" if sizes.options.m_from else "as given"
-            yield f"For {sizes.cohort.title}, the paper's m was {sizes.details.given_law.m:.3g}, {origin}."
+            yield f"For {sizes.cohort.title}, the exponent m was {sizes.details.given_law.m:.3g}, {origin}."
 
 
 def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from cohortdb.display import Numbers, Table
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.keys import Method, Quantity, Source
+from cohortdb.literature import PAPER
 from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def sections(shown: Shown) -> Iterator[Section]:
     yield from results_section(
         "Models side by side",
         "The scale λ is the diameter that 63% of tumours stay under, and a larger shape k means more alike sizes. "
-        "The paper's m gives the volume as (π/6) d^m.",
+        "The exponent m gives the volume as (π/6) d^m.",
         tables=fits,
         is_folded=True,
     )
@@ -122,7 +123,7 @@ def _weibull_table(shown: Shown) -> Table:
         "Better than the Weibull",
         "Left after each rule",
     ]
-    return Table(columns, rows, "Weibull laws of the largest diameter, with 95% intervals").without_blank_columns()
+    return Table(columns, rows, "Weibull distributions of the largest diameter").without_blank_columns()
 
 
 def _contour_table(results: Sequence["Sizes"]) -> Table:
@@ -134,7 +135,7 @@ def _contour_table(results: Sequence["Sizes"]) -> Table:
                 row.append(sizes.run.get(keys.quoted(sizes.run.fitted, key_of(source)), parameter))
             rows.append(row)
     subject = "Measured tumours" if _has_tables(results) else "Contour cohorts"
-    return Table(["Cohort", *_TABLE_3_COLUMNS], rows, f"{subject} (the paper's Table 3)")
+    return Table(["Cohort", *_TABLE_3_COLUMNS], rows, f"{subject} (as in Table 3 of {PAPER})")
 
 
 def _name_with_unit(cohort: Cohort) -> str:
@@ -157,7 +158,9 @@ def _registry_data_table(shown: Shown) -> Table:
         title = CANCERS[cancer].title if cancer else _NOT_STATED
         years = _years_text(cohort) if sizes.has_fits else _NOT_STATED  # a few cases' years could identify them
         rows.append([cohort.title, title, years, _size_limits_text(cohort), disclosure.members_cell])
-    return Table(["Cohort", "Cancer", "Years", "Size limits (mm)", "N"], rows, "Registry data (the paper's Table 1)")
+    return Table(
+        ["Cohort", "Cancer", "Years", "Size limits (mm)", "N"], rows, f"Registry data (as in Table 1 of {PAPER})"
+    )
 
 
 def _registry_fits_table(shown: Shown) -> Table:
@@ -168,8 +171,8 @@ def _registry_fits_table(shown: Shown) -> Table:
         for key in (_REGISTRY, papers_fit):
             estimates += [sizes.run.get(key, "k"), sizes.run.get(key, "lambda")]
         rows.append([sizes.cohort.title, *estimates, _better_model_text(sizes)])
-    columns = ["Cohort", "k", "λ (cm)", "k, paper's fit", "λ (cm), paper's fit", "Better than the Weibull"]
-    return Table(columns, rows, "Weibull fits (the paper's Table 2)")
+    columns = ["Cohort", "k", "λ (cm)", "k, histogram fit", "λ (cm), histogram fit", "Better than the Weibull"]
+    return Table(columns, rows, f"Weibull fits (as in Table 2 of {PAPER})")
 
 
 def _years_text(cohort: Cohort) -> str:

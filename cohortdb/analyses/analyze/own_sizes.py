@@ -214,4 +214,4 @@ def table(shown: list[Summary]) -> Table:
         rows.append([label, *(summary.fit.estimates.get(name) for summary in shown)])
     rows.append(["Unknown", *(summary.unknown_text for summary in shown)])
     headings = [f"{summary.noun.capitalize()} ({summary.unit})" for summary in shown]
-    return Table(["", *headings], rows if shown else [], "The members' own sizes")
+    return Table(["", *headings], rows if shown else [], "Median, quartiles and means")

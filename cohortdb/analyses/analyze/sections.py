@@ -10,6 +10,7 @@ from cohortdb.cohorts.rule import Unit
 from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.analysis import Page
 from cohortdb.fitting.keys import Key, Quantity, Source
+from cohortdb.literature import PAPER
 
 if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
@@ -50,9 +51,9 @@ def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
     )
     yield from results_section(
         "Volumes",
-        "The paper's way: from the Weibull law of the diameters and its exponent m. Its own values have no scatter.",
+        f"These follow from the Weibull distribution of the diameters and the exponent m, as in {PAPER}",
         tables=[tables.weibull(run, Quantity.VOLUME), tables.other_volume_models(run)],
-        notes=["The doubt about the Weibull law of the diameters holds for these volumes too."] if doubts else [],
+        notes=["The doubt about the fit of the diameters holds for these volumes too."] if doubts else [],
         is_folded=True,
     )
 
@@ -66,7 +67,7 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
     yield from results_section(
         "From diameter to volume",
         "With a free prefactor, m is the slope: 3 if tumours keep their shape as they grow, and lower if large ones "
-        "are more elongated. The paper fixes the prefactor, so its m also takes up how far they are from spheres.",
+        f"are more elongated. {PAPER} fix the prefactor, so their m also reflects how far tumours are from spheres.",
         figures=[
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, sizes.source),
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),

@@ -11,6 +11,7 @@ from cohortdb.figures.cells import p_value_cell
 from cohortdb.fitting.keys import POWER_LAW, SIZE_UNITS, Key, Method, Quantity, Source
 from cohortdb.fitting.recorder import Fitted
 from cohortdb.fitting.run import Run
+from cohortdb.literature import PAPER
 from cohortdb.stats.estimate import significant
 
 _ANY_SOURCE = ""  # `_by_source` puts each source in its place
@@ -20,7 +21,7 @@ _COMPARISON_LABELS = {
     Comparison.ELLIPSOID_DIAMETER: "Ellipsoid against contour diameter",
     Comparison.REFERENCE_VOLUME: "Our volume against the planning system's",
 }
-_PAPERS_COVERAGE = "the intervals of the paper's own fits cover about 85%, not 95%"
+_PAPERS_COVERAGE = "in simulations, the intervals of histogram fits cover only about 85%"
 
 
 def weibull(run: Run, quantity: Quantity) -> Table:
@@ -33,14 +34,14 @@ def weibull(run: Run, quantity: Quantity) -> Table:
         "Likelihood, k corrected for bias": likelihood.replace(variant=Variant.BIAS_CORRECTED),
         "Likelihood, ignoring heaping": likelihood.replace(variant=Variant.NO_HEAPING),
         "Members only: wrong beyond the limits": likelihood.replace(variant=Variant.MEMBERS_ONLY),
-        "Histogram, weighted (paper)": histogram,
-        "Histogram, unweighted (paper)": histogram.replace(variant=Variant.UNWEIGHTED),
+        f"Histogram, weighted ({PAPER})": histogram,
+        f"Histogram, unweighted ({PAPER})": histogram.replace(variant=Variant.UNWEIGHTED),
         "Derived (mean, median with scatter)": derived,
         "Derived, k corrected for bias": derived.replace(variant=Variant.BIAS_CORRECTED),
         "Derived, in-plane m": derived.replace(variant=Variant.IN_PLANE),
         "Derived, given m": derived.replace(variant=Variant.GIVEN_M),
-        "Derived, no scatter (Eq. 11, 12)": derived.replace(variant=Variant.NO_SCATTER),
-        "Derived from the histogram (paper)": derived.replace(variant=Variant.PAPER),
+        f"Derived, no scatter ({PAPER})": derived.replace(variant=Variant.NO_SCATTER),
+        f"Derived from the histogram ({PAPER})": derived.replace(variant=Variant.PAPER),
     }
     unit = SIZE_UNITS[quantity]
     subscript = "_V" if quantity is Quantity.VOLUME else ""
@@ -50,7 +51,7 @@ def weibull(run: Run, quantity: Quantity) -> Table:
         "mean": f"Mean ({unit})",
         "median": f"Median ({unit})",
     }
-    return _by_source(run, f"Weibull law of {quantity}s ({_PAPERS_COVERAGE})", headings, fits)
+    return _by_source(run, f"Weibull distribution of {quantity}s ({_PAPERS_COVERAGE})", headings, fits)
 
 
 def models(run: Run, quantity: Quantity) -> Table:
@@ -79,11 +80,11 @@ def volume_law(run: Run) -> Table:
     log_space = keys.volume_law(_ANY_SOURCE)
     linear = log_space.replace(method=Method.LINEAR)
     fits = {
-        "Log space, κ = 1 as in the paper": log_space,
+        "Log space, κ = 1": log_space,
         "Log space, free prefactor": log_space.replace(variant=Variant.FREE_PREFACTOR),
         "Log space, in-plane diameter": log_space.replace(variant=Variant.IN_PLANE),
-        "Linear (paper)": linear,
-        "Minor axes, linear (paper)": linear.replace(quantity=Quantity.MINOR_AXES),
+        f"Linear ({PAPER})": linear,
+        f"Minor axes, linear ({PAPER})": linear.replace(quantity=Quantity.MINOR_AXES),
     }
     return _by_source(run, "Volume law V = κ (π/6) d^m", {"m": "m", "sigma": "Scatter σ", "kappa": "κ"}, fits)
 
@@ -95,14 +96,14 @@ def other_volume_models(run: Run) -> Table:
     derived = exponential.replace(method=Method.DERIVED)
     fits = {
         "Exponential, likelihood": exponential,
-        "Exponential at the measured mean (paper)": exponential.replace(method=Method.HISTOGRAM),
+        f"Exponential at the measured mean ({PAPER})": exponential.replace(method=Method.HISTOGRAM),
         "Exponential, derived with m = k": derived.replace(variant=Variant.M_EQUALS_K),
         "Detection-limited, likelihood": limited,
-        "Detection-limited, histogram (paper)": limited.replace(method=Method.HISTOGRAM),
-        "No law: Eq. 6 on each size": derived.replace(model=POWER_LAW, variant=Variant.PLUG_IN),
+        f"Detection-limited, histogram ({PAPER})": limited.replace(method=Method.HISTOGRAM),
+        "No distribution: (π/6) d^m of each diameter": derived.replace(model=POWER_LAW, variant=Variant.PLUG_IN),
     }
     headings = {"mean": "Mean (cm³)", "v_bar": "V̄ (cm³)", "v_c": "V_C (cm³)"}
-    return _by_source(run, "Other laws of volume", headings, fits)
+    return _by_source(run, "Other distributions of volume", headings, fits)
 
 
 def agreement(details: SizeDetails) -> Table:
@@ -116,7 +117,7 @@ def agreement(details: SizeDetails) -> Table:
     return Table(
         ["Comparison", "N", "Bias", "95% limits of agreement"],
         rows,
-        "Agreement (N: the members that have both measurements)",
+        "Bias and limits (N: the members that have both measurements)",
     )
 
 

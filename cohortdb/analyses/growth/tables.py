@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.growth.details import EXACT, NORMAL_M, SIMULATED
 from cohortdb.display import Numbers, Table
+from cohortdb.literature import PAPER
 from cohortdb.stats.estimate import significant
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 def fits(growth: "Growth") -> Table:
     """Tabulate both fits, with one m for all tumours and with m varying."""
     shapes = {None: "constant m", NORMAL_M: f"m normal, σ = {growth.details.sigma_m or 0:.2f}"}
-    methods = {"Likelihood, exact": EXACT, "Monte Carlo (paper)": SIMULATED}
+    methods = {"Likelihood, exact": EXACT, f"Monte Carlo ({PAPER})": SIMULATED}
     rows = []
     for variant, shape in shapes.items():
         for method, key in methods.items():
