@@ -11,7 +11,7 @@ from cohortdb.cohorts.criteria import Age, Sex, Where
 from cohortdb.cohorts.definition import Definition, check_name
 from cohortdb.cohorts.kinds import KINDS, CohortKind
 from cohortdb.cohorts.rule import KindName
-from cohortdb.cohorts.selection import Selection
+from cohortdb.cohorts.selection import Selection, Summary
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.file_kinds import FileKind
 from cohortdb.spelling import spelt
@@ -19,6 +19,7 @@ from cohortdb.store import Connection, identifier, lookup
 from cohortdb.store.connection import Setting
 from cohortdb.store.models import FitParameter, FitRun, Reading, RunColumns, RunInput, StoredCohort
 from cohortdb.store.orphans import delete_orphans
+from cohortdb.store.shared_queries import sharing
 from cohortdb.store.views import fixed_views
 
 
@@ -53,7 +54,10 @@ def find(connection: Connection, name: str) -> Selection:
     matches = connection.load(select(StoredCohort).where(StoredCohort.cohort == name))
     if not matches:
         raise NotFoundError("cohort", name, names(connection), "`cohortdb cohort define NAME` makes one.")
-    stored = matches[0]
+    return _selection(matches[0])
+
+
+def _selection(stored: StoredCohort) -> Selection:
     definition = Definition.from_json(stored.definition)
     assert definition.kind
     return Selection.of(stored, definition, KINDS[definition.kind])
@@ -101,7 +105,7 @@ def refresh(connection: Connection, selection: Selection, *, with_views: bool) -
         if selection.kind.keeps_live_snapshot and not selection.frozen:
             selection.store_snapshot(connection, selection.name)
         if with_views and not is_kept_copy(selection.name):
-            for view in selection.kind.views(connection, selection):
+            for view in selection.kind.views(connection, replace(selection, shared=None)):
                 view.create(connection)
         summary = selection.summary(connection)
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
@@ -111,7 +115,8 @@ def refresh(connection: Connection, selection: Selection, *, with_views: bool) -
         raise CohortDBError(
             f"The {options} of cohort {selection.name} would fail, so nothing was changed. {cause}"
         ) from None
-    _update(connection, selection.name, members_hash=summary.members_hash, n_members=summary.n_members)
+    if summary != Summary(selection.stored.members_hash, selection.stored.n_members):
+        _update(connection, selection.name, members_hash=summary.members_hash, n_members=summary.n_members)
     _rehash_columns_of_runs(connection, selection)
 
 
@@ -120,16 +125,17 @@ def refresh_all(connection: Connection, dataset: str | None) -> None:
 
     If the dataset is None, refresh every cohort, with its views.
     """
-    for name in connection.scalars(select(StoredCohort.cohort)):
-        if dataset is not None and is_frozen(name):
-            continue
-        selection = find(connection, name)
-        if dataset is not None and not selection.kind.can_change_with(selection.definition, dataset):
-            continue
-        is_adapted = not selection.frozen and _adapt(connection, selection)
-        if is_adapted:
-            selection = find(connection, name)
-        refresh(connection, selection, with_views=dataset is None or is_adapted)
+    with sharing(connection) as shared:
+        for stored in connection.load(select(StoredCohort)):
+            if dataset is not None and is_frozen(stored.cohort):
+                continue
+            selection = replace(_selection(stored), shared=shared)
+            if dataset is not None and not selection.kind.can_change_with(selection.definition, dataset):
+                continue
+            is_adapted = not selection.frozen and _adapt(connection, selection)
+            if is_adapted:
+                selection = replace(find(connection, stored.cohort), shared=shared)
+            refresh(connection, selection, with_views=dataset is None or is_adapted)
 
 
 def check_still_comparable(connection: Connection, new_text_columns: Collection[str]) -> None:
@@ -148,8 +154,7 @@ def _rehash_columns_of_runs(connection: Connection, selection: Selection) -> Non
 
     If a column is gone, so are its runs: they hold some of its values, which may have had to be erased.
     """
-    is_of_cohort = RunColumns.cohort == selection.name
-    for names in connection.scalars(select(RunColumns.names).where(is_of_cohort).distinct()):
+    for names in connection.column("SELECT DISTINCT names FROM run_columns WHERE cohort = ?", selection.name):
         hash_now = member_table.table_hash(connection, selection, names)
         update_hashes = "UPDATE run_columns SET hash_now = ? WHERE cohort = ? AND names = ? RETURNING run_id"
         run_ids = connection.column(update_hashes, hash_now, selection.name, names)
@@ -166,7 +171,7 @@ def delete_runs(connection: Connection, run_ids: Collection[int]) -> None:
 
 def _adapt(connection: Connection, selection: Selection) -> bool:
     """Bring a definition up to date with the data, and tell whether that changed it."""
-    adapted = selection.kind.adapted(connection, selection.definition)
+    adapted = selection.kind.adapted(connection, selection)
     if adapted == selection.definition:
         return False
     _update(connection, selection.name, definition=adapted.to_json())

@@ -12,6 +12,7 @@ from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.rule import SIZE_RULES, Rule, RuleKey, Unit
 from cohortdb.store import Connection, literal
 from cohortdb.store.models import StoredCohort
+from cohortdb.store.shared_queries import SharedQueries
 
 if TYPE_CHECKING:
     from cohortdb.cohorts.kinds.base import CohortKind
@@ -37,6 +38,8 @@ class Selection:
     rules: Sequence[Rule]
     frozen: Frozen | None
     stored: StoredCohort
+    shared: SharedQueries | None = None
+    """Given while many cohorts are hashed, which mostly start from the same rows. Never for the SQL of a view."""
 
     @classmethod
     def of(cls, stored: StoredCohort, definition: Definition, kind: "CohortKind") -> Self:
@@ -53,6 +56,10 @@ class Selection:
         ]
         definition = replace(definition, plausible_size_mm=frozen.plausible_size_mm)
         return cls(stored.cohort, kind, definition, frozen_rules, frozen, stored)
+
+    def once(self, query: str) -> str:
+        """Mark a part of the cohort's SQL that other cohorts may have too."""
+        return self.shared.once(query) if self.shared else query
 
     def candidates(self, connection: Connection) -> str:
         """Give SQL for one row per patient, per lesion, or per group of like registry cases."""

@@ -1,9 +1,9 @@
 """`report --files`: a manuscript's tables, supplement and folder."""
 
 import csv
-import re
 import io
 import math
+import re
 
 import pytest
 

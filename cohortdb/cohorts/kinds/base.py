@@ -68,9 +68,9 @@ class CohortKind(ABC):
         """Fill in what the data leave no doubt about, when a cohort is defined."""
         return definition
 
-    def adapted(self, connection: Connection, definition: Definition) -> Definition:
+    def adapted(self, connection: Connection, selection: Selection) -> Definition:
         """Bring what `completed` filled in up to date, after the data have changed."""
-        return definition
+        return selection.definition
 
     @abstractmethod
     def can_change_with(self, definition: Definition, dataset: str) -> bool:

@@ -72,10 +72,10 @@ def _join(selection: Selection, columns: Sequence[Column]) -> str:
     """Give the JOIN that adds these columns, under the name `clinical`. That of the patients' view is the quickest."""
     keys = [column.key for column in columns]
     if not any(column.is_of_lesions for column in columns):
-        return _join_of_view("clinical", list(KEY_MEANINGS), keys)
+        return _join_of_view(selection, "clinical", list(KEY_MEANINGS), keys)
     choice = selection.definition[LesionChoice]
     if choice.unit is not Unit.TOTAL:
-        return _join_of_view("lesion_clinical", [*KEY_MEANINGS, STRUCTURE_ID], keys)
+        return _join_of_view(selection, "lesion_clinical", [*KEY_MEANINGS, STRUCTURE_ID], keys)
     by_lesion = selection.definition.with_criterion(choice.model_copy(update={"unit": Unit.LESION}))
     shared = [f"{sole_value(identifier(column.name))} AS {identifier(column.name)}" for column in columns]
     return f"""
@@ -87,8 +87,9 @@ def _join(selection: Selection, columns: Sequence[Column]) -> str:
     """
 
 
-def _join_of_view(view: str, shared: Sequence[str], keys: Sequence[str]) -> str:
+def _join_of_view(selection: Selection, view: str, shared: Sequence[str], keys: Sequence[str]) -> str:
     """Join only the columns that are wanted, so that no other can clash with a name of the cohort's own."""
     wanted = ", ".join(map(literal, [*shared, *keys]))
     columns = f"COLUMNS(lambda name: lower(name) IN ({wanted}))"
-    return f"LEFT JOIN (SELECT {columns} FROM {view}) AS clinical USING ({', '.join(shared)})"
+    values = selection.once(f"SELECT {columns} FROM {view}")
+    return f"LEFT JOIN ({values}) AS clinical USING ({', '.join(shared)})"

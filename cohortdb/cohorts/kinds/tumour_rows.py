@@ -37,12 +37,12 @@ _REVIEW_OF_TOTAL = {
 def outlines_of(selection: Selection) -> str:
     """Give SQL for every outline of a lesion in a cohort's datasets, with its place among the patient's others."""
     volumes = _BY_REFERENCE if selection.definition[HasVolume].is_by_reference else ""
-    return f"""
-        FROM (SELECT * {volumes} FROM structure_metrics WHERE {selection.in_datasets})
-        JOIN (
+    outlines = f"""
+        FROM structure_metrics JOIN (
             SELECT structure_id, {", ".join(LESION_TYPES)}, has_gone, set_order, size_order FROM lesion_outlines
         ) USING (structure_id)
     """
+    return f"SELECT * {volumes} FROM ({selection.once(outlines)}) WHERE {selection.in_datasets}"
 
 
 def tumour_rows(selection: Selection, outlines: str | None = None) -> str:
@@ -52,7 +52,7 @@ def tumour_rows(selection: Selection, outlines: str | None = None) -> str:
     """
     choice = selection.definition[LesionChoice]
     template = Template(read_sql(Path(__file__).with_name("tumour_rows.sql")))
-    return template.substitute(
+    query = template.substitute(
         outlines=outlines or outlines_of(selection),
         is_in_set=_matches("set_label", choice.set),
         is_named=_matches("roi_name", choice.structure),
@@ -64,6 +64,7 @@ def tumour_rows(selection: Selection, outlines: str | None = None) -> str:
         members=_totals() if choice.unit is Unit.TOTAL else "FROM counted",
         columns=", ".join(fixed_views()["structure_metrics"].columns),
     )
+    return selection.once(query)
 
 
 def _matches(column: str, pattern: str | None) -> str:

@@ -89,18 +89,19 @@ class TumourKind(CohortKind):
         definition = _with_columns_of_age_and_sex(connection, definition)
         if definition[Species].species:
             return definition
-        held = _species_in(connection, definition)
+        held = connection.column(_species_in(definition))
         if len(held) > 1:
             raise UsageError(
                 f"The patients are of several species. Name one, or pool them with {spelt('species', held)}."
             )
         return definition.with_criterion(Species(sole_species=held[0] if held else UNKNOWN))
 
-    def adapted(self, connection: Connection, definition: Definition) -> Definition:
+    def adapted(self, connection: Connection, selection: Selection) -> Definition:
         """Keep a cohort from being emptied when its whole dataset is given a species, or when that is undone."""
+        definition = selection.definition
         sole_species = definition[Species].sole_species
         if sole_species:
-            held = _species_in(connection, definition)
+            held = connection.column(selection.once(_species_in(definition)))
             if len(held) == 1 and UNKNOWN in (held[0], sole_species):
                 return definition.with_criterion(Species(sole_species=held[0]))
         return definition
@@ -110,7 +111,7 @@ class TumourKind(CohortKind):
 
     def live_candidates(self, connection: Connection, selection: Selection) -> str:
         joined = f"""
-            ({patients_of(selection)}) AS pooled
+            ({selection.once(patients_of(selection))}) AS pooled
             LEFT JOIN ({tumour_rows(selection)}) AS structure_metrics USING (dataset, patient_id, pseudonym)
         """
         return f"""
@@ -276,12 +277,15 @@ def _refuse_where_that_chooses(definition: Definition) -> None:
                 )
 
 
-def _species_in(connection: Connection, definition: Definition) -> list[str]:
-    query = f"""
-        SELECT DISTINCT coalesce(known_species, ?) FROM {part("patient_species")} JOIN patients USING (pseudonym)
-        WHERE dataset IN ? AND pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen) ORDER BY 1
+def _species_in(definition: Definition) -> str:
+    """Give SQL for the species of the patients who have a tumour."""
+    return f"""
+        SELECT DISTINCT coalesce(known_species, {literal(UNKNOWN)})
+        FROM {part("patient_species")} JOIN patients USING (pseudonym)
+        WHERE dataset IN ({", ".join(map(literal, definition.datasets))})
+            AND pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen)
+        ORDER BY 1
     """
-    return connection.column(query, UNKNOWN, list(definition.datasets))
 
 
 def _column_types(connection: Connection) -> dict[str, str]:
