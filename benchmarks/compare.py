@@ -1,6 +1,6 @@
 """Run cohortdb and its peers side by side on generated inputs, and print the ratios.
 
-    python -m benchmarks.compare [dicom slices seer fits commands] [--work FOLDER]
+    python -m benchmarks.compare [dicom slices masks seer fits commands] [--work FOLDER]
 
 The peers are installed into an environment of their own. Commands are timed whole, from a new process.
 """
@@ -8,12 +8,13 @@ The peers are installed into an environment of their own. Commands are timed who
 import argparse
 from pathlib import Path
 
-from benchmarks import commands, contours, fits, inputs, registry
+from benchmarks import commands, contours, fits, inputs, masks, registry
 from cohortdb.display import Table
 
 BENCHMARKS = {
     "dicom": contours.dicom,
     "slices": contours.slices,
+    "masks": masks.masks,
     "seer": registry.seer,
     "fits": fits.fits,
     "commands": commands.commands,

@@ -1,38 +1,35 @@
 """Measuring voxels. Their volume is counted; their outlines are traced, and then measured like any contours."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import contourpy
 import numpy as np
-from numpy.typing import NDArray
 
 from cohortdb.flags import Flag
-from cohortdb.geometry.diameter import max_diameter
-from cohortdb.geometry.outline import Floats, Ints, Outline
+from cohortdb.geometry.diameter import longest_chord, max_diameter
+from cohortdb.geometry.outline import Bools, Floats, Ints, Outline
 from cohortdb.geometry.planes import Planes, basis_for
 from cohortdb.geometry.size import AXIAL_COSINE, SPACING_DECIMALS, Size
 from cohortdb.geometry.spacing import Slabs, SpacingSource
 from cohortdb.geometry.stack import Stack
 from cohortdb.geometry.voxel_pieces import piece_of_run
-from cohortdb.geometry.voxels import Grid, Runs, Voxels
+from cohortdb.geometry.voxels import Grid, Runs, Voxels, along_one_line, padded_size, sliced_across
 
-_COLUMN_AXIS = 2
 _EQUAL_SPACING_SHARE = 1e-3
 """Spacings that differ by less than this share are a tie."""
 _HASH_DIGITS = 16
+_RUNS_IN_SHEET = 1000
+"""Slices are traced together until they have about this many runs. Fewer waste time, and more waste memory."""
 
 
-@dataclass(frozen=True)
-class _Section:
-    """One slice of a structure, cropped. A voxel holds its piece's number plus one, and the rim is empty."""
+class _Sheet(NamedTuple):
+    """Some slices, painted one below the other. Empty rows and columns are left out, unless they touch a voxel."""
 
-    index: int
-    pieces: NDArray[np.int32]
-    corner: Ints
-    """The indices of `pieces[0, 0]` along the slice's two axes."""
+    is_filled: Bools
+    rows: Ints
+    """The number of each row, counted on through all the slices."""
+    columns: Ints
 
 
 def measure_voxels(voxels: Voxels) -> Size:
@@ -41,7 +38,9 @@ def measure_voxels(voxels: Voxels) -> Size:
         return Size(frozenset({Flag.EMPTY}))
     if voxels.grid is None:  # the reader's flag says why
         return Size(frozenset(), n_slices=len(np.unique(voxels.runs[:, 0])))
-    stack = trace(voxels.runs, voxels.grid)
+    axis = _slice_axis(voxels.grid)
+    runs = sliced_across(voxels.runs, axis)
+    stack = _trace(runs, voxels.grid, axis)
     return Size(
         flags=_flags(stack),
         n_slices=len(stack.planes.heights_mm),
@@ -49,7 +48,7 @@ def measure_voxels(voxels: Voxels) -> Size:
         spacing_source=SpacingSource.PIXEL_PLANES,
         volume_cm3=voxels.count * voxels.grid.voxel_cm3,
         max_diameter_mm=max_diameter(stack.outline.columns_mm.T),
-        ibsi_diameter_mm=_ibsi_diameter_mm(voxels.runs, voxels.grid),
+        ibsi_diameter_mm=_ibsi_diameter_mm(runs, voxels.grid.steps_mm[_axes_from(axis)]),
         stack=stack,
     )
 
@@ -59,30 +58,21 @@ def fingerprint(voxels: Voxels) -> str:
     return hashlib.sha256(voxels.runs.astype("<i4").tobytes()).hexdigest()[:_HASH_DIGITS]
 
 
-def trace(runs: Runs, grid: Grid) -> Stack:
-    """Draw outlines through the centres of the exposed voxel faces, within each slice."""
-    axis = _slice_axis(grid)
-    in_plane_axes = [other for other in range(3) if other != axis]
-    normal = _normal(*grid.steps_mm[in_plane_axes])
+def _trace(runs: Runs, grid: Grid, axis: int) -> Stack:
+    """Draw outlines through the centres of the exposed voxel faces. The runs are sliced across this axis."""
+    axes = _axes_from(axis)
+    indices, counts = _contours(runs)
+    outline = Outline(grid.position_mm(indices[:, np.argsort(axes)]), counts)
+    first_points = indices[outline.starts]
+    pieces = piece_of_run(runs)[_run_beside(first_points, runs)]
+
+    normal = _normal(*grid.steps_mm[axes[1:]])
     rise_mm = float(grid.steps_mm[axis] @ normal)
-
-    indices = []
-    counts = []
-    pieces = []
-    slice_of_contour = []
-    for section in _sections(runs, piece_of_run(runs), axis):
-        points, section_counts, section_pieces = _contours(section)
-        indices.append(np.insert(points + section.corner, axis, section.index, axis=1))
-        counts.append(section_counts)
-        pieces.append(section_pieces)
-        slice_of_contour.append(np.full(len(section_counts), section.index))
-    outline = Outline(grid.position_mm(np.concatenate(indices)), np.concatenate(counts))
-
     # Planes go from low to high, whichever way the file counts its slices.
-    levels, plane_of_contour = np.unique(np.concatenate(slice_of_contour) * np.sign(rise_mm), return_inverse=True)
+    levels, plane_of_contour = np.unique(first_points[:, 0] * np.sign(rise_mm), return_inverse=True)
     planes = Planes(grid.origin_mm @ normal + levels * abs(rise_mm), plane_of_contour)
     slabs = Slabs(np.full(len(levels), abs(rise_mm)), joined=np.diff(levels) == 1)
-    return Stack(outline, basis_for(normal), planes, slabs, np.concatenate(pieces))
+    return Stack(outline, basis_for(normal), planes, slabs, pieces)
 
 
 def _slice_axis(grid: Grid) -> int:
@@ -93,6 +83,11 @@ def _slice_axis(grid: Grid) -> int:
     return int(np.argmax(np.where(is_widest, cosines_to_z, -1)))
 
 
+def _axes_from(axis: int) -> list[int]:
+    """List the three axes, with this one first."""
+    return [axis, *(other for other in range(3) if other != axis)]
+
+
 def _normal(first_mm: Floats, second_mm: Floats) -> Floats:
     """Give the unit normal of two vectors. As for contours, its largest component is positive."""
     normal = np.cross(first_mm, second_mm)
@@ -100,55 +95,81 @@ def _normal(first_mm: Floats, second_mm: Floats) -> Floats:
     return np.asarray(normal / np.linalg.norm(normal) * np.sign(largest_component))
 
 
-def _sections(runs: Runs, pieces: Ints, axis: int) -> Iterator[_Section]:
-    """Paint each slice across an axis that has voxels, one at a time."""
-    if axis == _COLUMN_AXIS:
-        for column in range(runs[:, 2].min(), runs[:, 3].max()):
-            is_cut = (runs[:, 2] <= column) & (column < runs[:, 3])
-            if is_cut.any():
-                slices, rows = runs[is_cut, :2].T
-                yield _painted(column, slices, rows, rows + 1, pieces[is_cut])
-        return
-    order = np.argsort(runs[:, axis], kind="stable")
-    indices, firsts = np.unique(runs[order, axis], return_index=True)
-    for index, members in zip(indices, np.split(order, firsts[1:]), strict=True):
-        yield _painted(int(index), runs[members, 1 - axis], runs[members, 2], runs[members, 3], pieces[members])
+def _contours(runs: Runs) -> tuple[Floats, Ints]:
+    """Trace every slice. Gives the points as slice, row and column, and each contour's number of points."""
+    n_rows, _ = padded_size(runs)
+    first_runs = np.unique(np.searchsorted(runs[:, 0], runs[::_RUNS_IN_SHEET, 0]))
+    indices = []
+    counts = []
+    for runs_of_sheet in np.split(runs, first_runs[1:]):
+        sheet = _painted(runs_of_sheet, n_rows)
+        tracer = contourpy.contour_generator(
+            sheet.columns, sheet.rows, sheet.is_filled, line_type=contourpy.LineType.ChunkCombinedOffset
+        )
+        # The points as x and y, and where each contour starts. Each is a list of one array.
+        lines: Any = tracer.lines(0.5)
+        bounds = np.asarray(lines[1][0], dtype=np.int64)
+        closing_points = bounds[1:] - 1
+        columns = np.delete(lines[0][0][:, 0], closing_points)
+        rows = np.delete(lines[0][0][:, 1], closing_points)
+        slices = np.floor((rows + 1) / n_rows)  # an outline can lie half a row before the first
+        indices.append(np.column_stack([slices, rows - slices * n_rows, columns]))
+        counts.append(np.diff(bounds) - 1)
+    return np.concatenate(indices), np.concatenate(counts)
 
 
-def _painted(index: int, rows: Runs, starts: Runs, stops: Runs, pieces: Ints) -> _Section:
-    corner = np.array([rows.min() - 1, starts.min() - 1], dtype=np.int64)
-    changes = np.zeros((rows.max() - corner[0] + 2, stops.max() - corner[1] + 1), dtype=np.int32)
-    changes[rows - corner[0], starts - corner[1]] += pieces + 1
-    changes[rows - corner[0], stops - corner[1]] -= pieces + 1
-    return _Section(index, np.cumsum(changes, axis=1, dtype=np.int32), corner)
+def _painted(runs: Runs, n_rows: int) -> _Sheet:
+    """Paint whole slices, which have this many rows each."""
+    row_of_run = runs[:, 0].astype(np.int64) * n_rows + runs[:, 1]
+    rows = _with_neighbours(row_of_run)
+    columns = _with_neighbours(_filled_columns(runs))
+
+    starts = np.searchsorted(rows, row_of_run) * len(columns) + np.searchsorted(columns, runs[:, 2])
+    stops = starts + (runs[:, 3] - runs[:, 2])
+    edges = np.column_stack([starts, stops]).ravel()
+    lengths = np.diff(edges, prepend=0, append=len(rows) * len(columns))
+    is_run = np.arange(len(lengths)) % 2 == 1  # gaps and runs take turns
+    return _Sheet(np.repeat(is_run, lengths).reshape(len(rows), len(columns)), rows, columns)
 
 
-def _contours(section: _Section) -> tuple[Floats, Ints, Ints]:
-    """Trace one slice. Gives the points as row and column, each contour's number of points, and its piece."""
-    tracer = contourpy.contour_generator(z=section.pieces > 0, line_type=contourpy.LineType.ChunkCombinedOffset)
-    # The points as x and y, and where each contour starts. Each is a list of one array.
-    lines: Any = tracer.lines(0.5)
-    points = np.asarray(lines[0][0])[:, ::-1]
-    bounds = np.asarray(lines[1][0], dtype=np.int64)
+def _filled_columns(runs: Runs) -> Ints:
+    """List the columns that have a voxel."""
+    n_stopping = np.bincount(runs[:, 3])
+    n_starting = np.bincount(runs[:, 2], minlength=len(n_stopping))
+    return np.flatnonzero(np.cumsum(n_starting - n_stopping))
 
+
+def _with_neighbours(numbers: Ints) -> Ints:
+    """Give the numbers with those just before and after them, each once and in rising order."""
+    return np.unique(np.concatenate([numbers - 1, numbers, numbers + 1]))
+
+
+def _run_beside(points: Floats, runs: Runs) -> Ints:
+    """Give the index of the run that each point of an outline touches."""
+    n_rows, n_columns = padded_size(runs)
+    strides = np.array([n_rows * n_columns, n_columns, 1])
+    starts, stops = along_one_line(runs)
     # A point lies between two voxels, of which one is empty.
-    first_points = points[bounds[:-1]]
-    before = section.pieces[*np.floor(first_points).astype(int).T]
-    after = section.pieces[*np.ceil(first_points).astype(int).T]
-    pieces = np.maximum(before, after).astype(np.int64) - 1
-    without_closing_points = np.delete(points, bounds[1:] - 1, axis=0)
-    return without_closing_points, np.diff(bounds) - 1, pieces
+    before = np.floor(points).astype(np.int64) @ strides
+    after = np.ceil(points).astype(np.int64) @ strides
+    is_before_filled = np.searchsorted(starts, before, side="right") > np.searchsorted(stops, before, side="right")
+    return np.searchsorted(stops, np.where(is_before_filled, before, after), side="right")
 
 
-def _ibsi_diameter_mm(runs: Runs, grid: Grid) -> float:
-    """Find the largest distance between two centres of voxel faces. Its ends belong to the ends of runs."""
-    ends = np.concatenate([runs[:, :3], runs[:, [0, 1, 3]] - [0, 0, 1]])
-    centres_mm = grid.position_mm(ends.astype(float))
-    # By the triangle inequality, only voxels far from the middle can hold an end.
-    radii_mm = np.linalg.norm(centres_mm - (centres_mm.min(axis=0) + centres_mm.max(axis=0)) / 2, axis=1)
-    longest_step_mm = np.linalg.norm(grid.steps_mm, axis=1).max()
-    centres_mm = centres_mm[radii_mm + radii_mm.max() + longest_step_mm >= max_diameter(centres_mm)]
-    half_steps_mm = np.concatenate([grid.steps_mm, -grid.steps_mm]) / 2
+def _ibsi_diameter_mm(runs: Runs, steps_mm: Floats) -> float:
+    """Find the largest distance between two centres of voxel faces, given the steps along the runs' three axes."""
+    # Only the first and the last voxel of a row can hold an end.
+    is_new_row = (runs[1:, 0] != runs[:-1, 0]) | (runs[1:, 1] != runs[:-1, 1])
+    firsts = runs[np.r_[True, is_new_row], :3]
+    lasts = runs[np.r_[is_new_row, True]][:, [0, 1, 3]] - [0, 0, 1]
+    centres_mm = np.concatenate([firsts, lasts]).astype(float) @ steps_mm
+
+    # A face's centre is half a step along one axis from its voxel's.
+    half_steps_mm = np.concatenate([steps_mm, -steps_mm]) / 2
+    chord = longest_chord(centres_mm)
+    radii_mm = np.linalg.norm(centres_mm - chord.ends.mean(axis=0), axis=1)
+    longest_step_mm = np.linalg.norm(steps_mm, axis=1).max()
+    centres_mm = centres_mm[radii_mm + radii_mm.max() + longest_step_mm >= chord.length]
     return max_diameter((centres_mm + half_steps_mm[:, None]).reshape(-1, 3))
 
 

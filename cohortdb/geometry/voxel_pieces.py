@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 
 from cohortdb.geometry.outline import Ints
-from cohortdb.geometry.voxels import Runs, Voxels, along_one_line
+from cohortdb.geometry.voxels import Runs, Voxels, along_one_line, whole_numbers
 
 _LATER_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
 """The steps in slice and row to the rows that touch a row. The other four are these in reverse."""
@@ -18,10 +18,9 @@ def piece_of_run(runs: Runs) -> Ints:
     for slice_step, row_step in _LATER_NEIGHBOURS:
         moved_starts, moved_stops = along_one_line(runs, slice_step, row_step)
         first_touched = np.searchsorted(stops, moved_starts)
-        n_touched = np.searchsorted(starts, moved_stops, side="right") - first_touched
-        number_among_touched = np.arange(n_touched.sum()) - np.repeat(np.cumsum(n_touched) - n_touched, n_touched)
-        earlier.append(np.repeat(np.arange(len(runs)), n_touched))
-        later.append(np.repeat(first_touched, n_touched) + number_among_touched)
+        after_last_touched = np.searchsorted(starts, moved_stops, side="right")
+        earlier.append(np.repeat(np.arange(len(runs)), after_last_touched - first_touched))
+        later.append(whole_numbers(first_touched, after_last_touched))
     pairs = (np.concatenate(earlier), np.concatenate(later))
     links = coo_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=(len(runs), len(runs)))
     _, pieces = csgraph.connected_components(links, directed=False)
