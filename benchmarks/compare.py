@@ -5,10 +5,8 @@
 The peers are installed into an environment of their own. Commands are timed whole, from a new process.
 """
 
-import argparse
-from pathlib import Path
-
-from benchmarks import commands, contours, fits, inputs, masks, registry
+from benchmarks import commands, contours, fits, masks, registry
+from benchmarks.timing import command_line
 from cohortdb.display import Table
 
 BENCHMARKS = {
@@ -18,21 +16,19 @@ BENCHMARKS = {
     "seer": registry.seer,
     "fits": fits.fits,
     "commands": commands.commands,
+    "cohorts": commands.cohorts,
+    "small_ingests": commands.small_ingests,
 }
 
 
 def main():
     """Run the benchmarks that the command line names, or all of them."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", default=list(BENCHMARKS))
-    parser.add_argument("--work", type=Path, default=inputs.DEFAULT_FOLDER)
-    arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
+    arguments = command_line(__doc__, BENCHMARKS)
     rows = []
     for name in arguments.names:
         benchmark = BENCHMARKS[name]
         rows += [comparison.row() for comparison in benchmark(arguments.work)]
-    print(Table(["work", "seconds", "against", "seconds", "times as fast"], rows))
+    print(Table(["work", "ours", "against", "theirs", "theirs / ours"], rows, "Seconds, unless the work says MB"))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Timing whole commands, ours and the peers'."""
 
+import argparse
 import subprocess
 import sys
 import time
@@ -7,6 +8,8 @@ import timeit
 import venv
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks import inputs
 
 PEERS = Path(__file__).with_name("peers")
 REPEATS = 3
@@ -69,3 +72,13 @@ def peer_python(work):
     install = [python, "-m", "pip", "install", "-q", "-r", PEERS / "requirements.txt"]
     subprocess.run(install, check=True, capture_output=True)
     return python
+
+
+def command_line(description, benchmarks):
+    """Read which benchmarks to run, and the folder for their inputs."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", default=list(benchmarks), help=", ".join(benchmarks))
+    parser.add_argument("--work", type=Path, default=inputs.DEFAULT_FOLDER)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    return arguments

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cohortdb.store import Connection, Database, views
 from cohortdb.store.connection import Setting
+from cohortdb.store.merging import merge_if_wasteful
 
 _PACKAGE = Path(__file__).parents[1]
 _JUDGING_CODE = (
@@ -85,6 +86,7 @@ def changing(connection: Connection, dataset: str | None = None) -> Iterator[Non
     from cohortdb.store.views.clinical import clinical_columns, clinical_views
     from cohortdb.store.views.registry import exported_columns, update_registry_view
 
+    merge_if_wasteful(connection)
     with connection.transaction():
         columns_before = clinical_columns(connection)
         exported_before = exported_columns(connection)

@@ -27,7 +27,7 @@ _WRITING: Config = {
     **CONFIG,
     "memory_limit": "500MB",
     "threads": min(os.cpu_count() or 1, 4),
-    "max_vacuum_tasks": 0,  # merging row groups would copy all the stored outlines at each checkpoint
+    "max_vacuum_tasks": 0,  # `merging` decides when row groups are merged
 }
 
 

@@ -145,3 +145,10 @@ def test_a_database_from_version_0_1_opens_whole(db):
     assert column(db, "SELECT DISTINCT round(ellipsoid_a_mm, 2) FROM structure_metrics WHERE roi_name = 'Mass'") == [40]
     assert db.report("boxes@v1", "nsclc") == Path("report.html").absolute()
     assert_sound(db)
+
+
+def test_many_small_ingests_share_their_row_groups_and_lose_nothing(db):
+    for number in range(12):
+        db.ingest(write_set(f"RS{number}", f"P{number}"), dataset="lung")
+    assert column(db, "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('contours')")[0] <= 8
+    assert column(db, "SELECT count(*) FROM contours JOIN structure_metrics USING (structure_id)") == [12]
