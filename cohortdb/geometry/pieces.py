@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from cohortdb.geometry.diameter import max_diameter
+from cohortdb.geometry.groups import connected_groups
 from cohortdb.geometry.outline import Bools, Floats, Ints
 from cohortdb.geometry.sections import Geometries
 from cohortdb.geometry.stack import Stack
@@ -77,7 +78,7 @@ def _find_pieces(stack: Stack, regions: Geometries) -> _Pieces | None:
     areas_mm2 = areas_mm2[has_area]
 
     links = _overlapping_parts(parts, plane_of_part, stack)
-    piece_of_part = _connected_groups(len(parts), links)
+    piece_of_part = connected_groups(len(parts), *np.array(links, dtype=np.int64).reshape(-1, 2).T)
 
     def corners() -> tuple[Floats, Ints]:
         # The ends of a diameter are corners of convex hulls, so the other points can be left out.
@@ -118,27 +119,6 @@ def _overlapping_parts(parts: Geometries, plane_of_part: Ints, stack: Stack) -> 
         shares_area = ~shapely.touches(parts[lower], parts[upper])
         links += zip(lower[shares_area].tolist(), upper[shares_area].tolist(), strict=True)
     return links
-
-
-def _connected_groups(n_parts: int, links: list[tuple[int, int]]) -> Ints:
-    """Number the groups of linked parts from 0, and give each part's group.
-
-    This is union-find. SciPy's `connected_components` does the same, but importing it takes each worker about
-    0.2 s, and this takes some 15 µs for a usual tumour.
-    """
-    parent = list(range(n_parts))
-
-    def root_of(part: int) -> int:
-        while parent[part] != part:
-            parent[part] = parent[parent[part]]  # shorten the path for the next call
-            part = parent[part]
-        return part
-
-    for lower, upper in links:
-        parent[root_of(upper)] = root_of(lower)
-    roots = [root_of(part) for part in range(n_parts)]
-    _, group_of_part = np.unique(roots, return_inverse=True)
-    return group_of_part
 
 
 def _count_far_specks(points_mm: Floats, piece_of_point: Ints, is_main: Bools) -> int:

@@ -141,7 +141,9 @@ def _filled_columns(runs: Runs) -> Ints:
 
 def _with_neighbours(numbers: Ints) -> Ints:
     """Give the numbers with those just before and after them, each once and in rising order."""
-    return np.unique(np.concatenate([numbers - 1, numbers, numbers + 1]))
+    numbers = np.sort(np.concatenate([numbers - 1, numbers, numbers + 1]))
+    is_new = np.r_[True, numbers[1:] != numbers[:-1]]
+    return numbers.compress(is_new)  # several times as fast as np.unique
 
 
 def _run_beside(points: Floats, runs: Runs) -> Ints:

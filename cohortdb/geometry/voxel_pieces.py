@@ -1,8 +1,8 @@
 """The connected pieces of a structure's voxels. Voxels that touch at a corner are one piece."""
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
+from cohortdb.geometry.groups import connected_groups
 from cohortdb.geometry.outline import Ints
 from cohortdb.geometry.voxels import Runs, Voxels, along_one_line, whole_numbers
 
@@ -21,10 +21,7 @@ def piece_of_run(runs: Runs) -> Ints:
         after_last_touched = np.searchsorted(starts, moved_stops, side="right")
         earlier.append(np.repeat(np.arange(len(runs)), after_last_touched - first_touched))
         later.append(whole_numbers(first_touched, after_last_touched))
-    pairs = (np.concatenate(earlier), np.concatenate(later))
-    links = coo_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=(len(runs), len(runs)))
-    _, pieces = csgraph.connected_components(links, directed=False)
-    return pieces.astype(np.int64)
+    return connected_groups(len(runs), np.concatenate(earlier), np.concatenate(later))
 
 
 def split(voxels: Voxels, smallest_cm3: float, at_most: int) -> list[Voxels]:
@@ -35,4 +32,6 @@ def split(voxels: Voxels, smallest_cm3: float, at_most: int) -> list[Voxels]:
     volumes_cm3 = np.round(counts * voxels.grid.voxel_cm3, 12)  # so that exactly 0.01 is not 0.00999…
     largest_first = np.argsort(-counts, kind="stable")
     kept = largest_first[volumes_cm3[largest_first] >= smallest_cm3]
-    return [Voxels(voxels.runs[pieces == piece], voxels.grid) for piece in kept[:at_most]]
+    runs_by_piece = voxels.runs[np.argsort(pieces, kind="stable")]
+    bounds = np.r_[0, np.cumsum(np.bincount(pieces))]
+    return [Voxels(runs_by_piece[bounds[piece] : bounds[piece + 1]], voxels.grid) for piece in kept[:at_most]]

@@ -45,6 +45,8 @@ class Voxels:
     @classmethod
     def union(cls, parts: Sequence[Self], grid: Grid | None) -> Self:
         """Join structures on one grid. They may overlap."""
+        if len(parts) == 1:
+            return cls(parts[0].runs, grid)
         runs = np.concatenate([np.empty((0, 4), np.int32), *(part.runs for part in parts)])
         return cls(merged(runs), grid)
 

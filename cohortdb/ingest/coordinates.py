@@ -128,7 +128,7 @@ def _measure_frame(structures: Sequence[StructureJob]) -> list[Measurement]:
 
 
 def _measure_voxels(structure: StructureJob) -> Measurement:
-    from cohortdb.geometry import tracing  # imports SciPy, which contours do not need
+    from cohortdb.geometry import tracing  # imports contourpy, which contours do not need
 
     voxels = structure.outline
     assert isinstance(voxels, Voxels)

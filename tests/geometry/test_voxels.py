@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from cohortdb import geometry
 from cohortdb.geometry.tracing import measure_voxels
 from cohortdb.geometry.voxel_pieces import split
-from cohortdb.geometry.voxels import Grid, Voxels, runs_of
+from cohortdb.geometry.voxels import Grid, Voxels, runs_of, sliced_across
 
 MASKS = arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=6), fill=st.nothing()).filter(np.any)
 SPACINGS_MM = st.permutations([0.7, 1.0, 2.5])
@@ -56,6 +56,30 @@ def test_a_union_has_each_voxel_once(mask, data):
     other = data.draw(arrays(bool, mask.shape))
     union = Voxels.union([voxels_of(mask), voxels_of(other)], None)
     assert union.runs.tolist() == runs_of(mask | other).tolist()
+
+
+@given(MASKS, st.integers(0, 2))
+def test_slicing_across_another_axis(mask, axis):
+    assert sliced_across(runs_of(mask), axis).tolist() == runs_of(np.moveaxis(mask, axis, 0)).tolist()
+
+
+@pytest.mark.parametrize("spacings_mm", [(2, 1, 1), (1, 2, 1), (1, 1, 2)])
+def test_thousands_of_scattered_voxels_are_traced_in_place_and_by_piece(spacings_mm):
+    mask = np.random.default_rng(1).random((30, 35, 40)) < 0.1
+    mask[10:20] = mask[:, 10:20] = mask[:, :, 10:20] = False
+    mask = np.tile(mask, (2, 1, 1))
+    voxels = voxels_of(mask, spacings_mm)
+    stack = measure_voxels(voxels).stack
+    indices = (stack.outline.points_mm - voxels.grid.origin_mm)[:, ::-1] / spacings_mm
+    faces = exposed_faces(mask, [axis for axis in range(3) if spacings_mm[axis] == 1])
+    assert sorted(indices.tolist()) == sorted(faces.tolist())
+
+    labels, n_pieces = ndimage.label(np.pad(mask, 1), np.ones((3, 3, 3)))
+    label_before = labels[*np.floor(indices + 1).astype(int).T]
+    label_after = labels[*np.ceil(indices + 1).astype(int).T]
+    piece_of_point = np.repeat(stack.piece_of_contour, stack.outline.counts)
+    assert len(set(zip(piece_of_point, label_before + label_after, strict=True))) == n_pieces
+    assert len(set(piece_of_point)) == n_pieces
 
 
 def test_a_diagonal_line_is_one_piece():

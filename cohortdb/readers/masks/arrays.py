@@ -95,9 +95,7 @@ def labelled_blocks(stream: streams.Stream, layout: Layout) -> Iterator[Block]:
                 continue
             channels = np.frombuffer(data, layout.dtype).reshape(-1, layout.n_channels)
             for channel, stored in enumerate(channels.T):
-                stretches = stretches_of(np.ascontiguousarray(stored), n_columns)
-                if is_zero_background:
-                    stretches = stretches.where(stretches.values != 0)
+                stretches = stretches_of(np.ascontiguousarray(stored), n_columns, with_zeros=not is_zero_background)
                 stretches = stretches._replace(values=layout.scaling.apply(stretches.values))
                 if not stretches.values.all():
                     stretches = stretches.where(stretches.values != 0)

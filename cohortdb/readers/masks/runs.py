@@ -22,7 +22,8 @@ class Stretches(NamedTuple):
 
     def where(self, is_kept: NDArray[np.bool_]) -> "Stretches":
         """Keep some of them."""
-        return Stretches(self.starts[is_kept], self.stops[is_kept], self.values[is_kept])
+        kept = is_kept.nonzero()[0]
+        return Stretches(self.starts[kept], self.stops[kept], self.values[kept])
 
     def as_runs(self, n_rows: int, n_columns: int, first_row: int = 0) -> Runs:
         """Place them in slices of this size. `first_row` counts all the rows before them, in all slices."""
@@ -34,15 +35,22 @@ class Stretches(NamedTuple):
         return runs
 
 
-def stretches_of(values: NDArray[Any], n_columns: int) -> Stretches:
-    """Divide whole rows, given as one flat array, into runs of equal values. Those of zeros are among them."""
+def stretches_of(values: NDArray[Any], n_columns: int, *, with_zeros: bool = False) -> Stretches:
+    """Divide whole rows, given as one flat array, into runs of equal values."""
     bits = values.view(f"u{values.itemsize}")  # as a number, NaN would differ from itself
     is_edge = np.empty(len(values) + 1, bool)
     np.not_equal(bits[1:], bits[:-1], out=is_edge[1:-1])
-    is_edge[::n_columns] = True
+    if with_zeros:
+        is_edge[::n_columns] = True
+    else:  # most rows are empty, and need not be told apart
+        is_edge[[0, -1]] = True
+        is_edge[:-1:n_columns] |= bits[::n_columns] != 0
     edges = is_edge.nonzero()[0]
     starts = edges[:-1]
-    return Stretches(starts, edges[1:], values[starts])
+    stretches = Stretches(starts, edges[1:], values[starts])
+    if with_zeros:
+        return stretches
+    return stretches.where(stretches.values != 0)
 
 
 def by_value(runs: Runs, values: NDArray[Any]) -> Iterator[tuple[Any, Runs]]:
@@ -53,7 +61,7 @@ def by_value(runs: Runs, values: NDArray[Any]) -> Iterator[tuple[Any, Runs]]:
     sorted_values = values[order]
     edges = (sorted_values[1:] != sorted_values[:-1]).nonzero()[0] + 1
     for indices in np.split(order, edges):
-        yield values[indices[0]].item(), runs[indices]
+        yield values[indices[0]].item(), runs.take(indices, axis=0)
 
 
 class RunStore:

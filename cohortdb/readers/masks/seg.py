@@ -130,7 +130,7 @@ def _label_map_runs(
             if 0 in background:
                 continue
             pixels = np.zeros(form.n_pixels, np.uint8)
-        stretches = stretches_of(pixels, form.n_columns)
+        stretches = stretches_of(pixels, form.n_columns, with_zeros=0 not in background)
         stretches = stretches.where(~np.isin(stretches.values, list(background)))
         yield from by_value(_placed(stretches, form, places, index), stretches.values)
 
@@ -148,7 +148,6 @@ def _segment_runs(
                 raise streams.damaged("it has a fraction above the maximum that it states")
             pixels = pixels >= max(1, (maximum + 1) // 2)
         stretches = stretches_of(pixels, form.n_columns)
-        stretches = stretches.where(stretches.values != 0)
         if (stretches.values != stretches.values[:1]).any():
             raise streams.damaged("it is said to be binary, but has several values")
         yield numbers[index], _placed(stretches, form, places, index)
