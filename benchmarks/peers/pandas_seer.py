@@ -1,4 +1,4 @@
-"""A vectorised pandas script that reads only the needed columns of a listing, decodes them, and fills DuckDB."""
+"""A vectorised pandas script that decodes a listing, and stores it in DuckDB with all its other columns."""
 
 import sys
 
@@ -23,7 +23,8 @@ COLUMNS = {
 listing_path = sys.argv[1]
 database_path = sys.argv[2]
 
-cases = pd.read_csv(listing_path, usecols=list(COLUMNS), na_values=["Blank(s)"]).rename(columns=COLUMNS)
+unknown = {name: ["Blank(s)"] for name in COLUMNS} | {"Survival months": ["Unknown"]}
+cases = pd.read_csv(listing_path, na_values=unknown).rename(columns=COLUMNS)
 cases["age"] = cases["age"].str[:2].astype(int)
 cases["site"] = cases["site"].str[:5]
 cases["size_code"] = np.select([cases.year < 2004, cases.year < 2016], [cases.eod, cases.cs], cases.summary)
