@@ -94,7 +94,7 @@ class ChunkParser:
         n_lines = _count_lines(raw.data)
         if len(table) != n_lines:
             return None
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [_compact(column.combine_chunks()) for column in table.columns]
         return Chunk(columns, np.arange(1, n_lines + 1), raw.share_read)
 
     def _has_footer(self, raw: RawChunk) -> bool:
@@ -186,6 +186,14 @@ def split_line(line: str, delimiter: str) -> list[str]:
     except csv.Error:
         return []
     return [clean(cell) for cell in cells]
+
+
+def _compact(column: pa.Array) -> pa.Array:
+    """Number a column's labels with the smallest type of integer that has room for them."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    index_type = pa.from_numpy_dtype(np.min_scalar_type(len(column.dictionary)))
+    return column.cast(pa.dictionary(index_type, pa.string()))
 
 
 def _has_text(cells: list[str]) -> bool:

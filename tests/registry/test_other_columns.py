@@ -7,7 +7,9 @@ import pytest
 
 from cohortdb.errors import UsageError
 from cohortdb.ingest.tables.registry import RegistryReader
-from cohortdb.readers import sheets
+from cohortdb.readers import seer, sheets
+from cohortdb.readers.seer import listing_text
+from cohortdb.readers.source import Source
 from tests.builders import assert_sound, column, rows, write_text
 
 EXPORT = """\
@@ -52,10 +54,20 @@ def test_an_identifying_column_is_kept_on_request_and_erased_afterwards(db):
     assert column(db, TOTAL) == [4]
 
 
-def test_the_last_chunk_counts_for_the_type(db, monkeypatch):
+@pytest.mark.parametrize("most_bytes_held", [10**9, 0], ids=["held in memory", "read twice"])
+def test_the_last_chunk_counts_for_the_type(db, monkeypatch, most_bytes_held):
     monkeypatch.setattr(sheets, "_CHUNK_BYTES", 2000)
+    monkeypatch.setattr(listing_text, "_MOST_BYTES_HELD", most_bytes_held)
     db.ingest(write_text("export.csv", "size_mm,Dose\n" + "20,1\n" * 2000 + "20,0.5\n"))
     assert column(db, "SELECT sum(Dose) FROM registry_cases") == [2000.5]
+
+
+def test_more_labels_than_one_or_two_bytes_can_number_stay_in_their_rows(db):
+    lines = "".join(f"{n % 255 + 1},{n % 255},{n % 256},{n % 257},{n + 0.5}\n" for n in range(2**16 + 1))
+    layout = seer.find_layout(sheets.read_sheets(Source.at(write_text("export.csv", "size_mm,A,B,C,D\n" + lines))), {})
+    (chunk,) = layout.chunks(range(5))
+    cells_by_row = zip(*(column.to_pylist() for column in chunk.columns), strict=True)
+    assert [",".join(cells) for cells in cells_by_row] == lines.split()
 
 
 def test_views_follow_the_columns_of_the_files_that_count(db):

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -77,7 +78,10 @@ class TableIngest:
             sheets = read_sheets(item.source, item.options.encoding)
             reader = tables.recognise(sheets, item.options, patient_ids)
             if reader:
-                self._store(replace(item, digest=item.found.digest()), reader)
+                with ThreadPoolExecutor(1) as thread:
+                    digest = thread.submit(item.found.digest)
+                    reader.preview()
+                self._store(replace(item, digest=digest.result()), reader)
                 self._say_encoding(item, sheets[0].decoder.encoding)
             else:
                 self.job.set_aside.append((item.source, _unrecognised(item)))

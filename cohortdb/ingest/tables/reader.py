@@ -85,6 +85,9 @@ class TableReader(ABC):
         `patient_ids` are those of the dataset so far.
         """
 
+    def preview(self) -> None:  # noqa: B027
+        """Look through a large table before anything is written. The file is hashed meanwhile."""
+
     def stage(self, staging: Staging) -> None:  # noqa: B027
         """Write rows that would take too long for one transaction."""
 

@@ -1,7 +1,7 @@
 """Reading a layout's text into columns of codes. Each distinct label is read once, however many rows have it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from cohortdb.readers.seer import counts, labels
 from cohortdb.readers.seer.account import Account, LeftOut, UnreadableLine
 from cohortdb.readers.seer.columns import CaseColumn
 from cohortdb.readers.seer.layout import Layout
+from cohortdb.readers.seer.listing_text import ListingText
 from cohortdb.readers.seer.other_columns import OtherColumns
 from cohortdb.readers.seer.plain_sizes import PlainSizes
 from cohortdb.readers.seer.tallies import tally_columns
@@ -68,6 +69,7 @@ class CaseReader:
         self.other_columns = OtherColumns(layout, keep)
         self.plain_sizes = PlainSizes()
         self._layout = layout
+        self._text = ListingText(layout)
         self._variables = layout.variables()
         self._patient_position = None if layout.has_counts else layout.patient_position()
         self._plain_size_positions = [
@@ -77,8 +79,19 @@ class CaseReader:
         if CaseColumn.SIZE_TO in filled and not filled.issuperset({CaseColumn.SIZE_FROM, CaseColumn.N_CASES}):
             raise InputError("a table of size bins needs the columns from_mm, to_mm and count")
 
+    def preview(self) -> None:
+        """Look through a whole listing, so that nothing is written before it is known what may be kept."""
+        positions = [*self.other_columns.positions_to_tally, *self._plain_size_positions]
+        if self._layout.has_counts or not positions:
+            return
+        self._text.hold_if_small(self._with_known_positions(self.other_columns.positions_to_tally))
+        tallies = tally_columns(self._text.look(positions), positions)
+        self.other_columns.choose(tallies)
+        for position in self._plain_size_positions:
+            self._settle_plain_sizes(position, tallies[position].cleaned())
+
     def read(self) -> Iterator[Cases]:
-        """Give the cases, a chunk at a time. `other_columns` and `plain_sizes` are settled before the first."""
+        """Give the cases in chunks, after `preview`. `other_columns` and `plain_sizes` are settled before the first."""
         if self._layout.has_counts:
             yield from self._read_counts()
         else:
@@ -101,14 +114,7 @@ class CaseReader:
         self.account.check(tolerant=False)  # one lost line is many lost cases
 
     def _read_listing(self) -> Iterator[Cases]:
-        # The file is read twice, so that nothing is written before it is known what may be kept.
-        positions = [*self.other_columns.positions_to_tally, *self._plain_size_positions]
-        if positions:
-            tallies = tally_columns(self._layout.chunks(positions), positions)
-            self.other_columns.choose(tallies)
-            for position in self._plain_size_positions:
-                self._settle_plain_sizes(position, tallies[position].cleaned())
-        for chunk in self._layout.chunks(self._wanted()):
+        for chunk in self._text.take(self._wanted()):
             table = self._read_chunk(chunk)
             self.account.check(tolerant=True)
             yield Cases(table, chunk.share_read)
@@ -120,7 +126,10 @@ class CaseReader:
 
     def _wanted(self) -> list[int]:
         """Give the positions of the columns to read."""
-        positions = [*self._variables, *(column.position for column in self.other_columns.kept)]
+        return self._with_known_positions([column.position for column in self.other_columns.kept])
+
+    def _with_known_positions(self, other_positions: Sequence[int]) -> list[int]:
+        positions = [*self._variables, *other_positions]
         if self._patient_position is not None:
             positions.append(self._patient_position)
         return positions

@@ -1,6 +1,5 @@
 """Decoding registry cases in SQL, a part at a time."""
 
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -40,6 +39,9 @@ class RegistryReader(TableReader):
         if layout is None or (patient_ids and layout.may_be_clinical):
             return None
         return cls(layout, options)
+
+    def preview(self) -> None:
+        self._cases.preview()
 
     def stage(self, staging: Staging) -> None:
         lookups = code_tables.lookups(self._options.cancer) | size_codes.lookups()
@@ -104,19 +106,14 @@ class RegistryReader(TableReader):
             "smallest_mm": self._cases.plain_sizes.smallest_mm,
         }
 
-    def _in_bulk(self, staging: Staging) -> Iterator[pa.RecordBatchReader]:
-        """Give many row groups at once, which DuckDB decodes and writes on all cores."""
-        waiting: deque[pa.RecordBatch] = deque()
-
-        def hand_over() -> pa.RecordBatchReader:
-            # DuckDB holds whatever was staged until the commit, so the reader must not keep what it has given.
-            batches = (waiting.popleft() for _ in range(len(waiting)))
-            return pa.RecordBatchReader.from_batches(waiting[0].schema, batches)
-
+    def _in_bulk(self, staging: Staging) -> Iterator[pa.Table]:
+        """Give many row groups at once, which DuckDB decodes and writes on all cores. It would use one for a stream."""
+        waiting: list[pa.Table] = []
         for cases, share in self._cases.read():
-            waiting += cases.to_batches()
+            waiting.append(cases)
             staging.report_share(0.99 * share)
             if cases.num_columns * sum(map(len, waiting)) >= _CELLS_AT_ONCE:
-                yield hand_over()
+                yield pa.concat_tables(waiting)
+                waiting = []
         if waiting:
-            yield hand_over()
+            yield pa.concat_tables(waiting)
