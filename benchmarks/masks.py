@@ -92,8 +92,8 @@ def copies(originals, folder):
 
 def check_volumes(database, peer_table, n_masks):
     """Stop unless both sides measured every tumour, and found the same volume."""
-    with CohortDB(database) as db:
-        tumours = db.sql("SELECT patient_id, volume_cm3, contour_hash FROM structure_metrics WHERE role = 'gtv'")
+    query = "SELECT patient_id, volume_cm3, contour_hash FROM structure_metrics WHERE role = 'gtv'"
+    tumours = CohortDB(database).sql(query)
     with peer_table.open(newline="") as file:
         peer_cm3 = {row["mask"]: float(row["volume_cm3"]) for row in csv.DictReader(file)}
     if not tumours.contour_hash.nunique() == len(tumours) == len(peer_cm3) == n_masks:

@@ -21,5 +21,5 @@ def connected_groups(n_members: int, firsts: Ints, seconds: Ints) -> Ints:
         firsts = leaders[firsts[is_between_groups]]
         seconds = leaders[seconds[is_between_groups]]
     is_leader = leaders == np.arange(n_members)
-    group_of_leader = np.cumsum(is_leader) - 1
-    return group_of_leader.take(leaders)
+    group_of_leader: Ints = np.cumsum(is_leader) - 1
+    return group_of_leader[leaders]

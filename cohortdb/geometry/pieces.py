@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from cohortdb.geometry.diameter import max_diameter
+from cohortdb.geometry.farthest_pair import squared_lengths
 from cohortdb.geometry.groups import connected_groups
 from cohortdb.geometry.outline import Bools, Floats, Ints
 from cohortdb.geometry.sections import Geometries
@@ -20,6 +21,9 @@ SPECK_SHARE = 0.01
 
 SPECK_REACH_MM = 1.0
 """A speck counts as a piece only if it lengthens the largest diameter by more than this."""
+
+_POINTS_IN_SAMPLE = 500
+"""So many of the main pieces' points are enough to show that most far specks are far."""
 
 
 class PieceCount(NamedTuple):
@@ -127,14 +131,24 @@ def _count_far_specks(points_mm: Floats, piece_of_point: Ints, is_main: Bools) -
     limit_mm = max_diameter(main_points_mm) + SPECK_REACH_MM
     if max_diameter(points_mm) <= limit_mm:
         return 0
-    n_far = 0
     points_by_piece_mm = _split_by_piece(points_mm, piece_of_point)
+    sample_mm = main_points_mm[:: 1 + len(main_points_mm) // _POINTS_IN_SAMPLE]
     middle_mm = main_points_mm.mean(axis=0)
-    radii_mm = np.linalg.norm(main_points_mm - middle_mm, axis=1)
-    for speck in np.flatnonzero(~is_main):
-        speck_points_mm = points_by_piece_mm[speck]
-        reach_mm = np.linalg.norm(speck_points_mm - middle_mm, axis=1).max()
-        could_be_far = radii_mm + reach_mm > limit_mm  # by the triangle inequality, no other point can
-        if max_diameter(np.vstack([main_points_mm[could_be_far], speck_points_mm])) > limit_mm:
-            n_far += 1
-    return n_far
+    main_radius_mm = _distances_mm(main_points_mm, middle_mm).max()
+
+    def is_far(speck_mm: Floats) -> bool:
+        # Two quick tests settle most specks, and one more use of the triangle inequality leaves few points.
+        reach_mm = _distances_mm(speck_mm, middle_mm).max()
+        if reach_mm + max(reach_mm, main_radius_mm) <= limit_mm:
+            return False
+        if _distances_mm(sample_mm, speck_mm[0]).max() > limit_mm:
+            return True
+        speck_radius_mm = _distances_mm(speck_mm, speck_mm[0]).max()
+        could_be_far = _distances_mm(main_points_mm, speck_mm[0]) + speck_radius_mm > limit_mm
+        return max_diameter(np.vstack([main_points_mm[could_be_far], speck_mm])) > limit_mm
+
+    return sum(is_far(points_by_piece_mm[speck]) for speck in np.flatnonzero(~is_main))
+
+
+def _distances_mm(points_mm: Floats, other_mm: Floats) -> Floats:
+    return np.sqrt(squared_lengths((points_mm - other_mm).T))

@@ -61,6 +61,8 @@ class Sections:
         polygons, flags = _valid_polygons(rings)
         if len(polygons) == 1:
             region = polygons[0]
+        elif shapely.is_simple(shapely.multilinestrings(rings)):  # no lines cross, so none is a copy or overlaps
+            region = _even_odd(rings)
         else:
             is_kept, overlap_flags = _find_originals(polygons)
             region = _even_odd(rings[is_kept])
@@ -153,6 +155,9 @@ def _even_odd(rings: Geometries) -> shapely.Geometry:
     if len(inside_faces) == 1:
         only_face: shapely.Geometry = inside_faces[0]
         return only_face
+    side_by_side = shapely.MultiPolygon(list(inside_faces))
+    if len(inside_faces) and side_by_side.is_valid:  # none shares an edge. A union is slow if they have many holes
+        return side_by_side
     return shapely.union_all(inside_faces)
 
 

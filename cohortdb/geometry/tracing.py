@@ -141,9 +141,9 @@ def _filled_columns(runs: Runs) -> Ints:
 
 def _with_neighbours(numbers: Ints) -> Ints:
     """Give the numbers with those just before and after them, each once and in rising order."""
-    numbers = np.sort(np.concatenate([numbers - 1, numbers, numbers + 1]))
-    is_new = np.r_[True, numbers[1:] != numbers[:-1]]
-    return numbers.compress(is_new)  # several times as fast as np.unique
+    widened: Ints = np.sort(np.concatenate([numbers - 1, numbers, numbers + 1]))
+    is_new: Bools = np.r_[True, widened[1:] != widened[:-1]]
+    return widened[is_new]  # several times as fast as np.unique
 
 
 def _run_beside(points: Floats, runs: Runs) -> Ints:
@@ -155,7 +155,8 @@ def _run_beside(points: Floats, runs: Runs) -> Ints:
     before = np.floor(points).astype(np.int64) @ strides
     after = np.ceil(points).astype(np.int64) @ strides
     is_before_filled = np.searchsorted(starts, before, side="right") > np.searchsorted(stops, before, side="right")
-    return np.searchsorted(stops, np.where(is_before_filled, before, after), side="right")
+    filled: Ints = np.where(is_before_filled, before, after)
+    return np.searchsorted(stops, filled, side="right")
 
 
 def _ibsi_diameter_mm(runs: Runs, steps_mm: Floats) -> float:

@@ -82,6 +82,19 @@ def test_thousands_of_scattered_voxels_are_traced_in_place_and_by_piece(spacings
     assert len(set(piece_of_point)) == n_pieces
 
 
+def test_only_the_specks_that_lengthen_the_diameter_are_pieces():
+    mask = np.zeros((40, 40, 40), bool)
+    mask[*np.random.default_rng(2).integers(0, 20, (3, 150)) * 2] = True  # no two of them touch
+    mask[13:26, 9:30, 5:34] = False
+    faces_of_specks = [exposed_faces(np.ones((1, 1, 1), bool), [1, 2]) + voxel for voxel in np.argwhere(mask)]
+    mask[14:25, 10:29, 6:33] = True
+    corners = [(z, y, x) for z in (14, 24) for y in (10, 28) for x in (6, 32)]
+    box = np.concatenate([exposed_faces(np.ones((1, 1, 1), bool), [1, 2]) + corner for corner in corners])
+    n_far = sum(pdist(np.vstack([box, faces])).max() > pdist(box).max() + 1 for faces in faces_of_specks)
+    assert 0 < n_far < len(faces_of_specks)
+    assert geometry.measure_shape(measure_voxels(voxels_of(mask, (1, 1, 1))).stack).n_pieces == 1 + n_far
+
+
 def test_a_diagonal_line_is_one_piece():
     mask = np.zeros((5, 5, 5), bool)
     mask[range(5), range(5), range(5)] = True
