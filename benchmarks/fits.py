@@ -13,35 +13,58 @@ from benchmarks.timing import (
 )
 from cohortdb import stats
 
+EDGES_CM = np.arange(4.5, 151) / 10
+TRUNCATION = stats.Cut(EDGES_CM[0], EDGES_CM[-1])
+WEIGHT_OF_GRID_MM = {1: 0.5, 5: 0.3, 10: 0.2}
 
-def fits(work):
-    """Compare a Weibull fit to binned sizes with SurPyval's, and time the growth fits."""
-    sizes_cm = 4.5 * np.random.default_rng(0).weibull(1.8, 20_000)
-    edges_cm = np.arange(4.5, 151) / 10
-    all_counts, _ = np.histogram(sizes_cm, edges_cm)
-    has_cases = all_counts > 0
-    low_cm = edges_cm[:-1][has_cases]
-    high_cm = edges_cm[1:][has_cases]
-    counts = all_counts[has_cases]
-    truncation = stats.Cut(edges_cm[0], edges_cm[-1])
 
-    def fit_weibull():
-        return stats.fit(stats.Weibull, stats.Sample.binned(low_cm, high_cm, counts, truncation))
+def binned(sizes_cm):
+    """Count sizes in bins of one millimetre."""
+    counts, _ = np.histogram(sizes_cm, EDGES_CM)
+    return stats.Sample.binned(EDGES_CM[:-1], EDGES_CM[1:], counts, TRUNCATION)
 
+
+def heaped(sizes_cm, random):
+    """Round sizes to 1, 5 or 10 mm, as a registry records them."""
+    grids_cm = random.choice(list(WEIGHT_OF_GRID_MM), len(sizes_cm), p=list(WEIGHT_OF_GRID_MM.values())) / 10
+    return np.maximum(np.round(sizes_cm / grids_cm), 1) * grids_cm
+
+
+def surpyval_fit(sample, work):
+    """Give SurPyval's seconds, scale and shape."""
     bins = {
-        "low": low_cm.tolist(),
-        "high": high_cm.tolist(),
-        "count": counts.tolist(),
-        "truncation": [edges_cm[0], edges_cm[-1]],
+        "low": sample.low.tolist(),
+        "high": sample.high.tolist(),
+        "count": sample.count.astype(int).tolist(),
+        "truncation": list(TRUNCATION),
     }
     command = [peer_python(work), PEERS / "surpyval_fit.py"]
     answer = subprocess.run(command, input=json.dumps(bins), text=True, check=True, capture_output=True)
-    peer = json.loads(answer.stdout)
-    weibull = fit_weibull().law
-    np.testing.assert_allclose([weibull.scale, weibull.shape], [peer["scale"], peer["shape"]], rtol=1e-3)
-    yield Comparison("truncated interval Weibull fit", time_call(fit_weibull), "SurPyval", peer["seconds"])
+    return json.loads(answer.stdout)
 
-    sample = stats.Sample.binned(low_cm, high_cm, counts, truncation)
+
+def compared(task, fit, sample, work, tolerance):
+    """Time one of our Weibull fits and SurPyval's on the same bins, and check that they agree."""
+
+    def fit_weibull():
+        return fit(stats.Weibull, stats.Sample.binned(sample.low, sample.high, sample.count, TRUNCATION))
+
+    peer = surpyval_fit(sample, work)
+    weibull = fit_weibull().law
+    np.testing.assert_allclose([weibull.scale, weibull.shape], [peer["scale"], peer["shape"]], rtol=tolerance)
+    return Comparison(task, time_call(fit_weibull), "SurPyval", peer["seconds"])
+
+
+def fits(work):
+    """Compare Weibull fits to binned sizes with SurPyval's, and time the growth fits."""
+    random = np.random.default_rng(0)
+    sizes_cm = 4.5 * random.weibull(1.8, 20_000)
+    sample = binned(sizes_cm)
+    yield compared("truncated interval Weibull fit", stats.fit, sample, work, tolerance=1e-3)
+    # SurPyval knows no heaping, so it has two parameters fewer, and its answer differs a little.
+    heaped_sample = binned(heaped(sizes_cm, random))
+    yield compared("the same, allowing for heaping", stats.fit_heaped, heaped_sample, work, tolerance=0.05)
+
     model = stats.GrowthModel()
     start = stats.fit_growth(model, sample).point
     exact_s = time_call(lambda: stats.fit_growth(model, sample))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cohortdb.errors import BadValueError
 from cohortdb.stats.arrays import Floats, Real
 from cohortdb.stats.distributions import Family, check_family
-from cohortdb.stats.likelihood import Fit, counted_bins, first_guess, fit_at
+from cohortdb.stats.likelihood import CountedBins, Fit, counted_bins, first_guess, fit_at
 from cohortdb.stats.optimise import Function, Optimum, descend, minimise
 from cohortdb.stats.sample import Cut, Sample, check_sample
 
@@ -60,14 +60,15 @@ def fit_heaped(family: type[Family], sample: Sample) -> HeapedFit:
             "Use stats.fit where stats.shows_heaping(sample) is false."
         )
     model = _Model.around(family, _first_weights(sample))
-    lowest = descend(model.cost(sample), model.theta(first_guess(family, sample)))
+    bins = counted_bins(sample)
+    lowest = descend(model.cost(bins), model.theta(first_guess(family, sample)))
 
     # Near a weight of zero the cost can be flat, which would pass for a fit that the data cannot determine.
     weights = model.weights_at(lowest.theta)
     used = {grid_mm: weight for grid_mm, weight in weights.items() if weight * sample.n > _FEWEST_CASES_OF_A_GRID}
     model = _Model.around(family, used)
     n_own = len(family.parameters)
-    optimum = minimise(model.cost(sample), model.theta(lowest.theta[:n_own]))
+    optimum = minimise(model.cost(bins), model.theta(lowest.theta[:n_own]))
 
     own = Optimum(optimum.theta[:n_own], optimum.cost, optimum.covariance[:n_own, :n_own])
     fit = fit_at(family, own, sample.n)
@@ -97,8 +98,8 @@ class _RecordedBins:
     """Bins of recorded size, and the ranges of true size that each grid rounds into them."""
 
     def __init__(self, low_cm: Floats, high_cm: Floats, grids_mm: tuple[int, ...]) -> None:
-        true_low_cm = np.array([_true_edges_cm(low_cm, grid_mm) for grid_mm in grids_mm]).T
-        true_high_cm = np.array([_true_edges_cm(high_cm, grid_mm) for grid_mm in grids_mm]).T
+        edges_cm = np.array([low_cm, high_cm])[..., None]  # the grids get a last axis of their own
+        true_low_cm, true_high_cm = _true_edges_cm(edges_cm, np.array(grids_mm))
         # Most bins hold no multiple of 5 mm, so only the ranges that exist are listed, bin by bin.
         self._bins, self._grids = np.nonzero(true_low_cm < true_high_cm)
         self._low_cm = true_low_cm[self._bins, self._grids]
@@ -137,8 +138,7 @@ class _Model:
     def weights_at(self, theta: Floats) -> dict[int, float]:
         return dict(zip(self.first_weights, self._weights(theta).tolist(), strict=True))
 
-    def cost(self, sample: Sample) -> Function:
-        bins = counted_bins(sample)
+    def cost(self, bins: CountedBins) -> Function:
         recorded = _RecordedBins(bins.low, bins.high, tuple(self.first_weights))
 
         def cost(theta: Floats) -> Real:
@@ -152,8 +152,8 @@ class _Model:
         return np.asarray(ratios / ratios.sum(axis=0))
 
 
-def _true_edges_cm(edges_cm: Floats, grid_mm: int) -> Floats:
-    """Give the true size at which sizes that are rounded to one grid pass each edge."""
+def _true_edges_cm(edges_cm: Floats, grid_mm: Real) -> Floats:
+    """Give the true size at which sizes that are rounded to a grid pass each edge."""
     last_mm = np.floor(edges_cm * _MM_PER_CM)
     last_step_mm = np.floor(last_mm / grid_mm) * grid_mm
     true_mm = np.where(last_step_mm > 0, last_step_mm + grid_mm / 2, 0)

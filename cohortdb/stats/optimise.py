@@ -171,14 +171,15 @@ def derivatives(functions: Function, theta: Floats) -> tuple[Floats, Floats, Flo
     centre = values[0]
     up = values[1 : p + 1]
     down = values[p + 1 : 2 * p + 1]
-    pairs_up, pairs_down = np.split(values[2 * p + 1 :], 2)
+    pairs_up, pairs_down = values[2 * p + 1 :].reshape(2, -1, len(centre))
 
     # Second differences along each axis, and along the diagonal of each pair of axes.
     along_axis = up + down - 2 * centre
     along_diagonal = pairs_up + pairs_down - 2 * centre
     mixed = (along_diagonal - along_axis[stencil.rows] - along_axis[stencil.columns]) / 2
     differences = np.empty((p, p, len(centre)))
-    differences[np.diag_indices(p)] = along_axis
+    axes = np.arange(p)
+    differences[axes, axes] = along_axis
     differences[stencil.rows, stencil.columns] = mixed
     differences[stencil.columns, stencil.rows] = mixed
 

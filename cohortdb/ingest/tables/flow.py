@@ -78,10 +78,8 @@ class TableIngest:
             sheets = read_sheets(item.source, item.options.encoding)
             reader = tables.recognise(sheets, item.options, patient_ids)
             if reader:
-                with ThreadPoolExecutor(1) as thread:
-                    digest = thread.submit(item.found.digest)
-                    reader.preview()
-                self._store(replace(item, digest=digest.result()), reader)
+                digest = _preview_and_hash(item, reader)
+                self._store(replace(item, digest=digest), reader)
                 self._say_encoding(item, sheets[0].decoder.encoding)
             else:
                 self.job.set_aside.append((item.source, _unrecognised(item)))
@@ -267,6 +265,17 @@ class TableIngest:
 
 class _TakenAway(InputError):
     """Another program deleted a reading that was not finished."""
+
+
+def _preview_and_hash(item: Item, reader: TableReader) -> str:
+    """Let the reader look through a file, and give the hash of its content."""
+    if item.source.archive:  # two threads cannot safely share a zip
+        reader.preview()
+        return item.found.digest()
+    with ThreadPoolExecutor(1) as thread:
+        digest = thread.submit(item.found.digest)
+        reader.preview()
+    return digest.result()
 
 
 def _check_still_reserved(connection: Connection, reading: Reading) -> None:

@@ -187,7 +187,8 @@ SELECT
     nullif(
         CASE
             WHEN ends_with(patient_id, '.0') THEN patient_id[:-3]  -- a spreadsheet wrote 12 as 12.0
-            ELSE trim(patient_id, ' "')
+            WHEN contains(patient_id, ' ') OR contains(patient_id, '"') THEN trim(patient_id, ' "')  -- trim is slow
+            ELSE patient_id
         END,
         ''
     ) AS patient_id,
