@@ -1,5 +1,6 @@
-"""Generated inputs of realistic size. Everything here is synthetic, and is kept between runs."""
+"""Generated inputs of realistic size, which are kept between runs. All but `real_copies` are synthetic."""
 
+import io
 import shutil
 import tempfile
 from functools import partial
@@ -8,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 from loky import get_reusable_executor
-from pydicom import uid
+from pydicom import dcmread, uid
 
 from cohortdb.synthetic import phantoms, rtstruct, seer
 
 DEFAULT_FOLDER = Path(tempfile.gettempdir(), "cohortdb-benchmarks")
 SPACING_MM = 3
+DECIMALS = 2
+CHEST_CENTRE_MM = np.array([0, -170, -400.5])
+"""A scanner's origin is far from the chest, which makes the numbers in a file longer."""
 
 
 class Organ(NamedTuple):
@@ -26,11 +30,12 @@ class Organ(NamedTuple):
     has_vessel: bool = False
 
 
-# Like a file of the NSCLC-Radiomics collection: 1.7 MB, five structures, some 400 contours.
+# Like a file of the NSCLC-Radiomics collection: 1.7 MB, six structures, some 470 contours and 78,000 points.
 ORGANS = {
-    "Lung-Left": Organ([105, 150, 255], [75, 0, 0], roughness=0.12, n_points=450, has_vessel=True),
-    "Lung-Right": Organ([115, 160, 250], [-75, 0, 0], roughness=0.12, n_points=450, has_vessel=True),
-    "Spinal-Cord": Organ([14, 14, 300], [0, 75, 0], roughness=0.03, n_points=40),
+    "Lung-Left": Organ([105, 150, 255], [75, 0, 0], roughness=0.12, n_points=330, has_vessel=True),
+    "Lung-Right": Organ([115, 160, 250], [-75, 0, 0], roughness=0.12, n_points=330, has_vessel=True),
+    "Spinal-Cord": Organ([14, 14, 300], [0, 75, 0], roughness=0.03, n_points=60),
+    "Esophagus": Organ([18, 14, 240], [0, 40, 0], roughness=0.05, n_points=72),
     "Heart": Organ([120, 105, 105], [20, -25, -60], roughness=0.05, n_points=220),
 }
 
@@ -114,10 +119,60 @@ def patient(number, with_organs):
     if with_organs:
         for name, organ in ORGANS.items():
             rois[name] = organ_contours(random, organ)
-    dataset = rtstruct.structure_set(f"SYN-{number:05}", rois, decimals=3, StudyDate="20200101")
+    in_scanner = {name: [points_mm + CHEST_CENTRE_MM for points_mm in contours] for name, contours in rois.items()}
+    dataset = rtstruct.structure_set(f"SYN-{number:05}", in_scanner, decimals=DECIMALS, StudyDate="20200101")
     for roi in dataset.ROIContourSequence:
         roi.ROIDisplayColor = [255, 0, 0]
+    refer_to_images(dataset, in_scanner)
+    leave_lengths_undefined(dataset)
     return rtstruct.encode(dataset)
+
+
+def refer_to_images(dataset, rois):
+    """Make each contour refer to the CT slice at its height, and list all those slices in the header."""
+    images = {}
+    for roi, contours in zip(dataset.ROIContourSequence, rois.values(), strict=True):
+        for contour, points_mm in zip(roi.ContourSequence, contours, strict=True):
+            height = f"{points_mm[0, 2]:.1f}"
+            if height not in images:
+                image_uid = uid.generate_uid(entropy_srcs=[dataset.PatientID, height])
+                images[height] = rtstruct.item(
+                    ReferencedSOPClassUID=uid.CTImageStorage, ReferencedSOPInstanceUID=image_uid
+                )
+            contour.ContourImageSequence = [images[height]]
+    series = rtstruct.item(SeriesInstanceUID=dataset.SeriesInstanceUID, ContourImageSequence=list(images.values()))
+    study = rtstruct.item(ReferencedSOPInstanceUID=dataset.StudyInstanceUID, RTReferencedSeriesSequence=[series])
+    frame_uid = dataset.StructureSetROISequence[0].ReferencedFrameOfReferenceUID
+    frame = rtstruct.item(FrameOfReferenceUID=frame_uid, RTReferencedStudySequence=[study])
+    dataset.ReferencedFrameOfReferenceSequence = [frame]
+
+
+def leave_lengths_undefined(dataset):
+    """End every sequence and item with a marker, as the collection does. A reader cannot skip those."""
+    for element in dataset.elements():
+        if element.VR == "SQ":
+            element.is_undefined_length = True
+            for item in element.value:
+                item.is_undefined_length_sequence_item = True
+                leave_lengths_undefined(item)
+
+
+def real_copy(number, originals):
+    """Give the bytes of a real structure set, with another patient ID, other UIDs and shifted coordinates."""
+    dataset = dcmread(originals[number % len(originals)])
+    dataset.PatientID = f"COPY-{number:05}"
+    for keyword in ("SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID"):
+        setattr(dataset, keyword, uid.generate_uid(entropy_srcs=[dataset.PatientID, keyword]))
+    shift_mm = np.array([0.01 * number, 0.02 * number, 0])
+    for roi in dataset.ROIContourSequence:
+        for contour in roi.ContourSequence:
+            element = contour.get_item("ContourData")
+            points_mm = np.array(element.value.split(b"\\"), dtype=float).reshape(-1, 3)
+            text = rtstruct.decimal_strings(points_mm + shift_mm, DECIMALS)
+            contour[element.tag] = element._replace(value=text, length=len(text))
+    file = io.BytesIO()
+    dataset.save_as(file)
+    return file.getvalue()
 
 
 def ct_slice():
@@ -140,14 +195,24 @@ def ct_slice():
     return rtstruct.encode(image)
 
 
-@kept
-def structure_sets(folder, n_sets, with_organs=True):
-    """Write the structure sets of lung patients into one folder."""
+def write_sets(folder, n_sets, make_file):
+    """Fill a new folder with the files that a function makes from their numbers."""
     folder.mkdir(parents=True)
-    make_file = partial(patient, with_organs=with_organs)
     files = get_reusable_executor().map(make_file, range(n_sets), chunksize=10)
     for number, data in enumerate(files):
         (folder / f"RS{number:05}.dcm").write_bytes(data)
+
+
+@kept
+def structure_sets(folder, n_sets, with_organs=True):
+    """Write the structure sets of lung patients into one folder."""
+    write_sets(folder, n_sets, partial(patient, with_organs=with_organs))
+
+
+@kept
+def real_copies(folder, n_sets, originals):
+    """Write copies of real structure sets into one folder. No two have the same content or outlines."""
+    write_sets(folder, n_sets, partial(real_copy, originals=originals))
 
 
 @kept

@@ -79,7 +79,7 @@ def _contour(points_mm: Floats, images: list[Dataset], decimals: int) -> Dataset
         ContourImageSequence=images, ContourGeometricType="CLOSED_PLANAR", NumberOfContourPoints=len(points_mm)
     )
     # Give pydicom the finished text, because it is slow to make an object of each coordinate.
-    text = _decimal_strings(points_mm, decimals)
+    text = decimal_strings(points_mm, decimals)
     contour[_CONTOUR_DATA] = RawDataElement(
         tag=_CONTOUR_DATA,
         VR="DS",
@@ -93,7 +93,7 @@ def _contour(points_mm: Floats, images: list[Dataset], decimals: int) -> Dataset
     return contour
 
 
-def _decimal_strings(points_mm: Floats, decimals: int) -> bytes:
+def decimal_strings(points_mm: Floats, decimals: int) -> bytes:
     """Write the coordinates as one DICOM value: with backslashes between them, and padded to an even length."""
     coordinates = np.round(points_mm, decimals).ravel()
     words = pa.array(coordinates).cast(pa.string())
