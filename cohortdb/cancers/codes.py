@@ -3,11 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Self
 
 _SUBSITES_PER_ORGAN = 10
 _SITE = re.compile(r"C(?P<organ>\d\d)(\.?(?P<subsite>\d))?", re.IGNORECASE)
 _DASH = re.compile(r"\s*[-–]\s*")
+
+
+class Behaviour(IntEnum):
+    """ICD-O-3's behaviour code."""
+
+    BENIGN = 0
+    BORDERLINE = 1
+    IN_SITU = 2
+    MALIGNANT = 3
 
 
 @dataclass(frozen=True)
@@ -20,7 +30,7 @@ class Codes:
     @classmethod
     def between(cls, first: int, last: int) -> Self:
         """Make the set of a range, with both ends included."""
-        return cls(2 ** (last + 1) - 2**first)
+        return cls((1 << (last + 1)) - (1 << first))
 
     @classmethod
     def union(cls, sets: Iterable["Codes"]) -> Self:

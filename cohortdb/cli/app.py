@@ -1,6 +1,5 @@
 """The command tree, and how errors end a command."""
 
-import gc
 import io
 import sys
 from collections.abc import Collection, Mapping
@@ -13,6 +12,7 @@ from cohortdb.cli import cohort, data, results, review, sql
 from cohortdb.cli.generated import Command
 from cohortdb.cli.shared import bars, note
 from cohortdb.errors import CohortDBError, UsageError
+from cohortdb.runtime import tune_process
 from cohortdb.spelling import FrontEnd, speaking_to
 
 _COHORT = {
@@ -38,16 +38,13 @@ _GROUPS = {
 }
 _SUMMARY = "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo"
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-"""With Python's own 700, a short command spends a fifth of its time looking for garbage."""
-
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. It exits with 0 when done, 1 when something failed, and 2 on wrong usage."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe would otherwise choke on λ
             stream.reconfigure(encoding="utf-8", errors="replace")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    tune_process()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with speaking_to(FrontEnd.COMMAND_LINE):

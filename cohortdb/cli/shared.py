@@ -34,6 +34,10 @@ _IN_TERMINAL = _Pace(first_s=0.2, between_s=0.05)
 _IN_LOG = _Pace(first_s=2, between_s=3)
 
 
+def _pace() -> _Pace:
+    return _IN_TERMINAL if sys.stderr.isatty() else _IN_LOG
+
+
 class Bars:
     """Progress on standard error: a bar in a terminal, and a line now and then in a log."""
 
@@ -44,14 +48,14 @@ class Bars:
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
         """Show that `done` of a task's `total` is done. The total is None if it is unknown."""
-        pace = _IN_TERMINAL if sys.stderr.isatty() else _IN_LOG
         is_new_task = task != self._task
         is_finished = done == total
         if is_new_task or is_finished:
             self.close()
             self._task = task
-            self._next_update_s = time.monotonic() + pace.first_s
+            self._next_update_s = time.monotonic() + _pace().first_s
         elif time.monotonic() > self._next_update_s:
+            pace = _pace()
             self._next_update_s = time.monotonic() + pace.between_s
             if pace is _IN_TERMINAL:
                 self._draw(printable(task), done, total)

@@ -10,9 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from cohortdb.cancers import CANCERS, PAPERS_CANCERS, Cancer, recode_labels
-from cohortdb.cancers.codes import Codes, site_code
+from cohortdb.cancers.codes import Behaviour, Codes, site_code
 from cohortdb.cohorts.columns import Condition, case
-from cohortdb.readers.seer.columns import Behaviour
 
 _GroupTest = Callable[[Cancer], bool]
 

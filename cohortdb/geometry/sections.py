@@ -71,6 +71,19 @@ class Sections:
             flags.add(Flag.HOLES)
         return region, flags
 
+    def regions(self) -> Geometries:
+        """Build the region that is inside on each plane, lowest first."""
+        n_contours_on_plane = np.bincount(self.plane_of_contour)
+        regions = np.empty(len(n_contours_on_plane), dtype=object)
+
+        # Most planes have a single contour that does not cross itself. Its inside is the region.
+        is_plain = (n_contours_on_plane[self.plane_of_contour] == 1) & shapely.is_simple(self._rings)
+        regions[self.plane_of_contour[is_plain]] = shapely.polygons(self._rings[is_plain])
+
+        for plane in np.flatnonzero(shapely.is_missing(regions)).tolist():
+            regions[plane], _ = self.region(plane)
+        return regions
+
     def near_copies(self) -> list[int]:
         """List the contours that `region` leaves out, because they repeat another contour of their plane."""
         copies = []

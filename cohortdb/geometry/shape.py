@@ -81,12 +81,7 @@ def measure_shape(stack: Stack, method: Method = Method.RECOMMENDED) -> Shape:
 
 def regions_of(stack: Stack) -> Geometries:
     """Build the region on each plane of a stack, lowest first."""
-    sections = Sections(stack.outline, stack.basis, stack.planes.of_contour)
-    regions = []
-    for plane in range(len(stack.planes.heights_mm)):
-        region, _ = sections.region(plane)  # its flags are already in the structure's `Size`
-        regions.append(region)
-    return np.array(regions)
+    return Sections(stack.outline, stack.basis, stack.planes.of_contour).regions()
 
 
 def _max_in_plane_diameter_mm(regions: Geometries) -> float:

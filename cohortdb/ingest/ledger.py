@@ -17,11 +17,12 @@ from cohortdb.store.connection import Setting
 from cohortdb.store.models import Import, Reading, Sighting
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seen:
     """What a path held when it was last seen: a row of `sightings`, light enough to have one for every CT slice."""
 
     file_id: int
+    """This and `import_id` are 0 until the sighting is saved."""
     import_id: int
     path: str
     size_bytes: int
@@ -174,9 +175,10 @@ class Ledger:
         rows = []
         for file_id, seen in enumerate(self._new_sightings, connection.next_id(Sighting.file_id)):
             assert import_id is not None
-            numbered = replace(seen, file_id=file_id, import_id=import_id)
-            self.latest[seen.path] = numbered
-            rows.append(vars(numbered))
+            seen.file_id = file_id
+            seen.import_id = import_id
+            self.latest[seen.path] = seen
+            rows.append(vars(seen))
         connection.run_on_rows("INSERT INTO sightings BY NAME SELECT * FROM new_rows", rows)
         self._moves = []
         self._restated = {}

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cohortdb.errors import InputError
 from cohortdb.ingest.errors import WorkerCrashError
+from cohortdb.runtime import tune_process
 
 if TYPE_CHECKING:
     from cohortdb.ingest.cluster import Cluster
@@ -140,7 +141,7 @@ def _start_in_process(jobs: int, task: Task[Any]) -> Future[Outcome]:
     import loky
 
     # This gives the same executor each time, or a new one after a crash.
-    executor = loky.get_reusable_executor(jobs, initializer=_follow_parent, env=_ONE_THREAD)
+    executor = loky.get_reusable_executor(jobs, initializer=_prepare_worker, env=_ONE_THREAD)
     return _start_locally(executor, task)
 
 
@@ -157,6 +158,11 @@ def _start_on_cluster(threads: Executor, cluster: Cluster, task: Task[Any]) -> F
         failed.set_result(as_input_error(error))
         return failed
     return threads.submit(measure_file, lambda: contents, task.rules, cluster.measure)
+
+
+def _prepare_worker() -> None:
+    tune_process()
+    _follow_parent()
 
 
 def _follow_parent() -> None:

@@ -85,7 +85,7 @@ class Withheld:
 
     def has_path(self, path: str) -> bool:
         """Tell whether a forgotten patient's file was at this very path."""
-        return any(self._has(dataset, _Trace.PATH, path) for dataset in self._datasets)
+        return bool(self._digests) and any(self._has(dataset, _Trace.PATH, path) for dataset in self._datasets)
 
     def is_named_in(self, path: str) -> bool:
         """Tell whether any part of the path holds a forgotten patient's ID."""

@@ -1,7 +1,7 @@
 """Telling from its first bytes whether a file is DICOM, and whether it is a structure set."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 HEAD_BYTES = 4096
 STRUCTURE_SET_CLASS = b"1.2.840.10008.5.1.4.1.1.481.3"
@@ -36,6 +36,7 @@ _STRUCTURE_SET_MODALITY = re.compile(
 )
 
 
+@lru_cache(maxsize=1)  # several readers ask about each file in turn
 def storage_class(head: bytes) -> bytes | None:
     """Find the SOP class UID in a file's first bytes. It is empty if unknown, and None if the file is not DICOM."""
     has_preamble = head.startswith(PREFIX, PREAMBLE_BYTES)

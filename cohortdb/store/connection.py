@@ -129,14 +129,11 @@ class Connection:
         """Run a statement that reads these rows from `new_rows`, unless there are none."""
         if not rows:
             return
-        if len(rows) == 1:  # spares a small command the import of Arrow
-            columns = ", ".join(f"? AS {identifier(name)}" for name in rows[0])
-            self.execute(f"WITH new_rows AS (SELECT {columns}) {sql}", *rows[0].values())
-            return
-        import pyarrow as pa
-
-        with self.staged("new_rows", pa.Table.from_pylist(rows)):
-            self.execute(sql)
+        # Each column goes as one list. An Arrow table would be no faster, and making one imports pandas.
+        names = list(rows[0])
+        columns = ", ".join(f"unnest(?) AS {identifier(name)}" for name in names)
+        lists = [[row[name] for row in rows] for name in names]
+        self.execute(f"WITH new_rows AS (SELECT {columns}) {sql}", *lists)
 
     def next_id(self, key: "InstrumentedAttribute[int]") -> int:
         """Give the next free value of an integer key. It stays free only until this transaction ends."""

@@ -1,6 +1,6 @@
 """The columns of codes into which every layout is read."""
 
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 
 
 class CaseColumn(StrEnum):
@@ -24,15 +24,6 @@ class CaseColumn(StrEnum):
     """A size in a plain table, or the start of a bin of sizes."""
     SIZE_TO = "size_to"
     N_CASES = "n_cases"
-
-
-class Behaviour(IntEnum):
-    """ICD-O-3's behaviour code."""
-
-    BENIGN = 0
-    BORDERLINE = 1
-    IN_SITU = 2
-    MALIGNANT = 3
 
 
 class SizeItem(StrEnum):

@@ -7,8 +7,8 @@ None for what the cell leaves unknown.
 import re
 from typing import NamedTuple
 
+from cohortdb.cancers.codes import Behaviour
 from cohortdb.readers import values
-from cohortdb.readers.seer.columns import Behaviour
 
 # SEER's size codes have three digits. These two are our own.
 NOT_A_CODE = 1000

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cohortdb.cancers.codes import Behaviour
 from cohortdb.display import counted
 from cohortdb.ingest.tables.reader import Target
 from cohortdb.readers.seer import Account, CaseColumn, LeftOut, SizeItem
-from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM, Behaviour
+from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM
 
 _YEARS_OF_ITEM = {SizeItem.EOD: "1988-2003", SizeItem.CS: "2004-2015", SizeItem.SUMMARY: "2016 on"}
 _LARGE_FILE_CASES = 1000
