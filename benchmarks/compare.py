@@ -1,6 +1,6 @@
 """Run cohortdb and its peers side by side on generated inputs, and print the ratios.
 
-    python -m benchmarks.compare [dicom slices masks seer fits commands] [--work FOLDER]
+    python -m benchmarks.compare [dicom plastimatch slices masks seer fits commands] [--work FOLDER]
 
 The peers are installed into an environment of their own. Commands are timed whole, from a new process.
 """
@@ -11,6 +11,7 @@ from cohortdb.display import Table
 
 BENCHMARKS = {
     "dicom": contours.dicom,
+    "plastimatch": contours.plastimatch,
     "slices": contours.slices,
     "masks": masks.masks,
     "seer": registry.seer,
