@@ -97,6 +97,14 @@ def test_the_fast_diameter_equals_brute_force(seed, n_points, form):
     assert geometry.max_diameter(points + 100) == pytest.approx(pdist(points).max(), rel=1e-9, abs=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_diameter_of_points_in_contour_order_is_that_of_the_farthest_pair(seed):
+    random = np.random.default_rng(seed)
+    contours = phantoms.lump(random, random.uniform(50, 60, 3), [0, 0, 0], 3, roughness=0.02 * seed, n_points=120)
+    points_mm = np.vstack(contours)
+    assert geometry.max_diameter(points_mm) == pytest.approx(pdist(points_mm).max(), rel=1e-12)
+
+
 def even_odd_area_mm2(rings, side_mm, n_pixels=400):
     """Measure an area on a square grid. A pixel is inside if a ray from it crosses an odd number of edges."""
     pixel_mm = side_mm / n_pixels
