@@ -30,7 +30,7 @@ def test_every_figure_is_drawn_once_it_is_in_view(visit, demo):
         figure.locator(".trace, .model path").first.wait_for(state="attached")
     papers = " ".join(page.locator(".paper").all_inner_texts())
     for number in (1, 2, 3, 4, 5, 6, "7, 8", "9A", "9B", "A.10"):
-        assert f"Fig. {number}." in papers
+        assert f"Fig. {number} of Radonic et al." in papers
     assert page.locator(".modebar-btn").count() == 0
     page.locator(".gallery").first.scroll_into_view_if_needed()
     page.locator(".card svg").first.wait_for()
