@@ -15,7 +15,11 @@ _PAIRS_BY_BRUTE_FORCE = 200_000
 """Up to this many pairs of points, trying them all is faster than a search."""
 
 _PAIRS_WORTH_THINNING = 30_000
+"""With fewer pairs, dropping points takes longer than trying them all."""
+
 _N_RUNS = 128
+"""A round of thinning divides each side's points into this many runs."""
+
 _SLOW_THINNING = 0.6
 """Thinning stops when a round leaves more than this share of the pairs."""
 
@@ -86,7 +90,9 @@ def longest_chord(points: Floats) -> Chord:
 
 
 def _thinned(columns: Floats, left: Ints, right: Ints, known_length: float) -> tuple[Ints, Ints]:
-    """Drop left and right points that cannot be the ends of the longest chord, which has at least this length.
+    """Drop the indices of points that cannot be the left or the right end of the longest chord.
+
+    Some left and right point must be at least `known_length` apart.
 
     Points that follow each other on a contour are close, so the box around a run of them is small. A run is dropped
     if its box is too near to every box of the other side. In each round the runs get shorter and their boxes smaller.

@@ -88,7 +88,7 @@ def _record(job: Job, ledger: Ledger, files: list[tuple[Source, SetAside]], wher
     for source, set_aside in files:
         if ledger.withheld.is_named_in(source.path) or ledger.withheld.has_path(source.path):
             continue  # forgotten while this ingest ran
-        if source.path not in ledger.latest:
+        if earlier_paths and source.path not in ledger.latest:
             alike = earlier_paths[os.path.basename(source.path), source.size_bytes, source.modified_ns]
             while alike and source.path not in ledger.latest:
                 path = alike.pop()

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 KeyT = TypeVar("KeyT")
 
 BYTES_IN_FLIGHT = 256 << 20
-_FILES_PER_WORKER = 4
+_FILES_PER_WORKER = 16
+"""Enough to keep a worker busy while this process stores a batch."""
+_FILES_PER_CLUSTER_THREAD = 4
 _MAX_FILES_ON_CLUSTER = 256
 """Every file on a cluster has a local thread that waits for it."""
 
@@ -71,12 +73,16 @@ class Pool:
         Raises `ClusterError` if the cluster is lost. The outcomes that were yielded before are good.
         """
         in_flight: deque[_InFlight[KeyT]] = deque()
-        for task in files:
-            in_flight.append(_InFlight(task, self._start(task)))
-            while self._is_full(in_flight):
+        try:
+            for task in files:
+                in_flight.append(_InFlight(task, self._start(task)))
+                while self._is_full(in_flight):
+                    yield self._finish_oldest(in_flight)
+            while in_flight:
                 yield self._finish_oldest(in_flight)
-        while in_flight:
-            yield self._finish_oldest(in_flight)
+        finally:
+            for file in in_flight:  # after an error or Ctrl-C, nobody should wait for these
+                file.future.cancel()
 
     def _is_full(self, in_flight: deque[_InFlight[KeyT]]) -> bool:
         n_bytes = sum(file.task.n_bytes for file in in_flight)
@@ -101,7 +107,7 @@ def open_pool(jobs: int, scheduler: str | None) -> Iterator[Pool]:
         from cohortdb.ingest.cluster import open_cluster
 
         with open_cluster(scheduler) as cluster, ThreadPoolExecutor(_MAX_FILES_ON_CLUSTER) as threads:
-            max_files = min(_FILES_PER_WORKER * cluster.n_threads, _MAX_FILES_ON_CLUSTER)
+            max_files = min(_FILES_PER_CLUSTER_THREAD * cluster.n_threads, _MAX_FILES_ON_CLUSTER)
             try:
                 yield Pool(partial(_start_on_cluster, threads, cluster), max_files)
             finally:

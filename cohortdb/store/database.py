@@ -71,7 +71,10 @@ class Database:
                 draft = folder / "new.duckdb"
                 schema.create(draft, REVISION)
                 draft.chmod(0o600)
+                draft_status = draft.stat()
                 _move_unless_taken(draft, self.path)
+            if files.is_same_file(draft_status, self.path.stat()):
+                _last_written[self.path] = _state_of(self.path)
         except OSError as error:
             raise StoreError(f"Cannot create {self.path}: {error.strerror}. Choose another place with --db.") from error
 
