@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -65,12 +66,14 @@ class Database:
             return
         from cohortdb.store import schema
 
-        # It is built aside and then moved, so that a crash never leaves half a schema.
+        # It gets its name only once it is whole, so that a crash never leaves half a schema.
+        ending = f"new-{secrets.token_hex(4)}"
         try:
-            with self._errors_in_words(), files.scratch_folder(self.path, f"new-{secrets.token_hex(4)}") as folder:
-                draft = folder / "new.duckdb"
-                schema.create(draft, REVISION)
-                draft.chmod(0o600)
+            with self._errors_in_words(), files.private_file(self.path, f"{ending}.part") as draft:
+                # DuckDB cannot start in an existing file, and would let everyone read one of its own.
+                with files.scratch_folder(self.path, ending) as folder:
+                    schema.create(folder / "empty.duckdb", REVISION)
+                    shutil.copyfile(folder / "empty.duckdb", draft)
                 draft_status = draft.stat()
                 _move_unless_taken(draft, self.path)
             if files.is_same_file(draft_status, self.path.stat()):

@@ -7,11 +7,12 @@ holds on it, and another program could then write to it at the same time.
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# On Windows, a private folder gets an access list of its own, which a file keeps when it is moved out.
+# On Windows, a private folder would get an access list of its own, and colleagues could not clear it after a crash.
 _PRIVATE_FOLDER = 0o777 if os.name == "nt" else 0o700
 
 
@@ -73,12 +74,40 @@ def scratch_folder(database: Path, ending: str) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def private_file(database: Path, ending: str) -> Iterator[Path]:
+    """Make an empty file for its owner alone. It is made beside the database, so it gets that folder's access list."""
+    path = beside(database, ending)
+    path.touch(0o600, exist_ok=False)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
 def copy_permissions(original: Path, copy: Path) -> None:
-    """Give a copy the original's mode, group and owner, as far as this user may."""
+    """Give a copy the original's mode, group and owner, or its Windows access list, as far as this user may."""
     status = original.stat()
-    if hasattr(os, "chown"):
+    if sys.platform == "win32":
+        _copy_access_list(original, copy)
+    else:
         with suppress(OSError):
             os.chown(copy, -1, status.st_gid)
             os.chown(copy, status.st_uid, -1)
     shutil.copystat(original, copy)
     os.utime(copy)
+
+
+if sys.platform == "win32":
+    import ctypes
+
+    _ACCESS_LIST = 4  # Windows' DACL_SECURITY_INFORMATION
+    _DESCRIPTOR_BYTES = 2**17  # an access list has at most 64 kB
+
+    def _copy_access_list(original: Path, copy: Path) -> None:
+        """Copy who may use a file. This does nothing on a disk without access lists."""
+        windows = ctypes.windll.advapi32
+        descriptor = ctypes.create_string_buffer(_DESCRIPTOR_BYTES)
+        n_needed = ctypes.byref(ctypes.c_ulong())
+        if windows.GetFileSecurityW(str(original), _ACCESS_LIST, descriptor, _DESCRIPTOR_BYTES, n_needed):
+            windows.SetFileSecurityW(str(copy), _ACCESS_LIST, descriptor)

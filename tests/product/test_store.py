@@ -1,4 +1,5 @@
 import gzip
+import os
 import re
 import sqlite3
 from pathlib import Path
@@ -39,6 +40,21 @@ def test_a_new_database_has_the_tables_that_the_migrations_make(db):
         "FROM cohortdb_version",
     ):
         assert rows(new, f"{query} ORDER BY ALL") == rows(db, f"{query} ORDER BY ALL")
+
+
+def test_a_new_database_is_made_in_its_own_folder(db, monkeypatch):
+    """On Windows, a file keeps the access list of the folder in which it was made."""
+    made_in = []
+    link = os.link
+
+    def note_and_link(draft, path):
+        made_in.append(draft.parent)
+        link(draft, path)
+
+    monkeypatch.setattr(os, "link", note_and_link)
+    Database(db.path).create_if_missing()
+    assert made_in == [db.path.parent]
+    assert list(db.path.parent.iterdir()) == [db.path]
 
 
 def documented_meanings(view):
