@@ -1,4 +1,4 @@
-"""From DICOM contours and SEER exports to a reproducible study of tumour sizes."""
+"""From contours, masks, tables and registry exports to a reproducible study of tumour sizes."""
 
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from cohortdb.api import CohortDB
 
 __all__ = ["CohortDB", "CohortDBError", "__version__"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
