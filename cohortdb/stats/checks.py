@@ -43,7 +43,7 @@ def as_floats(name: str, values: object) -> Floats:
     except (TypeError, ValueError):
         pass
     raise BadValueError(
-        f"`{name}` must hold only numbers. Convert text with pandas.to_numeric, and leave out missing values."
+        f"`{name}` must contain only numbers. Convert text with pandas.to_numeric, and leave out missing values."
     )
 
 
@@ -87,9 +87,11 @@ def number_labels(name: str, values: object, n: int) -> NDArray[np.intp]:
     number_of: dict[object, int] = {}
     numbers = []
     for label in labels:
-        if not isinstance(label, (str, Integral)) and not (isinstance(label, float) and np.isfinite(label)):
-            raise BadValueError(f"`{name}` holds {label!r}. Give a text or a number for each size.")
-        numbers.append(number_of.setdefault(label, len(number_of)))
+        if not _is_label(label):
+            raise BadValueError(f"`{name}` contains {label!r}. Give a text or a number for each size.")
+        if label not in number_of:
+            number_of[label] = len(number_of)
+        numbers.append(number_of[label])
     return np.array(numbers, dtype=np.intp)
 
 
@@ -114,7 +116,8 @@ def check_broadcast(**arrays: Real) -> None:
     try:
         np.broadcast(*arrays.values())
     except ValueError:
-        listing = ", ".join(f"`{name}` {np.shape(array)}" for name, array in arrays.items() if np.ndim(array))
+        shapes = {name: np.shape(array) for name, array in arrays.items()}
+        listing = ", ".join(f"`{name}` {shape}" for name, shape in shapes.items() if shape)
         raise BadValueError(f"The shapes differ: {listing}. Give single numbers, or lists of one length.") from None
 
 
@@ -122,6 +125,12 @@ def check_whole_number(name: str, value: object, least: int) -> None:
     """Refuse anything but an integer of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise BadValueError(f"`{name}` cannot be {value!r}. Give a whole number (an int) of at least {least}.")
+
+
+def _is_label(value: object) -> bool:
+    if isinstance(value, float):
+        return bool(np.isfinite(value))
+    return isinstance(value, (str, Integral))
 
 
 def _holds_numbers(array: Real) -> bool:

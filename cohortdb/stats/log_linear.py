@@ -21,7 +21,7 @@ _MOST_STEPS = 100
 _MOST_HALVINGS = 30
 _CONVERGED_GAIN = 1e-7  # of ln L, as the next Newton step predicts it
 _SMALLEST_SPREAD = 1e-3
-_NO_SPREAD = "the recorded sizes are too coarse or too alike"
+_NO_SPREAD = "the recorded sizes are too coarse or too similar"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +39,31 @@ class LogLinearFit:
         """Give exp(b) of one column, with its interval and p-value."""
         degrees_of_freedom = self.layout.degrees_of_freedom([term])
         if not degrees_of_freedom:
-            raise FitError("a single patient would decide it")
+            raise FitError("the ratio would depend on a single patient")
         covariance = self.covariance
         if self.hc3_covariance is not None and degrees_of_freedom >= _FEW_DEGREES_OF_FREEDOM:
             covariance = self.hc3_covariance
             n_tumours, n_coefficients = self.layout.basis.shape
             degrees_of_freedom = n_tumours - n_coefficients
-        return ratio_by_student(self.slopes[term], float(np.sqrt(covariance[term, term])), degrees_of_freedom)
+        std_error = float(np.sqrt(covariance[term, term]))
+        return ratio_by_student(self.slopes[term], std_error, degrees_of_freedom)
 
     def overall_test(self, terms: Sequence[int]) -> Estimate:
         """Test that the ratios of several columns are all 1. The value is the F statistic."""
         covariance = self.covariance[np.ix_(terms, terms)]
-        return hotelling_test(self.slopes[list(terms)], covariance, self.layout.degrees_of_freedom(terms))
+        degrees_of_freedom = self.layout.degrees_of_freedom(terms)
+        return hotelling_test(self.slopes[list(terms)], covariance, degrees_of_freedom)
 
 
 def fit_log_linear(sizes: ArrayLike, design: ArrayLike, patients: ArrayLike | None = None) -> LogLinearFit:
     """Fit exact sizes by least squares. `design` has a row for each size, and no column for the intercept."""
     sizes = as_sizes("sizes", sizes)
-    layout = Layout.of(_as_design(design, sizes), np.ones(len(sizes)), Clusters.of(patients, len(sizes)))
-    coefficients = np.log(sizes) @ layout.basis
-    residuals = (np.log(sizes) - layout.basis @ coefficients)[:, None]
+    matrix = _as_design(design, sizes)
+    clusters = Clusters.of(patients, len(sizes))
+    layout = Layout.of(matrix, np.ones(len(sizes)), clusters)
+    logs = np.log(sizes)
+    coefficients = logs @ layout.basis
+    residuals = (logs - layout.basis @ coefficients)[:, None]
     weights = layout.basis @ layout.to_slopes.T
     hc3_covariance = None
     if not layout.clusters.are_shared:
@@ -72,8 +77,10 @@ def paired_ratio(sizes: ArrayLike, references: ArrayLike, patients: ArrayLike | 
     sizes = as_sizes("sizes", sizes)
     references = as_sizes("references", references)
     check_same_length(sizes=sizes, references=references)
-    fit = fit_log_linear(sizes / references, np.empty((len(sizes), 0)), patients)  # its only term is the intercept
-    return LogLinearFit(fit.slopes, fit.covariance, fit.layout).ratio(0)
+    intercept_only = np.empty((len(sizes), 0))
+    fit = fit_log_linear(sizes / references, intercept_only, patients)
+    without_hc3 = LogLinearFit(fit.slopes, fit.covariance, fit.layout)
+    return without_hc3.ratio(0)
 
 
 def fit_binned_log_linear(sample: Sample, design: ArrayLike) -> LogLinearFit:
@@ -83,14 +90,19 @@ def fit_binned_log_linear(sample: Sample, design: ArrayLike) -> LogLinearFit:
     """
     check_sample("sample", sample)
     if (sample.low == sample.high).any():
-        raise BadValueError("`sample` must hold only bins. Use fit_log_linear for exact sizes.")
-    layout = Layout.of(_as_design(design, sample.low), sample.count, Clusters.of(None, len(sample.low)))
+        raise BadValueError("`sample` must contain only bins. Use fit_log_linear for exact sizes.")
+    matrix = _as_design(design, sample.low)
+    clusters = Clusters.of(None, len(sample.low))
+    layout = Layout.of(matrix, sample.count, clusters)
     likelihood = _BinnedLikelihood(sample, layout.basis)
     theta, point = likelihood.maximise()
-    coefficients = theta[:-1] / theta[-1]
-    jacobian = layout.to_slopes @ np.column_stack([np.eye(len(coefficients)), -coefficients]) / theta[-1]
+    inverse_spread = theta[-1]
+    coefficients = theta[:-1] / inverse_spread
+    identity = np.eye(len(coefficients))
+    jacobian = layout.to_slopes @ np.column_stack([identity, -coefficients]) / inverse_spread
     influences = point.scores @ np.linalg.solve(point.information, jacobian.T)
-    return LogLinearFit(layout.to_slopes @ coefficients, layout.covariance(layout.inflated(influences)), layout)
+    covariance = layout.covariance(layout.inflated(influences))
+    return LogLinearFit(layout.to_slopes @ coefficients, covariance, layout)
 
 
 class _Point(NamedTuple):
@@ -129,14 +141,19 @@ class _BinnedLikelihood:
         """Fit the middles of the bins by least squares."""
         logs = np.log(self.sample.middles)
         coefficients = (self.sample.count * logs) @ self.basis
-        spread = np.sqrt(self.sample.mean((logs - self.basis @ coefficients) ** 2))
+        residuals = logs - self.basis @ coefficients
+        spread = np.sqrt(self.sample.mean(residuals**2))
         if not spread > _SMALLEST_SPREAD:
             raise FitError(_NO_SPREAD)
         return np.asarray(np.append(coefficients, 1) / spread)
 
     def _check_determined(self, point: _Point) -> None:
         """Refuse bins that say nothing about the spread, as when there are only "small" and "large"."""
-        if not (self.has_low & self.has_high).any() or np.linalg.eigvalsh(point.information)[0] <= 0:
+        has_both_edges = self.has_low & self.has_high
+        if not has_both_edges.any():
+            raise FitError(_NO_SPREAD)
+        smallest_eigenvalue = np.linalg.eigvalsh(point.information)[0]
+        if smallest_eigenvalue <= 0:
             raise FitError(_NO_SPREAD)
 
     def _advance(self, theta: Floats, point: _Point, step: Floats) -> tuple[Floats, _Point]:
@@ -153,7 +170,9 @@ class _BinnedLikelihood:
         centres = self.basis @ theta[:-1]
         z_low = theta[-1] * self.log_low - centres
         z_high = theta[-1] * self.log_high - centres
-        log_mass = _log_normal_mass(np.where(self.has_low, z_low, -np.inf), np.where(self.has_high, z_high, np.inf))
+        lower_bound = np.where(self.has_low, z_low, -np.inf)
+        upper_bound = np.where(self.has_high, z_high, np.inf)
+        log_mass = _log_normal_mass(lower_bound, upper_bound)
         # The density at each edge, over the bin's mass.
         at_low = np.exp(np.where(self.has_low, _log_normal_density(z_low) - log_mass, -np.inf))
         at_high = np.exp(np.where(self.has_high, _log_normal_density(z_high) - log_mass, -np.inf))

@@ -23,7 +23,9 @@ class Cut(NamedTuple):
     @property
     def is_open(self) -> bool:
         """Whether every size is admitted."""
-        return bool(np.all(self.low == 0) and np.all(np.isinf(self.high)))
+        has_no_lower_limit = np.all(self.low == 0)
+        has_no_upper_limit = np.all(np.isinf(self.high))
+        return bool(has_no_lower_limit and has_no_upper_limit)
 
 
 UNCUT = Cut()
@@ -81,7 +83,9 @@ class Sample:
     @property
     def is_exact(self) -> bool:
         """Whether each row is the exact size of one tumour."""
-        return bool((self.low == self.high).all() and (self.count == 1).all())
+        has_no_width = self.low == self.high
+        is_one_tumour = self.count == 1
+        return bool((has_no_width & is_one_tumour).all())
 
     @property
     def is_open_ended(self) -> NDArray[np.bool_]:
@@ -134,12 +138,15 @@ class Sample:
         cuts, n_admitted = self.cuts()
         is_admitted = (sizes[:, None] >= cuts.low) & (sizes[:, None] <= cuts.high)
         n_before_truncation = n_admitted / law.mass(cuts.low, cuts.high)
-        return np.asarray(law.pdf(sizes) * (is_admitted @ n_before_truncation) / n_admitted.sum())
+        n_at_each_size = is_admitted @ n_before_truncation
+        return np.asarray(law.pdf(sizes) * n_at_each_size / n_admitted.sum())
 
     def _check_bins(self) -> None:
         if len(self.count) == 0 or np.isinf(self.count).any():
             raise BadValueError("`count` must be finite, and above zero in some bin. Give the number of sizes in each.")
-        is_valid = np.isfinite(self.low) & (self.low >= 0) & (self.low <= self.high) & (self.high > 0)
+        has_valid_low = np.isfinite(self.low) & (self.low >= 0)
+        has_valid_high = (self.high >= self.low) & (self.high > 0)
+        is_valid = has_valid_low & has_valid_high
         if not is_valid.all():
             row = is_valid.argmin()
             raise BadValueError(
@@ -148,8 +155,9 @@ class Sample:
             )
 
     def _check_truncation(self) -> None:
-        if not ((self.cut_low >= 0) & (self.cut_low <= self.cut_high)).all():
-            raise BadValueError(f"The limits of a cut must be numbers with 0 ≤ low ≤ high. {_CUT_ADVICE}")
+        has_valid_limits = (self.cut_low >= 0) & (self.cut_low <= self.cut_high)
+        if not has_valid_limits.all():
+            raise BadValueError(f"The limits of `cut` must be numbers with 0 ≤ low ≤ high. {_CUT_ADVICE}")
         starts_inside = self.low >= self.cut_low
         ends_inside = self.high <= self.cut_high
         ends_at_the_limit = self.is_open_ended & (self.low < self.cut_high)
@@ -157,8 +165,8 @@ class Sample:
         if not is_inside.all():
             row = is_inside.argmin()
             raise BadValueError(
-                f"Every size or bin must lie within the cut, but the one at {self.middles[row]:g} is outside "
-                f"{self.cut_low[row]:g} to {self.cut_high[row]:g}. Leave such sizes out, or widen the cut."
+                f"Every size or bin must lie within the truncation limits, but the one at {self.middles[row]:g} is "
+                f"outside {self.cut_low[row]:g} to {self.cut_high[row]:g}. Leave such sizes out, or widen `cut`."
             )
 
 
