@@ -48,7 +48,7 @@ def caption(table: Table) -> str:
         return text
     cells = (as_numbers(cell) for row in table.rows for cell in row)
     if any(cell.parts.get(_LOW) is not None or cell.parts.get(_HIGH) is not None for cell in cells):
-        text += " Brackets hold 95% confidence intervals."
+        text += " Brackets show 95% confidence intervals."
     return text
 
 

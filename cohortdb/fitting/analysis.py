@@ -196,7 +196,7 @@ class Analysis(Result, Generic[OptionsT, DetailsT]):
 
     def opening(self) -> str:
         """Give the first line to print."""
-        legend = " Brackets hold 95% intervals." if self.run.fitted else ""
+        legend = " Brackets show 95% intervals." if self.run.fitted else ""
         return f"Cohort {self.cohort.name}: {counted(self.cohort.n_members, 'tumour')}.{legend}"
 
     def next_step(self) -> str:

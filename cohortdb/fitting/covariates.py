@@ -108,7 +108,7 @@ def _check_independent(terms: Sequence[Term], matrix: Floats) -> None:
         if own_variance < _LEAST_OWN_VARIANCE:
             earlier = dict.fromkeys(other.column for other in terms[:position] if other.column != term.column)
             raise FitError(
-                f"Among these members, {term.name} follows from {' and '.join(earlier)}, so their effects cannot be "
-                "told apart. Leave out one of these columns."
+                f"Among these members, {term.name} is determined by {' and '.join(earlier)}, so their effects cannot "
+                "be distinguished. Leave out one of these columns."
             )
         remaining = remaining - np.outer(remaining[position], remaining[position]) / own_variance

@@ -82,7 +82,7 @@ def plot_name(key: Key) -> str:
 def check_enough(n: int) -> None:
     """Refuse to fit too few tumours."""
     if n < FEWEST_TO_FIT:
-        raise FitError(f"it takes at least {FEWEST_TO_FIT} tumours")
+        raise FitError(f"a fit needs at least {FEWEST_TO_FIT} tumours")
 
 
 def _size_units(key: Key) -> dict[str, str]:

@@ -62,7 +62,9 @@ def _browser() -> "Kaleido":
         from choreographer.errors import ChromeNotFoundError
         from kaleido import Kaleido, PageGenerator
     except ImportError:
-        raise FiguresUnavailable(f'Figure files need an extra: pip install "cohortdb[figures]". {_OTHER_WAY}') from None
+        raise FiguresUnavailable(
+            f'Figure files need an optional package: pip install "cohortdb[figures]". {_OTHER_WAY}'
+        ) from None
 
     class OfflineChromium(Chromium):  # type: ignore[misc]
         def get_cli(self) -> list[str]:

@@ -132,4 +132,4 @@ def _earlier_files(folder: Path) -> set[str]:
 
 def _refuse_to_overwrite(path: Path) -> None:
     if path.exists():
-        raise CohortDBError(f"{path} is not cohortdb's own, and would be overwritten. Choose another folder.")
+        raise CohortDBError(f"{path} was not written by cohortdb, and would be overwritten. Choose another folder.")

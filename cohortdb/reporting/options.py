@@ -18,8 +18,8 @@ def _check_ending(path: Path) -> Path:
 class ReportOptions(Options):
     """Where a report goes, and what it shows."""
 
-    output: Annotated[Path, AfterValidator(_check_ending), Option("Where to write it.", "FILE", short="-o")] = Path(
-        "report.html"
+    output: Annotated[Path, AfterValidator(_check_ending), Option("Where to write the report.", "FILE", short="-o")] = (
+        Path("report.html")
     )
     files: Annotated[Path | None, Option("Also write its figures, tables, methods and data as files.", "DIR")] = None
     identified: Annotated[bool, Option("Show IDs, names of structures, dates and paths.")] = False

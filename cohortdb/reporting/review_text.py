@@ -20,8 +20,8 @@ def sentences(cohort: Cohort, every_question: Sequence[Question]) -> Iterator[st
     if n_reviewed:
         n_excluded = int((tumours["review"] == Verdict.EXCLUDE.value).sum())
         yield (
-            f"In {cohort.title}, a review decided on {n_reviewed:,} of {counted(len(tumours), 'tumour')}, "
-            f"and excluded {n_excluded or 'none'}."
+            f"In {cohort.title}, reviewers assessed {n_reviewed:,} of {counted(len(tumours), 'tumour')}, and excluded "
+            f"{n_excluded or 'none'}."
         )
     questions = _questions_about(cohort, every_question)
     yield from _reviewers(cohort, questions)
@@ -31,8 +31,8 @@ def sentences(cohort: Cohort, every_question: Sequence[Question]) -> Iterator[st
     n_disputed = sum(Flag.REVIEW_DISPUTED in flags for flags in tumours["flags"])
     if n_disputed:
         yield (
-            f"In {cohort.title}, reviewers still disagreed on {counted(n_disputed, 'tumour')}. In such a dispute an "
-            "exclusion stood, and a choice of another outline did not."
+            f"In {cohort.title}, reviewers still disagreed on {counted(n_disputed, 'tumour')}. In these cases, an "
+            "exclusion was applied, but a choice of another outline was not."
         )
 
 

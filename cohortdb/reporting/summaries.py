@@ -87,7 +87,8 @@ def _disputes(cohort: Cohort) -> Iterator[Caution]:
     n_disputed = sum(Flag.REVIEW_DISPUTED in flags for flags in cohort.candidates["flags"].dropna())
     if n_disputed:
         yield Caution(
-            f"The review of {counted(n_disputed, 'tumour')} is disputed. An exclusion stands until it is settled."
+            f"The review of {counted(n_disputed, 'tumour')} is disputed. An exclusion applies until the dispute is "
+            "settled."
         )
 
 

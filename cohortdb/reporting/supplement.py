@@ -24,9 +24,9 @@ _OWN_COLUMNS = (
     *(metric.name for metric in METRICS),
     *("flags", "review"),
 )
-_MEMBER = "Names the member: its pseudonym, and in a cohort of lesions the lesion's number by size."
+_MEMBER = "The member's pseudonym. In a cohort of lesions, it is followed by the lesion's number in order of size."
 _RARE = "(rare value)"
-_IMPORTED = f"From the study's clinical table. Text that under five patients share is given as {_RARE}."
+_IMPORTED = f"From the study's clinical table. Text that fewer than five patients share is given as {_RARE}."
 _NAME_OF_A_CODE = re.compile(r"\b(id|no|nr|num|number|code|key|date|datum)\b")
 
 
@@ -67,7 +67,7 @@ def _meaning(column: str, cohort: Cohort) -> str:
     meaning = fixed_views()["lesions"].columns[column].replace("NULL", "empty")
     is_size = column.endswith(("volume_cm3", "diameter_mm"))
     if is_size and MeasuredFrom.TABLE in cohort.measured_from:
-        return f"As the table gave it. Where outlines were measured: {meaning}"
+        return f"The value from the imported table. Where outlines were measured: {meaning}"
     return meaning
 
 
@@ -104,8 +104,8 @@ def _courses(cohort: Cohort, members: pd.DataFrame) -> Iterator[DataTable]:
         meanings = {
             "member": _MEMBER,
             "day": _meaning("day", cohort),
-            "volume_cm3": "The volume in that scan; 0 if the lesion has gone.",
-            "diameter_mm": "The largest diameter in that scan; 0 if the lesion has gone.",
+            "volume_cm3": "The volume in that scan; 0 if the lesion has vanished.",
+            "diameter_mm": "The largest diameter in that scan; 0 if the lesion has vanished.",
         }
         title = f"The sizes of the members of {cohort.title}, scan by scan"
         yield _data_table(f"{cohort.name} data by scan", title, pd.DataFrame(sizes), meanings)

@@ -1,4 +1,7 @@
-"""Size distributions, the volume law and growth. Sizes go in as arrays in cm and cm³, and results are frozen."""
+"""Size distributions, the diameter-volume relation and growth.
+
+Sizes are arrays in cm and cm³. Results cannot be changed.
+"""
 
 from cohortdb.stats.admission import admitted_density
 from cohortdb.stats.agreement import Agreement, agreement

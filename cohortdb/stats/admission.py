@@ -1,6 +1,6 @@
 """Which tumours are admitted when both of their sizes, x and y, are truncated.
 
-x follows the distribution `law`, and y = κ (π/6) x^m exp(σZ) follows from it by the volume law `line`.
+x follows the distribution `law`, and y = κ (π/6) x^m exp(σZ) follows from it by the relation `line`.
 """
 
 import numpy as np

@@ -29,7 +29,7 @@ def agreement(values: ArrayLike, references: ArrayLike) -> Agreement:
     references = as_sizes("references", references)
     check_same_length(values=values, references=references)
     if len(values) < 2:
-        raise BadValueError("One tumour gives no limits of agreement. Give the sizes of at least two.")
+        raise BadValueError("Limits of agreement need at least two tumours. Give more sizes.")
     log_ratios = np.log(values / references)
     bias = log_ratios.mean()
     half_width = Z_95 * log_ratios.std(ddof=1)

@@ -98,7 +98,7 @@ class Extrapolation:
         """Find a side whose predicted share is wrong by more than chance, and by more than a quarter.
 
         Chance is judged by a likelihood ratio, which asks how much worse the best fit gets if it must also explain
-        the counts. A side without tumours proves nothing, since the data may have been cut before they came here.
+        the counts. A side without tumours proves nothing, since the data may already have been truncated there.
         """
         sides = [side for side in Side if n_removed.get(side)]
         if not sides:

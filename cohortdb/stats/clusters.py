@@ -1,4 +1,4 @@
-"""Errors that allow for tumours that share a patient. Such tumours are alike, so they say less than their number."""
+"""Errors that allow for several tumours in one patient. Such tumours are correlated, so they give less information."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -62,7 +62,7 @@ class Clusters:
     def check_enough(self) -> None:
         """Raise `FitError` if there are too few patients for an interval."""
         if self.n_patients < FEWEST_PATIENTS:
-            raise FitError(f"it takes the lesions of at least {FEWEST_PATIENTS} patients")
+            raise FitError(f"a fit needs the lesions of at least {FEWEST_PATIENTS} patients")
 
     def allow_for(self, optimum: Optimum, costs: TumourCosts) -> Optimum:
         """Give an optimum the covariance of a jackknife over patients. It is unchanged if no patient is shared."""
@@ -93,7 +93,7 @@ def _shifts_without_each(gradients: Floats, hessians: Floats) -> Floats:
     # In coordinates where H is the identity, the eigenvalues of H_i are the patient's shares of the information.
     curvatures, axes = np.linalg.eigh(hessians.sum(axis=0))
     if not curvatures[0] > 0:
-        raise FitError("the data cannot determine its errors")
+        raise FitError("the data cannot determine its standard errors")
     whitening = axes / np.sqrt(curvatures)
     leverages, directions = np.linalg.eigh(whitening.T @ hessians @ whitening)
     directions = whitening @ directions

@@ -56,7 +56,7 @@ def fit_cox(cases: SurvivalTimes, matrix: Floats) -> CoxFit:
     n_terms = matrix.shape[1]
     check_enough_events(cases.n_events)
     if cases.n_events < FEWEST_EVENTS_PER_TERM * n_terms:
-        raise FitError(f"its {n_terms} terms take at least {FEWEST_EVENTS_PER_TERM * n_terms} events")
+        raise FitError(f"its {n_terms} terms need at least {FEWEST_EVENTS_PER_TERM * n_terms} events")
     if not np.ptp(matrix, axis=0).all():
         raise FitError("all members have the same value")
     by_time = np.argsort(cases.times, kind="stable")
@@ -148,7 +148,7 @@ def _maximise(likelihood: _PartialLikelihood, n_terms: int) -> _Point:
     """Climb by Newton's method, and halve any step that leads downhill."""
     best = likelihood.at(np.zeros(n_terms))
     if np.linalg.eigvalsh(best.information).min() < _LEAST_INFORMATION:
-        raise FitError("a term does not vary among those at risk, or follows from the other terms")
+        raise FitError("a term does not vary among those at risk, or is determined by the other terms")
     step = best.newton_step
     for _ in range(_MOST_STEPS):
         if abs(best.score @ best.newton_step) < _LEAST_GAIN:

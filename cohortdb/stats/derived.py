@@ -1,4 +1,4 @@
-"""The distribution of volumes that follows from Weibull diameters and a volume law, with its errors."""
+"""The distribution of volumes that follows from Weibull diameters and a diameter-volume relation, with its errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from cohortdb.stats.volume import VolumeLaw, check_volume_law
 class DerivedVolumes:
     """Summaries of the volumes, as functions of the parameters `theta` of a fit.
 
-    `theta` starts with ln λ and ln k of the diameters. `volume_law_at` makes the volume law from it.
+    `theta` starts with ln λ and ln k of the diameters. `volume_law_at` makes the diameter-volume relation from it.
     """
 
     volume_law_at: Callable[[Floats], VolumeLaw]
@@ -55,7 +55,9 @@ def derive_volumes(diameters: Fit, law: VolumeLaw) -> dict[str, Estimate]:
     advice = "Give the result of stats.fit(stats.Weibull, sample)."
     check_type("diameters", diameters, Fit, advice)
     if not isinstance(diameters.law, Weibull):
-        raise BadValueError(f"Volumes follow only from a Weibull fit, and this one is {diameters.law.label}. {advice}")
+        raise BadValueError(
+            f"Volumes can be derived only from a Weibull fit, and this one is {diameters.law.label}. {advice}"
+        )
     check_volume_law("law", law)
 
     std_errors = [_std_error(law.estimates.get("m")), _std_error(law.estimates.get("sigma"))]
@@ -74,7 +76,7 @@ def derive_volumes(diameters: Fit, law: VolumeLaw) -> dict[str, Estimate]:
 
 
 def derive_volumes_uncorrelated(scale_cm: Estimate, shape: Estimate, m: Estimate) -> dict[str, Estimate]:
-    """Estimate `lambda`, `k` and `mean` of the volumes as the paper does, with all errors taken as independent."""
+    """Estimate `lambda`, `k` and `mean` of the volumes as Radonic et al. do, with all errors independent."""
     inputs = {"scale_cm": scale_cm, "shape": shape, "m": m}
     for name, estimate in inputs.items():
         check_type(name, estimate, Estimate, "Use stats.Estimate(value, std_error), or one of a fit's `estimates`.")

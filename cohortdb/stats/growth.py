@@ -76,8 +76,8 @@ class GrowthModel:
     """The parts of the growth model that are assumed rather than fitted.
 
     A tumour starts with the volume `v0_cm3`, grows as dV/dt = r V^α, and is observed at the patient's age `age_y`.
-    Its diameter follows from the volume law, whose exponent has the mean `m` and the standard deviation `sigma_m`.
-    `lag_y` is the time from malignant cell to cancer that the incidence model already assumes.
+    Its diameter follows from the diameter-volume relation, whose exponent has the mean `m` and the standard deviation
+    `sigma_m`. `lag_y` is the time from malignant cell to cancer that the incidence model already assumes.
     """
 
     age_y: float = 70.0

@@ -1,6 +1,6 @@
 """The exponent α of dV/dt = r V^α, fitted to repeated scans. It is common to all lesions; size and rate are their own.
 
-Under this law V^(1-α) is a straight line in time. So if ln V changes by u from a lesion's first scan to its last,
+In this model V^(1-α) is a straight line in time. So if ln V changes by u from a lesion's first scan to its last,
 then at the share x of that time it has changed by ln(1 + x (e^((1-α) u) - 1)) / (1 - α). Any u gives positive volumes.
 """
 
@@ -52,7 +52,7 @@ def fit_growth_exponent(courses: Courses, patients: ArrayLike | None = None) -> 
     n_lesions = int(informs.sum())
     clusters = Clusters.of(Clusters.of(patients, len(informs)).numbers[informs], n_lesions)
     if clusters.n_patients < FEWEST_PATIENTS:
-        raise FitError(f"it takes at least {FEWEST_PATIENTS} patients with a lesion measured on three days")
+        raise FitError(f"a fit needs at least {FEWEST_PATIENTS} patients with a lesion measured on three days")
     profile = _Profile(courses.select(informs))
 
     @cache
@@ -64,7 +64,7 @@ def fit_growth_exponent(courses: Courses, patients: ArrayLike | None = None) -> 
     bounds = (grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)])
     best = float(minimize_scalar(squares, bounds=bounds, options={"xatol": _ALPHA_TOLERANCE}).x)
     if squares(best) >= min(squares(grid[0]), squares(grid[-1])) - _SMALLEST_SQUARES:
-        raise FitError(f"these courses have no best α from {grid[0]:g} to {grid[-1]:g}")
+        raise FitError(f"these measurements give no best α from {grid[0]:g} to {grid[-1]:g}")
 
     variance = squares(best) / profile.degrees_of_freedom
     allowed_rise = variance * float(special.fdtri(1, profile.degrees_of_freedom, 0.95))
@@ -82,7 +82,7 @@ def fit_growth_exponent(courses: Courses, patients: ArrayLike | None = None) -> 
     low = end_towards(grid[0])
     high = end_towards(grid[-1])
     if low is None and high is None:
-        raise FitError(f"these courses allow any α from {grid[0]:g} to {grid[-1]:g}")
+        raise FitError(f"these measurements allow any α from {grid[0]:g} to {grid[-1]:g}")
     return GrowthExponent(Estimate(best, None, low, high), n_lesions)
 
 

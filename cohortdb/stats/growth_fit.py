@@ -17,7 +17,7 @@ from cohortdb.stats.sample import Sample, check_sample
 from cohortdb.stats.volume import VolumeLaw
 
 LARGEST_CM = 15.25
-"""The largest diameter that is fitted. The model's tail is so thin that the few larger tumours would steer the fit."""
+"""The largest diameter that is fitted. The model's tail is so thin that a few larger tumours would dominate."""
 
 _N_CONSTRAINTS = 3  # r, V_C and the total count
 _SMALLEST_EXPECTED_COUNT = 1e-9  # the model has a largest size, and a tumour beyond it must not make the cost infinite
@@ -81,11 +81,11 @@ def fit_growth(
 
 
 def fitted_range(diameters_cm: Sample) -> Sample:
-    """Truncate a sample at `LARGEST_CM`, or at the lower edge of a bin that straddles that size."""
+    """Truncate a sample at `LARGEST_CM`, or at the lower edge of a bin that lies on both sides of that size."""
     check_sample("diameters_cm", diameters_cm)
     kept = diameters_cm.select(diameters_cm.high <= LARGEST_CM)
     if len(np.unique(kept.middles)) < 4:
-        raise FitError(f"it takes at least four different sizes under {LARGEST_CM} cm")
+        raise FitError(f"a fit needs at least four different sizes under {LARGEST_CM} cm")
     # A code such as "over 50 mm" overlaps sizes that are kept. It is left out, but does not lower the limit.
     is_above_kept = diameters_cm.low >= kept.high.max() - EDGE_TOLERANCE_CM
     is_too_large = diameters_cm.high > LARGEST_CM

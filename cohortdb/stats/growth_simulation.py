@@ -1,4 +1,4 @@
-"""Simulating the growth model tumour by tumour, and the paper's fit of r and V_C to such a simulation."""
+"""Simulating the growth model tumour by tumour, and fitting r and V_C to such a simulation."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -40,7 +40,7 @@ class Draws:
     detection_draw: Floats
     """Uniform from 0 to 1. The tumour is detected if this is below its probability of detection."""
     m: Floats
-    """The tumour's exponent in the volume law."""
+    """The tumour's exponent in the diameter-volume relation."""
 
     @classmethod
     def seeded(cls, model: GrowthModel, n: int, seed: int) -> Self:
@@ -85,7 +85,7 @@ def fit_growth_by_simulation(
     n: int = N_TUMOURS,
     seed: int = 0,
 ) -> GrowthFit:
-    """Fit r and V_C as the paper does (Eq. 22): match the histogram of `n` simulated tumours to the observed one.
+    """Fit r and V_C as Radonic et al. do (Eq. 22): match the histogram of `n` simulated tumours to the data's.
 
     `start` and `uncut` are as for `fit_growth`. The errors are the spread of refits with other random numbers.
     """

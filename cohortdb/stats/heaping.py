@@ -1,4 +1,4 @@
-"""Fitting recorded sizes that heap on round numbers.
+"""Fitting recorded sizes that are often rounded (heaping).
 
 Each size was rounded to a grid of 1, 5 or 10 mm, and a size that would round to zero was recorded as one step of
 its grid. The grids' weights are fitted with the distribution. Sizes are in cm.
@@ -29,14 +29,14 @@ _FEWEST_CASES_OF_A_GRID = 0.1  # a grid that accounts for fewer has the weight z
 
 @dataclass(frozen=True, eq=False)
 class HeapedFit(Fit):
-    """A fit to heaped sizes. Its `optimum` has only the family's parameters, whose errors allow for the weights'."""
+    """A fit to rounded sizes. Its `optimum` has only the family's parameters, whose errors allow for the weights'."""
 
     weights: Mapping[int, float]
     """The share of sizes that were rounded to each grid, by its step in mm."""
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion. A weight of zero counts too, so that all families pay the same."""
+        """Akaike's information criterion. A weight of zero counts too, so that all families get the same penalty."""
         return self.optimum.aic + 2 * (len(GRIDS_MM) - 1)
 
 
@@ -50,7 +50,8 @@ def fit_heaped(family: type[Family], sample: Sample) -> HeapedFit:
     """Fit a family to recorded sizes in cm, by maximum likelihood, together with their rounding to 1, 5 or 10 mm.
 
     A bin's edge at a half millimetre lies between two recorded sizes: 12 mm is (1.15, 1.25], and 11 to 20 mm is
-    (1.05, 2.05]. Any other edge is one of true size, as in the code for "1 to 2 cm". The same holds for a cut.
+    (1.05, 2.05]. Any other edge is one of true size, as in the code for "1 to 2 cm". The same applies to a
+    truncation limit.
     """
     check_family(family)
     check_sample("sample", sample)
@@ -77,7 +78,7 @@ def fit_heaped(family: type[Family], sample: Sample) -> HeapedFit:
 
 
 def heaped_cost(family: type[Family], sample: Sample, weights: Mapping[int, float]) -> Function:
-    """Make the negative log-likelihood of a family's parameters alone, with the grids' weights held."""
+    """Make the negative log-likelihood of a family's parameters alone, with the grids' weights fixed."""
     bins = counted_bins(sample)
     recorded = _RecordedBins(bins.low, bins.high, tuple(weights))
     held = np.reshape(list(weights.values()), (-1, 1, 1))

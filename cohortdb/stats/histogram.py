@@ -89,8 +89,8 @@ def _as_edges(values: ArrayLike) -> Floats:
 def registry_edges_cm(sample: Sample) -> Floats:
     """Choose the edges of a histogram of a registry's diameters.
 
-    Recorded sizes heap on multiples of 5 mm, so the bins are 5 mm wide and centred on those. Where the data come in
-    wider bins, the edges follow the data's.
+    Recorded sizes are often rounded to multiples of 5 mm, so the bins are 5 mm wide and centred on those. Where the
+    data come in wider bins, the edges follow the data's.
     """
     check_sample("sample", sample)
     edges = _five_millimetre_edges_cm(sample)

@@ -1,4 +1,4 @@
-"""The paper's estimator: least squares on a normalised histogram, with lmfit."""
+"""The estimator of Radonic et al.: least squares on a normalised histogram, with lmfit."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -97,4 +97,4 @@ def _check_fixed(family: type[Family], fixed: Mapping[str, float]) -> None:
             raise BadValueError(f"{family.__name__} has no parameter '{name}' to fix. {suggest(str(name), names)}")
         as_positive(name, value)
     if len(fixed) == len(names):
-        raise BadValueError("`fixed` holds every parameter. Leave at least one of them free to fit.")
+        raise BadValueError("`fixed` contains every parameter. Leave at least one of them free to fit.")

@@ -3,7 +3,7 @@
 An upper limit on y removes many of the large x, and bends the line between the two. So the pairs are fitted
 together, given the truncation: x follows a family, and y = κ (π/6) x^m exp(σZ).
 
-`theta` holds the logarithms of the family's parameters, then m, ln σ and, if it is free, ln κ.
+`theta` contains the logarithms of the family's parameters, then m, ln σ and, if it is free, ln κ.
 """
 
 from dataclasses import dataclass, replace
@@ -168,7 +168,7 @@ class JointModel:
         """Choose parameters to start from, ignoring the truncation."""
         line = fit_volume_law(self.x, self.y, free_prefactor=self.free_prefactor)
         if line.sigma < _SMALLEST_SIGMA:
-            raise FitError("the volumes follow the diameters exactly; cut the cohort by diameter instead")
+            raise FitError("the volumes follow the diameters exactly; use a size limit on the diameter instead")
         line_parameters = [line.m, np.log(line.sigma)]
         if self.free_prefactor:
             line_parameters.append(np.log(line.kappa))
@@ -248,7 +248,8 @@ def _as_admitted_sizes(name: str, values: Floats, cut: Cut) -> Floats:
     check_cut(f"{name}_cut", cut)
     if sizes.min() < cut.low or sizes.max() > cut.high:
         raise BadValueError(
-            f"`{name}` must lie within the cut from {cut.low:g} to {cut.high:g}, but it runs from {sizes.min():g} to "
-            f"{sizes.max():g}. Leave the other tumours out of both `x` and `y`, or widen `{name}_cut`."
+            f"`{name}` must lie within the truncation limits, from {cut.low:g} to {cut.high:g}, but it ranges from "
+            f"{sizes.min():g} to {sizes.max():g}. Leave the other tumours out of both `x` and `y`, or widen "
+            f"`{name}_cut`."
         )
     return sizes

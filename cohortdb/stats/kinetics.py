@@ -92,7 +92,7 @@ class Courses:
 
 
 def median_over_patients(values: ArrayLike, patients: ArrayLike | None = None, seed: int = 0) -> Estimate:
-    """Estimate the median of one value per lesion. Its interval resamples patients, and takes at least ten."""
+    """Estimate the median of one value per lesion. Its interval resamples patients, and needs at least ten."""
     numbers = as_known("values", values)
     check_column("values", numbers)
     check_whole_number("seed", seed, least=0)

@@ -23,7 +23,7 @@ _SMALLEST_SIZE = 1e-300  # stands in for the lower edge of "at least 0", which h
 class Fit:
     """The result of fitting a family to `n` sizes.
 
-    `law` is the fitted distribution, before any truncation. `estimates` holds its parameters and its mean.
+    `law` is the fitted distribution, before any truncation. `estimates` contains its parameters and its mean.
     `optimum` is in the logarithms of the parameters.
     """
 
@@ -70,7 +70,7 @@ def first_guess(family: type[Family], sample: Sample) -> Floats:
 def check_enough_sizes(n_different: int) -> None:
     """Raise `FitError` if there are too few different sizes to fit a distribution."""
     if n_different < 3:
-        raise FitError("it takes at least three different sizes")
+        raise FitError("a fit needs at least three different sizes")
 
 
 def fit_at(family: type[Family], optimum: Optimum, n: int) -> Fit:
@@ -122,7 +122,7 @@ class CountedBins(NamedTuple):
 
 
 def counted_bins(sample: Sample) -> CountedBins:
-    """List a sample's bins, and then its cuts."""
+    """List a sample's bins, and then its truncations."""
     binned = sample.select(sample.low < sample.high)
     cuts, n_admitted = sample.cuts()
     # Truncation divides each size's probability by that of admission. So it acts as a bin with a negative count.

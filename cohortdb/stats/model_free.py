@@ -15,7 +15,7 @@ from cohortdb.stats.estimate import Z_95
 from cohortdb.stats.sample import Sample, check_sample
 
 HEAP_STEP_CM = 0.5
-"""Recorded sizes heap at multiples of this."""
+"""Recorded sizes are often rounded to multiples of this."""
 
 _FINE_BIN_CM = 0.11  # a bin of one millimetre, in which heaps show
 _EXACT_WIDTH = 1e-9  # an exact size is a bin of this relative width
@@ -34,7 +34,7 @@ class ModelFree:
     """The shares of the members in cells that do not overlap, in cm. Make one with `of`.
 
     Where a sample's bins overlap, the shares are Turnbull's estimate. They say nothing beyond a size limit.
-    An open top, known only as "at least", is a cell of no width at its lower edge. So averages are then bounds.
+    An open-ended bin, known only as "at least", is a cell of no width at its lower edge. Averages are then bounds.
     """
 
     low: Floats
@@ -73,12 +73,12 @@ class ModelFree:
 
     @property
     def is_open(self) -> NDArray[np.bool_]:
-        """For each cell, whether it is an open top."""
+        """For each cell, whether it is an open-ended bin."""
         return np.asarray(self.low == self.high)
 
     @property
     def open_from(self) -> float:
-        """The size above which the distribution is unknown. It is infinite if there is no open top."""
+        """The size above which the distribution is unknown. It is infinite if there is no open-ended bin."""
         return float(self.low[self.is_open].min(initial=np.inf))
 
     @property
@@ -108,19 +108,19 @@ class ModelFree:
         return np.asarray(np.sqrt(self.influences(at_nodes) ** 2 @ self.sample.count))
 
     def cdf(self, sizes: Floats) -> Floats:
-        """Compute the share of members up to each size, heaps and all. It is NaN within an open top."""
+        """Compute the share of members up to each size, without smoothing. It is NaN within an open-ended bin."""
         sizes = np.asarray(sizes, dtype=float)
         closed = ~self.is_open
         parts = np.clip((sizes[..., None] - self.low[closed]) / (self.high - self.low)[closed], 0, 1)
         return np.where(sizes > self.open_from, np.nan, parts @ self.mass[closed])
 
     def smooth_cdf(self, sizes: Floats) -> Floats:
-        """Compute the share up to each size, read midway between the heaps. It is NaN within an open top."""
+        """Give the share up to each size, read midway between multiples of 5 mm. It is NaN in an open-ended bin."""
         shares = np.interp(sizes, self.knots, self.cdf(self.knots))
         return np.where(np.asarray(sizes) > self.open_from, np.nan, shares)
 
     def quantile(self, share: float) -> float:
-        """Invert `smooth_cdf`. The result is NaN if it lies within an open top."""
+        """Invert `smooth_cdf`. The result is NaN if it lies within an open-ended bin."""
         shares = self.cdf(self.knots)
         if share > shares[-1] + _FLAT:
             return np.nan
@@ -184,7 +184,7 @@ class ExactSizes:
         return np.asarray(np.linalg.norm(self.influences(at_nodes)) * self.patients.student_t_95 / Z_95)
 
     def smooth_cdf(self, sizes: Floats) -> Floats:
-        """Compute the share of members up to each size. Exact sizes have no heaps to smooth, so it rises in steps."""
+        """Compute the share of members up to each size. Exact sizes have no heaping to smooth, so it rises in steps."""
         return np.asarray(np.searchsorted(np.sort(self.sizes), sizes, side="right") / len(self.sizes))
 
     def quantile(self, share: float) -> float:

@@ -1,4 +1,4 @@
-"""The members' volumes and tumour control, from their own diameters and a volume law, with no fitted distribution."""
+"""The members' volumes and tumour control, derived from their own diameters with no fitted distribution."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _FEWEST_EACH_WAY = 5  # an interval for a share takes this many patients' worth 
 _NO_SCATTER = 0.03  # σ/m, the scatter in units of ln d, below which there is as good as none
 _COARSE_HEAP_STEP_CM = 1.0
 _HEAP_SHIFT_CM = 0.05  # how far heaps at that step typically move a quantile of diameter
-_NEGLIGIBLE_SHARE = 1e-3  # an open top may leave a probability this uncertain
+_NEGLIGIBLE_SHARE = 1e-3  # an open-ended bin may leave a probability this uncertain
 _SMALLEST_TAIL = 1e-12
 _LARGEST_LOG_VOLUME = 60.0  # where the search for a quantile starts
 _STEP = 1e-5  # of the numerical derivatives
@@ -35,14 +35,14 @@ _Z, _Z_WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
 _Z_WEIGHTS /= _Z_WEIGHTS.sum()
 
 AtNodes = Callable[[VolumeLaw], Floats]
-"""A function's values at the nodes of the diameters, under a volume law."""
+"""A function's values at the nodes of the diameters, under a diameter-volume relation."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFreeVolumes(Distribution):
-    """The distribution of volumes in cm³ that a volume law gives to the members. Make one with `of` or `measured`.
+    """The distribution of volumes in cm³ that is derived from the members' diameters. Make one with `of` or `measured`.
 
-    Intervals hold the sampling error and that of a fitted law. They are left out where they would not hold.
+    Intervals include the sampling error and that of a fitted relation. They are left out where they are unreliable.
     """
 
     diameters: ModelFree | ExactSizes
@@ -50,7 +50,7 @@ class ModelFreeVolumes(Distribution):
 
     @classmethod
     def of(cls, diameters: Sample, law: VolumeLaw, patients: ArrayLike | None = None) -> Self:
-        """Apply a volume law to a sample of diameters in cm. `patients` has a label for each exact size."""
+        """Apply a diameter-volume relation to diameters in cm. `patients` has a label for each exact size."""
         check_sample("diameters", diameters)
         check_volume_law("law", law)
         if diameters.is_exact:
@@ -63,7 +63,7 @@ class ModelFreeVolumes(Distribution):
         return cls.of(Sample.exact(volumes_cm3), VolumeLaw(m=1, kappa=1 / SPHERE), patients)
 
     def cdf(self, x: Real) -> Real:
-        """Compute P(V ≤ x). It is NaN where it depends on an open top bin."""
+        """Compute P(V ≤ x). It is NaN where it depends on an open-ended bin."""
         if not self._has_scatter:
             return self.diameters.smooth_cdf(np.asarray(self.law.diameter_cm(np.asarray(x))))
         below = self._shares_below(x, self.law)
@@ -78,7 +78,7 @@ class ModelFreeVolumes(Distribution):
             return np.log((self.cdf(x * (1 + _STEP)) - self.cdf(x * (1 - _STEP))) / (2 * _STEP * x))
 
     def mean(self) -> Real:
-        """Compute the mean volume. Raise `FitError` if an open top bin leaves only a bound."""
+        """Compute the mean volume. Raise `FitError` if an open-ended bin leaves only a bound."""
         mean = self.mean_estimate()
         if mean.value is None:
             raise FitError(
@@ -87,7 +87,7 @@ class ModelFreeVolumes(Distribution):
         return mean.value
 
     def quantile(self, share: Real) -> Real:
-        """Find the volume below which this share lies. It is NaN where it depends on an open top bin."""
+        """Find the volume below which this share lies. It is NaN where it depends on an open-ended bin."""
         return np.asarray(np.vectorize(self._quantile, otypes=[float])(as_not_negative("share", share)))[()]
 
     def estimates(self) -> dict[str, Estimate]:
@@ -96,7 +96,7 @@ class ModelFreeVolumes(Distribution):
         return {"mean": self.mean_estimate(), **quartiles}
 
     def mean_estimate(self) -> Estimate:
-        """Estimate the mean volume. With an open top bin, only `ci_low` is given: the least that the mean can be."""
+        """Estimate the mean volume. With an open-ended bin, only `ci_low` is given, which is a lower bound."""
 
         def mean_volumes(law: VolumeLaw) -> Floats:
             return np.asarray(law.volume_cm3(self.diameters.nodes) * np.exp(law.sigma**2 / 2))
@@ -111,7 +111,7 @@ class ModelFreeVolumes(Distribution):
         return _with_log_error(mean, log_error)
 
     def quantile_estimate(self, share: float) -> Estimate:
-        """Estimate a quantile. If it depends on an open top bin, only `ci_low` is given: the least that it can be."""
+        """Estimate a quantile. If it depends on an open-ended bin, only `ci_low` is given, which is a lower bound."""
         value = float(self.quantile(share))
         if np.isnan(value):
             return Estimate(None, ci_low=self._least_quantile(share))
@@ -132,7 +132,7 @@ class ModelFreeVolumes(Distribution):
     def tcp_estimate(self, q_per_cm3: float) -> Estimate:
         """Estimate the mean of exp(-qV), the population's tumour control probability.
 
-        If it depends on an open top bin it has no value, and its interval holds all that it can be.
+        If it depends on an open-ended bin it has no value, and its interval contains all possible values.
         """
         q = float(as_not_negative("q_per_cm3", q_per_cm3))
 
@@ -160,7 +160,7 @@ class ModelFreeVolumes(Distribution):
         return bool(self.law.sigma > _NO_SCATTER * abs(self.law.m))
 
     def _least_quantile(self, share: float) -> float:
-        """Find a quantile, with the sizes of an open top at its lower edge."""
+        """Find a quantile, with the sizes of an open-ended bin at its lower edge."""
         if not 0 <= share <= 1:
             raise BadValueError("`share` must lie between 0 and 1. Divide a percentage by 100.")
         if not self._has_scatter:
@@ -184,7 +184,7 @@ class ModelFreeVolumes(Distribution):
             return np.asarray(special.ndtr(log_ratios / law.sigma))
 
     def _from_open_top(self, at_nodes: Floats) -> Floats:
-        """Compute the part of an average that an open top adds, if all its sizes are at its lower edge."""
+        """Compute the part of an average that an open-ended bin adds, if all its sizes are at its lower edge."""
         return self.diameters.average(at_nodes * self.diameters.is_open[:, None])
 
     def _std_error(self, at_nodes: AtNodes) -> float:

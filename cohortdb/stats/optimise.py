@@ -60,7 +60,7 @@ class Point(NamedTuple):
         return np.linalg.inv(self.hessian).astype(float)
 
     def is_converged(self, covariance: Floats) -> bool:
-        """Tell whether the distance that remains to the minimum is small beside the standard errors."""
+        """Tell whether the distance that remains to the minimum is small compared with the standard errors."""
         return bool(self.gradient @ covariance @ self.gradient <= _SQUARED_DISTANCE_TOLERANCE)
 
 

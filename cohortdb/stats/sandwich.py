@@ -1,4 +1,4 @@
-"""Errors of a regression that need neither a right distribution nor equal spreads, and that hold in small samples."""
+"""Errors of a regression that assume neither a distribution nor equal variances, and are valid in small samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Layout:
         try:
             to_coefficients = np.linalg.inv(np.linalg.cholesky((centred.T * counts) @ centred)).T
         except np.linalg.LinAlgError:
-            raise FitError("one of its terms is constant, or follows from the others") from None
+            raise FitError("one of its terms is constant, or is determined by the others") from None
         to_slopes = to_coefficients[1:] if design.shape[1] else to_coefficients
         return cls(centred @ to_coefficients, to_slopes, counts, clusters)
 

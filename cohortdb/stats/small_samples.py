@@ -12,14 +12,14 @@ from cohortdb.stats.sample import Sample, check_sample
 
 
 def fit_weibull_unbiased(sample: Sample) -> Fit:
-    """Fit a Weibull to exact, independent sizes with no cut, and take the bias out of k.
+    """Fit a Weibull to exact, independent sizes with no truncation, and correct the bias of k.
 
     For such sizes the ratio of the likelihood's k to the true one depends only on their number. λ stays as it is,
     and the intervals are Student's. The mean, and whatever else is derived from the fit, follows the corrected k.
     """
     check_sample("sample", sample)
     if not sample.is_exact or not sample.cut.is_open:
-        raise BadValueError("The bias of k is known only for exact sizes with no cut. Use stats.fit.")
+        raise BadValueError("The bias of k is known only for exact sizes with no truncation. Use stats.fit.")
     plain = fit(Weibull, sample).optimum
     n = sample.n
     factor = (n - 2) / (n - 0.68)

@@ -27,8 +27,8 @@ def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Est
     """Estimate `mean`, `geometric_mean`, `q1`, `median` and `q3` of a sample, with no fitted distribution.
 
     `patients` has a label for each exact size, and the intervals then allow for sizes that share a patient.
-    Binned sizes are diameters in cm. An estimate has no interval where a 95% interval would not hold. One that depends
-    on an open top bin has no value, and its `ci_low` is the least that it can be.
+    Binned sizes are diameters in cm. An estimate has no interval where a 95% interval would be unreliable. One that
+    depends on an open-ended bin has no value, and its `ci_low` is a lower bound.
     """
     check_sample("sample", sample)
     if sample.is_exact:
@@ -41,7 +41,8 @@ def observed(sample: Sample, patients: ArrayLike | None = None) -> dict[str, Est
 def observed_cdf(sample: Sample, sizes: ArrayLike) -> Floats:
     """Compute the share of a sample that is at most each size, with no fitted distribution.
 
-    Exact sizes give steps. Bins give a line through points midway between the heaps, which is NaN in an open top bin.
+    Exact sizes give steps. Bins give a line through points midway between multiples of 5 mm, which is NaN in an
+    open-ended bin.
     """
     check_sample("sample", sample)
     sizes = as_floats("sizes", sizes)

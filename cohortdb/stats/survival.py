@@ -1,4 +1,4 @@
-"""Survival times, Kaplan-Meier curves and the log-rank test. A row can stand for several like cases."""
+"""Survival times, Kaplan-Meier curves and the log-rank test. A row can stand for several identical cases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -140,7 +140,7 @@ def log_rank(groups: Sequence[LifeTable]) -> LogRank:
 
     chi_square, degrees_of_freedom = _chi_square(pooled, at_risk, events.sum(axis=1))
     if not degrees_of_freedom:
-        raise FitError("the events do not tell the groups apart")
+        raise FitError("the events do not distinguish the groups")
     if pooled.n_at_risk[0] < FEWEST_FOR_CHI_SQUARE:
         by_chance = _permuted_chi_squares(pooled, at_risk[:, 0])
         p_value = (1 + np.sum(by_chance >= chi_square - _TOLERANCE)) / (1 + N_PERMUTATIONS)
@@ -180,7 +180,7 @@ def _permuted_chi_squares(pooled: LifeTable, group_sizes: Floats) -> Floats:
 def check_enough_events(n_events: int) -> None:
     """Refuse to draw a conclusion from too few events."""
     if n_events < FEWEST_EVENTS:
-        raise FitError(f"it takes at least {FEWEST_EVENTS} events")
+        raise FitError(f"the analysis needs at least {FEWEST_EVENTS} events")
 
 
 def sum_from_end(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The volume law (Eq. 6), which gives a tumour's volume from its largest diameter, and fits of its exponent m."""
+"""The diameter-volume relation (Eq. 6), which gives the volume from the largest diameter, and fits of its exponent."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -138,7 +138,7 @@ def fit_volume_law(
 
 
 def fit_exponent_linear(diameters_cm: ArrayLike, values: ArrayLike, *, minor_axes: bool = False) -> Estimate:
-    """Fit m as the paper does, by unweighted least squares without logarithms.
+    """Fit m as Radonic et al. do, by unweighted least squares without logarithms.
 
     `values` are volumes in cm³ (Eq. 6). With `minor_axes`, they are products of the two minor axes in cm² (Eq. 23).
     """

@@ -26,11 +26,11 @@ function cautionText(card) {
   const pending = pendingDecision(outlineQuestion(card));
   if (state.isDisputed) {
     const reason = (state.category ?? "other").replaceAll("_", " ");
-    return `One reviewer accepts this, and one excludes it (${reason}). It stays out until they agree.`;
+    return `One reviewer accepts this, and one excludes it (${reason}). It is excluded until they agree.`;
   }
-  if (reported(choiceQuestion(card)).isDisputed) return "Reviewers chose different outlines, so no choice counts.";
+  if (reported(choiceQuestion(card)).isDisputed) return "Reviewers chose different outlines, so no choice applies.";
   if (pending && state.decision && pending.decision !== state.decision) {
-    return "If the earlier decision was another reviewer's, it still counts.";
+    return "If the earlier decision was another reviewer's, it still applies.";
   }
   return "";
 }
@@ -117,7 +117,7 @@ function otherLine(card, index, template) {
   const line = template.content.firstElementChild.cloneNode(true);
   const name = other.isRival ? `${other.name} (rival outline)` : other.name;
   const facts = [name, ...sizeFacts(other)];
-  if (isPlaceUnknown(card, other)) facts.push("place unknown, so only in the large view");
+  if (isPlaceUnknown(card, other)) facts.push("position unknown, shown only in the large view");
   line.querySelector(".name").append(swatchOf(index), facts.join(" · "));
   line.style.setProperty("--colour", colourOf(index));
   line.querySelector(".fails").textContent = other.fails ? `With this choice it still fails: ${other.fails}` : "";

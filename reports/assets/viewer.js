@@ -131,7 +131,7 @@ function sceneButtons(card) {
   for (const [index, other] of (card.others ?? []).entries()) {
     if (!other.isDrawn) continue;
     const label = [swatchOf(index), other.name];
-    if (isPlaceUnknown(card, other)) label.push(" (place unknown)");
+    if (isPlaceUnknown(card, other)) label.push(" (position unknown)");
     buttons.push(sceneButton(label, () => sceneOf(other, colourOf(index))));
   }
   return buttons;

@@ -130,8 +130,8 @@ def test_scans_are_paired_by_lesion_and_a_lone_scan_is_no_pair(measured, lesions
         ("paired", "cohort=last", 39)
     }
     assert list(result.tables())[-1].rows == [
-        ["In first, with no partner", 1],
-        ["The very same measurement in both", 20],
+        ["In first, not paired", 1],
+        ["The same measurement in both", 20],
     ]
     with pytest.raises(UsageError, match="its own control"):
         measured.compare("first", "last", adjust="grade")
@@ -228,11 +228,11 @@ def test_registry_cohorts_must_share_no_case_and_get_one_limit(registry):
     )
     assert result.ratio().value == pytest.approx(expected, rel=2e-3)
     assert "only diameters of up to 30 mm" in str(result)
-    with pytest.raises(UsageError, match="can share cases"):
+    with pytest.raises(UsageError, match="may share cases"):
         db.compare("everyone", "men")
     db.ingest(pd.DataFrame({"patient": ["A", "B"], "diameter_mm": [20, 30]}), read_as="sizes", dataset="ours")
     db.define("ours", dataset="ours")
-    with pytest.raises(UsageError, match="ways of measuring"):
+    with pytest.raises(UsageError, match="methods of measurement"):
         db.compare("ours", "men")
 
 
@@ -246,4 +246,4 @@ def test_sites_with_the_same_sizes_do_not_differ_by_the_limits_of_their_recode(d
     db.define("both")
     result = db.compare("both", by="site")
     assert result.ratio("C341").value == pytest.approx(1)
-    assert list(result.tables())[-1].rows == [["Beyond another group's size limit", 50]]
+    assert list(result.tables())[-1].rows == [["Outside another group's size limit", 50]]

@@ -46,8 +46,8 @@ def test_measured_tumours_open_with_their_own_sizes(study):
     assert max(map(len, lines)) <= 100
     text = " ".join(sizes.findings)
     assert "twice as long has 8.0 times the volume" in text
-    assert "is not a slope; the free fit disagrees" in text
-    assert "cover only about 85%" in str(sizes.in_full())
+    assert "is not the log-log slope. The fitted κ differs clearly from 1" in text
+    assert "a coverage of only about 85%" in str(sizes.in_full())
 
 
 def test_a_cohort_too_small_to_fit_has_a_headline(study):

@@ -55,7 +55,7 @@ def test_a_registrys_fit_stands_or_falls_with_the_removed_cases(db):
     assert analysis.estimate("diameter", "k", variant="members_only").value == pytest.approx(1.8, rel=0.01)
     with pytest.raises(CohortDBError, match="contradict"):
         analysis.estimate("volume", "mean", model="weibull")
-    assert "wrong beyond the size limits" in db.report("three_below").read_text(encoding="utf-8")
+    assert "wrong outside the size limits" in db.report("three_below").read_text(encoding="utf-8")
 
 
 def test_the_real_liver_table_from_20_mm(db, real_data):

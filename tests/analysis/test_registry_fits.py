@@ -101,7 +101,7 @@ def test_the_real_size_tables(db, real_data):
         assert aic["lognormal"] - aic["weibull"] == pytest.approx(lognormal_excess, abs=0.1)
         assert aic["gamma"] - aic["weibull"] == pytest.approx(gamma_excess, abs=0.1)
         is_lognormal_best = lognormal_excess < min(gamma_excess, 0)
-        assert ("lognormal law describes" in repr(analysis)) == is_lognormal_best
+        assert ("lognormal distribution fits" in repr(analysis)) == is_lognormal_best
 
 
 def test_growth_on_a_real_table(db, real_data):
@@ -114,7 +114,7 @@ def test_growth_on_a_real_table(db, real_data):
     margin = 2 * simulated.std_error["r"]
     assert abs(simulated.value["r"] - 0.372) < margin
     assert margin < 0.08
-    assert "not Shuryak's table" in repr(growth)
+    assert "not the values of Shuryak" in repr(growth)
     assert "values for lung cancer" in repr(growth)
     assert "m = 2.45" in repr(growth)
 
@@ -176,9 +176,9 @@ def test_growth_takes_its_age_from_the_cohort(by_age):
 @pytest.mark.parametrize(
     ("age", "options", "cause"),
     [
-        (None, {"age": 70}, "spans 55 and over"),
-        ("85+", {}, "spans 85 and over"),
-        ("55-70", {}, "spans"),
+        (None, {"age": 70}, "includes ages 55 and over"),
+        ("85+", {}, "includes ages 85 and over"),
+        ("55-70", {}, "includes ages 55 to 70"),
         (70, {"age": 60}, "outside"),
         (70, {"alpha": 2}, "between"),
     ],

@@ -150,7 +150,7 @@ def test_measured_tumours_agree_with_statsmodels_and_unknowns_are_counted(study)
 
 def test_survival_belongs_to_a_patient_from_the_first_scan_on(study):
     db, patients = study
-    for rule, message in (({"unit": "lesion"}, "belongs to a patient"), ({"scan": "last"}, "how long the patient")):
+    for rule, message in (({"unit": "lesion"}, "one size for each patient"), ({"scan": "last"}, "how long the patient")):
         db.define("other", dataset="own", **rule)
         with pytest.raises(UsageError, match=message):
             db.survival("other", time="days", event="died")
@@ -220,7 +220,7 @@ def test_forty_kidney_tumours_give_curves_but_no_ratio(db, real_data):
     folder = real_data / "masks/kits19"
     real_cohort(db, folder / "largest_tumour.csv", folder / "clinical.csv", "case_id")
     result = db.survival("real", time="vital_days_after_surgery", event="vital_status")
-    assert result.cautions == ["No hazard ratio or log-rank test is given: it takes at least 10 events."]
+    assert result.cautions == ["No hazard ratio or log-rank test is given: the analysis needs at least 10 events."]
     patients = pd.read_csv(folder / "largest_tumour.csv").merge(pd.read_csv(folder / "clinical.csv"))
     largest = patients.nlargest(13, "max_diameter_mm")
     expected = SurvfuncRight(largest.vital_days_after_surgery, largest.vital_status == "dead")

@@ -143,14 +143,14 @@ def test_the_page_decodes_the_same_points_and_places_the_other_outlines(visit, r
 
     element = page.locator(f".card[data-label='{card['label']}']")
     element.scroll_into_view_if_needed()
-    assert element.locator(".others").inner_text().count("place unknown") == 1
+    assert element.locator(".others").inner_text().count("position unknown") == 1
     assert element.locator("svg").count() == 6
     element.locator("[data-act=view]").click()
     # The rival's slices cross this one. Each of them is at its widest here.
     rival = page.locator(".slice .neighbour").first
     width_mm, height_mm = rival.evaluate("e => [e.getBBox().width, e.getBBox().height]")
     assert (width_mm, height_mm) == pytest.approx(np.ptp(np.vstack(SHAPES["rival"]), axis=0)[:2], abs=0.25)
-    page.locator("#viewer").get_by_role("button", name="place unknown").click()
+    page.locator("#viewer").get_by_role("button", name="position unknown").click()
     assert page.locator("#viewer .neighbour").count() == 0
 
 

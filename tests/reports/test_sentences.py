@@ -41,7 +41,7 @@ def test_the_methods_follow_the_sets_and_the_review(db):
         "Dice coefficient [1] of 0.5 or more",
         "which concerned 1 patient of all.",
         "Where a patient had several sets of outlines",
-        "decided on 2 of 4 tumours, and excluded 1.",
+        "assessed 2 of 4 tumours, and excluded 1.",
         "made by at least 2 reviewers.",
         "settled 1 disagreement",
         "still disagreed on 1 tumour.",

@@ -126,5 +126,5 @@ def test_the_corrected_k_of_ten_sizes_is_unbiased_and_its_interval_covers():
 
 
 def test_the_bias_under_a_cut_is_not_known():
-    with pytest.raises(BadValueError, match="no cut"):
+    with pytest.raises(BadValueError, match="no truncation"):
         stats.fit_weibull_unbiased(Sample.exact([1, 2, 3, 5], Cut(0, 8)))

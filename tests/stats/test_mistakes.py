@@ -112,7 +112,7 @@ def test_columns_of_unequal_length(function):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Sample.exact(DIAMETERS_CM, Cut(0, 5)), "within the cut"),
+        (lambda: Sample.exact(DIAMETERS_CM, Cut(0, 5)), "within the truncation limits"),
         (lambda: Sample.exact(DIAMETERS_CM, Cut(10, 0)), "low ≤ high"),
         (lambda: Sample.exact(DIAMETERS_CM, Cut(1, None)), "numpy.inf"),
         (lambda: Sample.exact(DIAMETERS_CM, 10), "Give both limits"),

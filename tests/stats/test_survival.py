@@ -92,7 +92,7 @@ def test_an_adjustment_without_events_leaves_the_ratio_of_the_others(grouped):
     ("n", "columns", "reason"),
     [
         (9, [np.cos], "at least 10 events"),
-        (14, [np.cos, np.sin, np.tan], "3 terms take at least 15 events"),
+        (14, [np.cos, np.sin, np.tan], "3 terms need at least 15 events"),
         (20, [np.ones_like], "same value"),
         (20, [np.cos, np.cos], "follows from"),
         (20, [np.log], "in order of size"),

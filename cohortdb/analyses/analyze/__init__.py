@@ -1,10 +1,10 @@
-"""Give the members' median, quartiles and mean, and fit the paper's laws of size.
+"""Give the members' median, quartiles and mean, and fit size distributions.
 
 Example: cohortdb analyze nsclc --m-from paper
 """
 
 # "The paper" and its equation numbers are those of Radonic et al., arXiv:2303.10791.
-# Its Eq. 6 is the volume law, V = (π/6) d^m, with d in cm and V in cm³.
+# Its Eq. 6 is the diameter-volume relation (the volume law, in the code), V = (π/6) d^m, with d in cm and V in cm³.
 
 from collections.abc import Iterable, Sequence
 from typing import Self, overload
@@ -32,7 +32,7 @@ from cohortdb.stats import Estimate, Real
 
 @checked_calls
 class Sizes(Analysis[SizeOptions, SizeDetails]):
-    """The size distributions of one cohort, and the law between diameter and volume."""
+    """The size distributions of one cohort, and the diameter-volume relation."""
 
     kind = "sizes"
     version = f"2 ({', '.join(stats.FAMILIES)})"
@@ -148,8 +148,8 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
         controls = [volumes.tcp_estimate(q) for q in np.ravel(surviving_per_cm3)]
         if any(control.value is None for control in controls):
             raise CohortDBError(
-                f'Some sizes of cohort {self.cohort.name} are known only as "at least", so its tumour control has only '
-                'bounds. `tcp_estimate` gives them, and model="weibull" extrapolates.'
+                f'Some sizes of cohort {self.cohort.name} are known only as "at least", so only bounds of its tumour '
+                'control probability are known. Use `tcp_estimate` for the bounds, or model="weibull" to extrapolate.'
             )
         return np.reshape([control.value for control in controls], np.shape(surviving_per_cm3))[()]
 
@@ -171,7 +171,7 @@ class Sizes(Analysis[SizeOptions, SizeDetails]):
             beta_per_gy2=beta_per_gy2,
         )
         if np.ndim(surviving_per_cm3):
-            raise BadValueError("`tcp_estimate` takes one dose. Call it for each, or use `tcp` for an array.")
+            raise BadValueError("`tcp_estimate` takes one dose. Call it for each dose, or use `tcp` for an array.")
         return self._own_volumes().tcp_estimate(float(surviving_per_cm3))
 
     @property

@@ -84,7 +84,7 @@ def quantile_figure(run: Run, key: Key, disclosure: Disclosure) -> Figure | None
     return Figure(
         name=f"{disclosure.cohort.name}/{key.quantity}_quantiles",
         title=f"Q-Q plot of the {key.quantity}s",
-        caption="The points of a law that fits lie on the line.",
+        caption="If a distribution fits, its points lie on the line.",
         data=[plots.guide(ends, ends), *traces],
         layout=plots.layout(f"Fitted quantile ({unit})", f"Observed quantile ({unit})", x=axis, y=axis),
     )
@@ -104,7 +104,7 @@ def _n_text(n: int, key: Key, cohort: Cohort) -> str:
     if n_known < cohort.n_members:
         reasons.append(f"{cohort.n_members - n_known:,} with no {lacked}")
     if n < n_known:
-        reasons.append(f"{n_known - n:,} whose ellipsoid lies beyond the size limits")
+        reasons.append(f"{n_known - n:,} whose ellipsoid is outside the size limits")
     return f"{n:,} of the {cohort.n_members:,} members, without {' and '.join(reasons)}"
 
 

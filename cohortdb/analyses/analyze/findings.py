@@ -54,14 +54,14 @@ def doubts_about(run: Run, weibull_key: Key) -> list[Caution]:
         return [limits.MEMBERS_ONLY_CAUTION]
     better = better_model(run, weibull_key)
     if better:
-        claim = f"The {better.family.label} law describes these {weibull_key.quantity}s better than the Weibull does"
-        advice = "so read k and λ as a summary, not as the true law."
+        claim = f"The {better.family.label} distribution fits these {weibull_key.quantity}s better than the Weibull"
+        advice = "so k and λ are only an approximate summary."
         return [Caution(f"{claim} (its AIC is lower by {better.aic_lead:,.0f}), {advice}")]
     p_value = run.value(weibull_key, "p_value")
     if p_value is not None and p_value < _SIGNIFICANCE:
         text = (
-            f"These {weibull_key.quantity}s depart from the Weibull law (goodness of fit p < {_SIGNIFICANCE}), "
-            "although no other model does clearly better."
+            f"These {weibull_key.quantity}s differ from a Weibull distribution (goodness of fit p < {_SIGNIFICANCE}), "
+            "but no other distribution fits clearly better."
         )
         return [Caution(text)]
     return []
@@ -80,7 +80,7 @@ def of_members(sizes: "Sizes") -> Iterator[str]:
     yield from own_sizes.findings(sizes)
     if n_members < FEWEST_TO_FIT:
         state = "has too few members" if n_members else "is empty"
-        yield f"The cohort {state}, so nothing was fitted: a fit takes at least {FEWEST_TO_FIT} tumours."
+        yield f"The cohort {state}, so nothing was fitted: a fit needs at least {FEWEST_TO_FIT} tumours."
     yield from _what_a_member_is(sizes)
 
 
@@ -100,12 +100,12 @@ def of_weibull(sizes: "Sizes") -> Iterator[str]:
     scale = sizes.run.get(key, "lambda")
     name = "bias-corrected Weibull fit" if key.variant == Variant.BIAS_CORRECTED else "Weibull fit"
     if key.quantity == Quantity.VOLUME:
-        yield f"The {name} of volumes: k_V = {shape}, λ_V = {scale} cm³."
+        yield f"The {name} of volumes gives k_V = {shape}, λ_V = {scale} cm³."
     else:
         subject = "sums of diameters" if sizes.cohort.unit is Unit.TOTAL else "diameters"
-        yield f"The {name} of {subject}: k = {shape}, λ = {scale} cm."
+        yield f"The {name} of {subject} gives k = {shape}, λ = {scale} cm."
     if limits.limited_sides(sizes.cohort):
-        yield "That fit describes the tumours before the size limits, so its mean and median are not the members'."
+        yield "That fit includes the sizes outside the limits, so its mean and median are not those of the members."
 
 
 def of_volume_law(sizes: "Sizes") -> Iterator[str]:
@@ -114,30 +114,36 @@ def of_volume_law(sizes: "Sizes") -> Iterator[str]:
     free = key.replace(variant=Variant.FREE_PREFACTOR)
     slope = sizes.run.get(free, "m")
     if slope and slope.value:
-        yield f"A tumour twice as long has {2**slope.value:.1f} times the volume (8 for one shape): slope {slope}."
+        yield (
+            f"A tumour twice as long has {2**slope.value:.1f} times the volume (8 times if the shape is constant). "
+            f"The log-log slope is {slope}."
+        )
     m = sizes.run.get(key, "m")
     if not m or not m.value:
         return
-    text = f"With κ = 1, as in {PAPER}, m = {m}, which is not a slope"
+    text = f"With κ fixed at 1, as in {PAPER}, m = {m}, which is not the log-log slope"
     kappa = sizes.run.get(free, "kappa")
     if kappa and kappa.value and not (kappa.ci_low or kappa.value) <= 1 <= (kappa.ci_high or kappa.value):
-        text += "; the free fit disagrees"
+        text += ". The fitted κ differs clearly from 1"
     yield f"{text}."
 
 
 def _what_a_member_is(sizes: "Sizes") -> Iterator[str]:
     if sizes.cohort.unit is Unit.TOTAL and sizes.has_fits:
-        yield "Each size is the sum over a patient's lesions, so no ellipsoids and no volume law were fitted."
+        yield (
+            "Each size is the sum over a patient's lesions, so no ellipsoids and no diameter-volume relation were "
+            "fitted."
+        )
     if not sizes.details.shares_patients:
         return
     n_patients = patients_of(sizes.cohort).n_patients
     belong = f"The {sizes.cohort.n_members:,} lesions belong to {counted(n_patients, 'patient')}"
     if n_patients < stats.FEWEST_PATIENTS:
-        yield f"{belong}, so nothing was fitted: a fit takes at least {stats.FEWEST_PATIENTS} patients."
+        yield f"{belong}, so nothing was fitted: a fit needs at least {stats.FEWEST_PATIENTS} patients."
     else:
         yield (
-            f"{belong}, and the intervals allow for that. The histogram fits and the goodness-of-fit test cannot, "
-            "so they have no intervals and no p-value."
+            f"{belong}, and the intervals allow for that. The histogram fits and the goodness-of-fit test cannot do "
+            "so, and have no intervals and no p-value."
         )
 
 
@@ -153,14 +159,16 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
     scale = run.get(diameter, "lambda")
     if scale and scale.value is None:
         yield Caution(
-            f"The volume cut hides too much of the distribution to determine λ: it is {scale} cm, and no mean follows."
+            f"The volume limit removes too much of the distribution to determine λ or the mean. λ is {scale} cm."
         )
     if sizes.cohort.unit is Unit.TOTAL and (sizes.options.m or sizes.options.m_from):
-        yield Caution("The given m was not used, since the volume law does not hold for sums over lesions.")
+        yield Caution(
+            "The given m was not used, because the diameter-volume relation does not apply to sums of lesions."
+        )
     if sizes.details.lost_m_from:
         yield Caution(
-            f"No volumes are derived any more, since cohort {sizes.details.lost_m_from} can no longer supply m. "
-            "Analyze with --m-from again to see why."
+            f"No volumes were derived, because cohort {sizes.details.lost_m_from} can no longer supply m. Analyze "
+            "with --m-from again to see why."
         )
     if any(failure.key.replace(variant=None) == diameter for failure in run.failures):
-        yield Caution("The Weibull law could not be fitted to the diameters.")
+        yield Caution("The Weibull distribution could not be fitted to the diameters.")

@@ -38,16 +38,16 @@ def checked_loan(request: Request[Any]) -> Loan | None:
     )
     if request.options.extrapolate:
         return loan
-    advice = f"Take a cohort of like tumours, or accept the risk with {spelt('extrapolate')}."
+    advice = f"Use a cohort of similar tumours, or accept the risk with {spelt('extrapolate')}."
     if loan.other_species:
         raise UsageError(
             f"Cohort {lender.name} is {' and '.join(loan.other_species)}, and {request.cohort.name} is "
-            f"{' and '.join(sorted(own_species))}, so its volume law may not hold there. {advice}"
+            f"{' and '.join(sorted(own_species))}, so the diameter-volume relation may not apply. {advice}"
         )
     if loan.share_outside > MOST_OUTSIDE:
         raise UsageError(
-            f"{loan.share_outside:.0%} of the diameters of {request.cohort.name} lie outside those of {lender.name} "
-            f"({loan.range_text}), so its volume law may not hold there. {advice}"
+            f"{loan.share_outside:.0%} of the diameters of {request.cohort.name} lie outside the range of "
+            f"{lender.name} ({loan.range_text}), so the diameter-volume relation may not apply. {advice}"
         )
     return loan
 
@@ -55,9 +55,12 @@ def checked_loan(request: Request[Any]) -> Loan | None:
 def cautions(loan: Loan) -> Iterator[str]:
     """Repeat what `extrapolate` has accepted."""
     if loan.other_species:
-        yield f"The volume law is extrapolated from another species ({' and '.join(loan.other_species)})."
+        yield f"The diameter-volume relation is extrapolated from another species ({' and '.join(loan.other_species)})."
     if loan.share_outside > MOST_OUTSIDE:
-        yield f"The volume law is extrapolated: most diameters lie outside the {loan.range_text} that it was fitted to."
+        yield (
+            f"The diameter-volume relation is extrapolated: most diameters lie outside the {loan.range_text} that it "
+            "was fitted to."
+        )
 
 
 def law_for_members(request: Request[Any]) -> Law | None:
@@ -73,7 +76,7 @@ def law_for_members(request: Request[Any]) -> Law | None:
     try:
         law = Pairs.as_recorded(lender).volume_law(free_prefactor=True)
         if law.m <= 0 or law.estimates["kappa"].value is None:
-            raise FitError("its diameters are too alike to show how volume grows with them")
+            raise FitError("its diameters are too similar to show how volume grows with them")
     except FitError as error:
         raise FitError(f"m cannot be fitted to cohort {lender.name}: {error}.") from None
     return Law.of(law)

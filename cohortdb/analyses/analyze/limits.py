@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from cohortdb.analyses.analyze import Sizes
 
 MEMBERS_ONLY_CAUTION = Caution(
-    "The Weibull fit is wrong beyond the size limits, and the histogram fits ignore those limits. "
-    "Quote no k or λ as that of all tumours."
+    "The Weibull fit is wrong outside the size limits, and the histogram fits ignore those limits. Do not quote k or "
+    "λ as a description of all tumours."
 )
 
 _LARGE_SHARE = 0.1
@@ -161,7 +161,7 @@ def refuse_if_withheld(sizes: "Sizes", key: Key) -> None:
     origin = keys.diameter(key.source) if _is_derived_from_weibull(key) else key.replace(variant=None)
     if key not in sizes.run.fitted and is_for_members_only(sizes.run.fitted, origin):
         raise CohortDBError(
-            f"The tumours beyond the size limits of cohort {sizes.cohort.name} contradict its {origin}. Define the "
+            f"The tumours outside the size limits of cohort {sizes.cohort.name} contradict its {origin}. Define the "
             f'cohort without those limits. variant="{Variant.MEMBERS_ONLY}" gives the curve that fits the members.'
         )
 
@@ -172,8 +172,8 @@ def findings(sizes: "Sizes", weibull_key: Key) -> Iterator[str]:
         if doubt.key == weibull_key and doubt.verdict is not Verdict.UNCHECKED:
             truth = "fewer" if doubt.verdict is Verdict.TOO_LARGE else "more"
             yield (
-                f"{_claim(doubt)}, but the data have clearly {truth} there. So it describes the members only: for k "
-                "and λ of all tumours, define the cohort without the limit."
+                f"{_claim(doubt)}, but the data have clearly {truth} there. So it describes the members only. To get "
+                "k and λ of all tumours, define the cohort without the limit."
             )
 
 
@@ -184,8 +184,8 @@ def cautions(sizes: "Sizes", weibull_key: Key) -> Iterator[Caution]:
     for doubt in sizes.details.doubtful_shares:
         if doubt.key == weibull_key:
             yield Caution(
-                f"{_claim(doubt)}, where the data have none, so that could not be checked. "
-                "Keep the limit only if the data were already cut there."
+                f"{_claim(doubt)}. The data have none there, so this could not be checked. Keep the limit only if the "
+                "data were already truncated at that size."
             )
     cohort = sizes.cohort
     n_of_any_size = cohort.without_size_limits().n_members
@@ -195,8 +195,8 @@ def cautions(sizes: "Sizes", weibull_key: Key) -> Iterator[Caution]:
     if n_removed > _LARGE_SHARE * n_of_any_size and n_removed >= cohort.kind.smallest_count_shown:
         yield Caution(
             f"The size limits remove {n_removed / n_of_any_size:.0%} of the tumours. The likelihood fits allow for "
-            "that and describe tumours before the cut, so they rest partly on extrapolation; the histogram "
-            "fits do not allow for it."
+            "this truncation and describe tumours of all sizes, so they are partly extrapolated. The histogram fits "
+            "do not allow for it."
         )
 
 
@@ -206,4 +206,4 @@ def _claim(doubt: DoubtfulShare) -> str:
         share = "almost no"
     elif doubt.share > 1 - _SMALLEST_SHARE_SHOWN:
         share = "almost all"
-    return f"The Weibull law of {doubt.key.quantity}s puts {share} tumours {doubt.side} the size limit"
+    return f"The Weibull fit of {doubt.key.quantity}s predicts {share} tumours {doubt.side} the size limit"

@@ -29,18 +29,18 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         parameters.update(row.parameter for row in sizes.run.parameters)
     labels = [family.label for family in stats.families_for_diameters()]
     yield (
-        f"{', '.join(labels[:-1])} and {labels[-1]} laws were fitted by maximum likelihood, truncated at any size "
-        f"limits, and compared by AIC {Work.AKAIKE}. Intervals are 95%, from the inverse Hessian in log parameters. "
-        f"The least-squares histogram fit of Radonic et al. {Work.RADONIC} is given beside them; "
-        "its intervals cover about 85%."
+        f"{', '.join(labels[:-1])} and {labels[-1]} distributions were fitted by maximum likelihood, truncated at any "
+        f"size limits, and compared by AIC {Work.AKAIKE}. The 95% confidence intervals come from the inverse Hessian "
+        f"in log parameters. The least-squares histogram fit of Radonic et al. {Work.RADONIC} is also given; its "
+        "intervals have a coverage of about 85%."
     )
     yield from _corrections(keys, parameters)
     yield from _contradictions(fitted)
     yield from _units(fitted)
     if "p_value" in parameters:
         yield (
-            f"Goodness of fit is the Anderson-Darling test {Work.ANDERSON_DARLING}, "
-            "with its null distribution computed for estimated parameters."
+            f"Goodness of fit was assessed by the Anderson-Darling test {Work.ANDERSON_DARLING}, with its null "
+            "distribution computed for estimated parameters."
         )
     if any(key.quantity == Quantity.VOLUME_LAW for key in keys):
         yield "The exponent m of V = (π/6) μ^(3−m) d^m, with μ = 1 cm, was fitted in log space."
@@ -54,8 +54,8 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
         )
     if any(key.method == Method.DERIVED and key.model != EMPIRICAL for key in keys):
         yield (
-            "The Weibull's derived volumes follow λ_V = (π/6) λ^m and k_V = k/m; "
-            "their mean and median include any scatter about the volume law."
+            "The Weibull distribution of derived volumes has λ_V = (π/6) λ^m and k_V = k/m; its mean and median "
+            "include any scatter about the diameter-volume relation."
         )
     for sizes in results:
         if sizes.details.given_law:
@@ -66,7 +66,10 @@ def sentences(results: Sequence["Sizes"]) -> Iterator[str]:
 def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
     sources = {sizes.source for sizes in results if sizes.run.fitted}
     if sources:
-        yield f"Medians, quartiles and means are the members' own. Intervals of means allow for skewness {Work.HALL}."
+        yield (
+            "Medians, quartiles and means were computed from the members' sizes, with no fitted distribution. "
+            f"Intervals of means allow for skewness {Work.HALL}."
+        )
     if sources - {Source.REGISTRY}:
         yield "Intervals for quartiles of measured sizes come from interpolated order statistics."
     if Source.REGISTRY in sources:
@@ -79,9 +82,9 @@ def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
         if law and sizes.details.loan:
             diameter = "in-plane diameters" if sizes.details.loan.is_from_outlines else "diameters"
             yield (
-                f"Volumes of {sizes.cohort.title} were derived from the members' diameters by V = κ (π/6) d^m exp(σZ), "
-                f"fitted to the {diameter} of cohort {sizes.options.m_from} (m = {law.m:.3g}, κ = {law.kappa:.3g}, "
-                f"σ = {law.sigma:.2f}). Their intervals include that law's error."
+                f"Volumes of {sizes.cohort.title} were derived from the members' diameters by V = κ (π/6) d^m "
+                f"exp(σZ), fitted to the {diameter} of cohort {sizes.options.m_from} (m = {law.m:.3g}, κ = "
+                f"{law.kappa:.3g}, σ = {law.sigma:.2f}). Their intervals include the uncertainty of that relation."
             )
 
 
@@ -100,7 +103,7 @@ def _units(fitted: Sequence["Sizes"]) -> Iterator[str]:
     shared = [sizes.cohort.title for sizes in fitted if sizes.details.shares_patients]
     if shared:
         yield (
-            f"In {joined(shared)}, lesions share patients. Intervals there come instead from a one-step "
+            f"In {joined(shared)}, some patients have several lesions. Intervals there come instead from a one-step "
             "jackknife over patients, with Student's t, and goodness of fit was not tested."
         )
     summed = [sizes.cohort.title for sizes in fitted if sizes.cohort.unit is Unit.TOTAL]
@@ -114,8 +117,8 @@ def _contradictions(fitted: Sequence["Sizes"]) -> Iterator[str]:
         if keys:
             laws = joined(list(dict.fromkeys(stats.FAMILIES[key.model].label for key in keys)))
             yield (
-                f"In {sizes.cohort.title}, the tumours beyond the size limits contradicted some fits ({laws}), "
-                "which therefore describe the members only."
+                f"In {sizes.cohort.title}, the tumours outside the size limits contradicted some fits ({laws}), which "
+                "therefore describe the members only."
             )
 
 

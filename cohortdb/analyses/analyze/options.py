@@ -25,10 +25,12 @@ class SizeOptions(Options):
     m: Annotated[float | None, between(0.5, 4), Option("The exponent of V = (π/6) d^m.", "M")] = None
     m_from: Annotated[
         CohortName | None,
-        Option("Take the volume law, with its error, from measured tumours.", "COHORT", names_cohort=True),
+        Option(
+            "Take the diameter-volume relation, with its uncertainty, from this cohort.", "COHORT", names_cohort=True
+        ),
     ] = None
-    extrapolate: Annotated[bool, Option("Accept the law of another species, or of other sizes.")] = False
-    seed: Annotated[int, between(0, 2**32), Option("For the random numbers.", "N")] = 0
+    extrapolate: Annotated[bool, Option("Accept a relation from another species or another range of sizes.")] = False
+    seed: Annotated[int, between(0, 2**32), Option("The seed for random numbers.", "N")] = 0
 
     @model_validator(mode="after")
     def _has_one_m(self) -> Self:
@@ -45,7 +47,7 @@ def volume_laws(request: Request[Any]) -> VolumeLaws:
     if m_cohort is None:
         return {}
     if source_of(m_cohort) is Source.REGISTRY:
-        raise UsageError(f"{spelt('m_from')} takes a contour cohort, and {m_cohort.name} is a registry cohort.")
+        raise UsageError(f"{spelt('m_from')} needs a contour cohort, and {m_cohort.name} is a registry cohort.")
     if m_cohort.unit is Unit.TOTAL:
         raise UsageError(
             f"{spelt('m_from')} needs the sizes of single tumours, and those of {m_cohort.name} are sums over lesions. "

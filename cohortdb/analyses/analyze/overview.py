@@ -45,8 +45,8 @@ def sections(shown: Shown) -> Iterator[Section]:
         fits.append(_contour_table(measured))
     yield from results_section(
         "Models side by side",
-        "The scale λ is the diameter that 63% of tumours stay under, and a larger shape k means more alike sizes. "
-        "The exponent m gives the volume as (π/6) d^m.",
+        "63% of the tumours have a diameter below the scale λ. A larger shape k means that sizes vary less. The "
+        "exponent m gives the volume as (π/6) d^m.",
         tables=fits,
         is_folded=True,
     )
@@ -57,7 +57,8 @@ def registry_sizes(shown: Shown) -> list[Section]:
     """Give the section with the registry cohorts' histograms and tables."""
     return results_section(
         "Registry sizes",
-        "Largest diameters in 5 mm bins, with bars of two standard errors. Bins of fewer than five cases are merged.",
+        "Largest diameters in 5 mm bins, with error bars of two standard errors. Bins of fewer than five cases are "
+        "merged.",
         figures=[histogram_figure(sizes.run, _REGISTRY, disclosure) for sizes, disclosure in shown],
         folded_tables=[_registry_data_table(shown), _registry_fits_table(shown)],
     )
@@ -197,10 +198,10 @@ def _size_limits_text(cohort: Cohort) -> str:
 def _better_model_text(sizes: "Sizes") -> str:
     diameter = keys.diameter(sizes.source)
     if limits.is_for_members_only(sizes.run.fitted, diameter):
-        return "The Weibull is wrong beyond the size limits"
+        return "The Weibull is wrong outside the size limits"
     if diameter not in sizes.run.fitted:
         return "Not fitted"
     better = findings.better_model(sizes.run, diameter)
     if better:
         return f"{better.family.label.capitalize()}, by {better.aic_lead:,.0f} in AIC"
-    return "None by a clear lead"
+    return "None is clearly better"

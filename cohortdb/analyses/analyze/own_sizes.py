@@ -91,7 +91,10 @@ class Summary:
         median = self.fit.estimates["median"]
         mean = self.fit.estimates["mean"]
         unit = self.unit
-        return f"The median {self.noun} is {median} {unit}, quartiles {self.quartiles_text}, mean {mean} {unit}."
+        return (
+            f"The median {self.noun} is {median} {unit}, the quartiles are {self.quartiles_text}, and the mean is "
+            f"{mean} {unit}."
+        )
 
 
 def share_text(cohort: Cohort, share: float, n: float) -> str:
@@ -128,10 +131,10 @@ def findings(sizes: "Sizes") -> Iterator[str]:
     if set(shares.values()) == {"none"}:
         yield "No tumour was left out only because its size is unknown."
     elif len(set(shares.values())) == 1:
-        yield f"The size is unknown for {observed[0].unknown_text}, who are not in these figures."
+        yield f"The size is unknown for {observed[0].unknown_text}. These tumours are left out."
     elif shares:
-        parts = [f"the {noun} for {share}" for noun, share in shares.items()]
-        yield f"Unknown, and so not in these figures: {', and '.join(parts)}."
+        parts = [f"the {noun} is unknown for {share}" for noun, share in shares.items()]
+        yield f"Tumours of unknown size are left out: {', and '.join(parts)}."
     for summary in shown:
         if summary.is_derived:
             yield summary.sentence()
@@ -146,9 +149,9 @@ def _law_sentence(sizes: "Sizes") -> str:
         return f"These volumes are (π/6) d^m, with the given m = {law.m:.3g}."
     n = sizes.run.fitted[keys.members_volumes(sizes.source)].n
     return (
-        f"These volumes follow the law of cohort {sizes.options.m_from} (slope {law.m:.2f}, κ = {law.kappa:.2f}, "
-        f"scatter σ = {law.sigma:.2f}). Its diameters span {loan.range_text}, and "
-        f"{share_text(sizes.cohort, loan.share_outside, n)} of these lie outside."
+        f"These volumes use the diameter-volume relation of cohort {sizes.options.m_from} (slope {law.m:.2f}, κ = "
+        f"{law.kappa:.2f}, scatter σ = {law.sigma:.2f}). Its diameters range from {loan.range_text}, and "
+        f"{share_text(sizes.cohort, loan.share_outside, n)} of this cohort's diameters lie outside that range."
     )
 
 
@@ -165,16 +168,16 @@ def cautions(sizes: "Sizes") -> Iterator[Caution]:
     loan = sizes.details.loan
     if loan is None:
         yield Caution(
-            "A bare m has no error and no scatter, so the mean volume is too low and its interval too narrow. "
-            "--m-from carries both."
+            "A given m has no uncertainty and no scatter, so the mean volume is too low and its interval is too "
+            "narrow. Use --m-from to include both."
         )
         yield from _about_small_diameters(sizes)
         return
     yield from map(Caution, lending.cautions(loan))
     if loan.is_from_outlines and sizes.source in (Source.REGISTRY, Source.TABLE):
         yield Caution(
-            "Recorded sizes are not measured as outlines are. In a test on 40 kidney tumours of another study, "
-            "volumes derived in this way were a fifth too low, which no interval shows."
+            "Recorded sizes are measured differently from outlines. In a test on 40 kidney tumours of another study, "
+            "volumes derived in this way were about 20% too low. The intervals do not include this bias."
         )
 
 
@@ -188,8 +191,8 @@ def _about_small_diameters(sizes: "Sizes") -> Iterator[Caution]:
     share = sample.count[is_small].sum() / sample.n
     if share > _LARGE_SHARE and share * sample.n >= sizes.cohort.kind.smallest_count_shown:
         yield Caution(
-            f"Of the members' diameters, {share_text(sizes.cohort, share, sample.n)} are under 1 cm, "
-            "where the volume law gives more than a sphere's volume."
+            f"Of the members' diameters, {share_text(sizes.cohort, share, sample.n)} are under 1 cm, where the "
+            "diameter-volume relation gives a larger volume than a sphere has."
         )
 
 

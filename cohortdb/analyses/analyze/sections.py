@@ -28,7 +28,7 @@ def of_own_sizes(sizes: "Sizes") -> list[Section]:
     """Give the section with the members' own sizes."""
     return results_section(
         "The members' sizes in full",
-        "These need no fitted distribution. Brackets hold 95% intervals, which are left out where they would not hold.",
+        "These values use no fitted distribution. Brackets show 95% intervals, where they are reliable.",
         tables=[own_sizes.table(own_sizes.summaries(sizes))],
         is_folded=True,
     )
@@ -51,9 +51,9 @@ def of_registry(sizes: "Sizes", page: Page) -> Iterator[Section]:
     )
     yield from results_section(
         "Volumes",
-        f"These follow from the Weibull distribution of the diameters and the exponent m, as in {PAPER}",
+        f"These volumes are derived from the Weibull distribution of the diameters and the exponent m, as in {PAPER}",
         tables=[tables.weibull(run, Quantity.VOLUME), tables.other_volume_models(run)],
-        notes=["The doubt about the fit of the diameters holds for these volumes too."] if doubts else [],
+        notes=["The doubt about the fit of the diameters applies to these volumes too."] if doubts else [],
         is_folded=True,
     )
 
@@ -66,8 +66,9 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         return
     yield from results_section(
         "From diameter to volume",
-        "With a free prefactor, m is the slope: 3 if tumours keep their shape as they grow, and lower if large ones "
-        f"are more elongated. {PAPER} fix the prefactor, so their m also reflects how far tumours are from spheres.",
+        "If the prefactor κ is fitted, m is the log-log slope. It is 3 if tumours keep their shape as they grow, and "
+        f"lower if large ones are more elongated. {PAPER} fix κ at 1, so their m also reflects how much tumours "
+        "differ from spheres.",
         figures=[
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, sizes.source),
             tumour_figures.volume_law_figure(sizes, Quantity.VOLUME_LAW, Source.ELLIPSOID),
@@ -87,7 +88,8 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
         return
     yield from results_section(
         "Agreement",
-        "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is how far its volume is off.",
+        "Each ellipsoid is a least-squares fit to the contour points. Its mismatch is the relative difference "
+        "between its volume and the contour's.",
         figures=[
             tumour_figures.ellipsoid_figure(sizes.cohort, Quantity.VOLUME),
             tumour_figures.ellipsoid_figure(sizes.cohort, Quantity.DIAMETER),
@@ -99,8 +101,8 @@ def of_tumours(sizes: "Sizes", page: Page) -> Iterator[Section]:
     )
     yield from results_section(
         "Mismatch filter",
-        "The same fits under other limits on the mismatch, with 95% intervals. "
-        "If they stay level, the limit does not matter.",
+        "The fits are repeated with other mismatch limits, with 95% intervals. If the values stay the same, the "
+        "limit does not matter.",
         figures=[
             tumour_figures.mismatch_limit_figure(sizes, "k", "Shape k"),
             tumour_figures.mismatch_limit_figure(sizes, "lambda", "Scale λ (cm)"),
@@ -119,9 +121,9 @@ def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Sectio
     fit_tables = [tables.weibull(run, quantity), tables.models(run, quantity)]
     if quantity is Quantity.VOLUME:
         fit_tables.append(tables.other_volume_models(run))
-    lead = "Bars are two standard errors."
+    lead = "Error bars show two standard errors."
     if sizes.details.shares_patients:
-        lead = "The bins have no error bars, since lesions share patients."
+        lead = "The bins have no error bars, because some patients have several lesions."
     if sizes.cohort.unit is Unit.TOTAL:
         lead = f"Each {quantity} is the sum over a patient's lesions. {lead}"
     quoted = findings.quoted_weibull(sizes)
@@ -132,7 +134,7 @@ def _distribution(sizes: "Sizes", page: Page, quantity: Quantity) -> list[Sectio
         doubts = findings.doubts_about(run, quoted)
     return results_section(
         f"{quantity.capitalize()}s",
-        f"{lead} The curves allow for the cohort's limits.",
+        f"{lead} The curves allow for the cohort's size limits.",
         figures=[*histograms, quantile_figure(run, Key(quantity, sizes.source), page.disclosure)],
         folded_tables=fit_tables,
         notes=doubts,

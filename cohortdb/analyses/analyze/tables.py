@@ -17,11 +17,11 @@ from cohortdb.stats.estimate import significant
 _ANY_SOURCE = ""  # `_by_source` puts each source in its place
 _SOURCE_LABELS = {Source.CONTOUR: "Contours", Source.ELLIPSOID: "Ellipsoids", Source.TABLE: "", Source.REGISTRY: ""}
 _COMPARISON_LABELS = {
-    Comparison.ELLIPSOID_VOLUME: "Ellipsoid against contour volume",
-    Comparison.ELLIPSOID_DIAMETER: "Ellipsoid against contour diameter",
-    Comparison.REFERENCE_VOLUME: "Our volume against the planning system's",
+    Comparison.ELLIPSOID_VOLUME: "Ellipsoid versus contour volume",
+    Comparison.ELLIPSOID_DIAMETER: "Ellipsoid versus contour diameter",
+    Comparison.REFERENCE_VOLUME: "cohortdb versus planning system volume",
 }
-_PAPERS_COVERAGE = "in simulations, the intervals of histogram fits cover only about 85%"
+_PAPERS_COVERAGE = "in simulations, the intervals of histogram fits have a coverage of only about 85%"
 
 
 def weibull(run: Run, quantity: Quantity) -> Table:
@@ -33,7 +33,7 @@ def weibull(run: Run, quantity: Quantity) -> Table:
         "Likelihood": likelihood,
         "Likelihood, k corrected for bias": likelihood.replace(variant=Variant.BIAS_CORRECTED),
         "Likelihood, ignoring heaping": likelihood.replace(variant=Variant.NO_HEAPING),
-        "Members only: wrong beyond the limits": likelihood.replace(variant=Variant.MEMBERS_ONLY),
+        "Members only: wrong outside the limits": likelihood.replace(variant=Variant.MEMBERS_ONLY),
         f"Histogram, weighted ({PAPER})": histogram,
         f"Histogram, unweighted ({PAPER})": histogram.replace(variant=Variant.UNWEIGHTED),
         "Derived (mean, median with scatter)": derived,
@@ -86,7 +86,8 @@ def volume_law(run: Run) -> Table:
         f"Linear ({PAPER})": linear,
         f"Minor axes, linear ({PAPER})": linear.replace(quantity=Quantity.MINOR_AXES),
     }
-    return _by_source(run, "Volume law V = κ (π/6) d^m", {"m": "m", "sigma": "Scatter σ", "kappa": "κ"}, fits)
+    headings = {"m": "m", "sigma": "Scatter σ", "kappa": "κ"}
+    return _by_source(run, "Diameter-volume relation, V = κ (π/6) d^m", headings, fits)
 
 
 def other_volume_models(run: Run) -> Table:

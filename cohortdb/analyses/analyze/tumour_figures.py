@@ -67,9 +67,7 @@ def volume_law_figure(sizes: "Sizes", quantity: Quantity, source: Source) -> Fig
     y_axis = plots.log_axis([y for trace in data for y in trace["y"]])
     return Figure(
         name=f"{sizes.cohort.name}/{quantity}_{source}",
-        title="Minor axes against the largest"
-        if is_minor_axes
-        else f"Volume against diameter, {keys.plural_of(source)}",
+        title="Minor axes versus the largest" if is_minor_axes else f"Volume versus diameter, {keys.plural_of(source)}",
         caption=" ".join(captions),
         data=data,
         layout=plots.layout("Largest diameter (cm)", y_title, x=plots.log_axis(diameters_cm), y=y_axis),
@@ -107,7 +105,7 @@ def ellipsoid_figure(cohort: Cohort, quantity: Quantity) -> Figure | None:
     whose = "Planning system's" if is_volume and cohort.definition[HasVolume].is_by_reference else "Contour"
     return Figure(
         name=f"{cohort.name}/ellipsoid_{quantity}",
-        title=f"Ellipsoid against contour: {quantity}",
+        title=f"Ellipsoid versus contour: {quantity}",
         caption="Each point is a tumour.",
         data=data,
         layout=plots.layout(f"{whose} {quantity} ({unit})", f"Ellipsoid {quantity} ({unit})", x=axis, y=axis),
@@ -135,8 +133,10 @@ def reference_figure(sizes: "Sizes") -> Figure | None:
     return Figure(
         name=f"{sizes.cohort.name}/reference",
         title="Agreement with the planning system",
-        caption="The contour's volume minus the planning system's. Planning systems round off the end slices, "
-        "which matters most in small tumours.",
+        caption=(
+            "The difference is the contour's volume minus the planning system's. Planning systems round off the end "
+            "slices, which matters most in small tumours."
+        ),
         data=[
             plots.guide(ends, [agreement.bias_percent] * 2, "Bias"),
             plots.guide(ends, [agreement.low_percent] * 2, "Limits of agreement", "dot"),
@@ -175,4 +175,4 @@ def mismatch_limit_figure(sizes: "Sizes", parameter: str, title: str) -> Figure 
         scattermode="group",
         scattergap=0.55,
     )
-    return Figure(f"{sizes.cohort.name}/threshold_{parameter}", title, "With 95% intervals.", data, layout)
+    return Figure(f"{sizes.cohort.name}/threshold_{parameter}", title, "Error bars show 95% intervals.", data, layout)

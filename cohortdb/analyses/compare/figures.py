@@ -78,7 +78,7 @@ def _forest(result: "Compare", sizes: Sizes) -> Figure | None:
     )
     return Figure(
         _name(result, sizes, "forest"),
-        f"{_quantity(sizes)} against {result.details.label(sizes.reference)}",
+        f"{_quantity(sizes)} relative to {result.details.label(sizes.reference)}",
         f"Ratios of geometric means, with 95% intervals.{_adjustment(result, 'They are')}",
         [plots.guide([1, 1], ends), sideways | {"hoverinfo": "x"}],
         layout,
@@ -103,8 +103,8 @@ def _trend(result: "Compare", sizes: Sizes) -> Figure | None:
     return Figure(
         _name(result, sizes, "trend"),
         f"{_quantity(sizes)} by {result.details.column}",
-        "Each point is a group's geometric mean, with a 95% interval where one holds. The line is fitted to the single "
-        f"tumours.{_adjustment(result, 'Only the line is')}",
+        "Each point is a group's geometric mean, with a 95% interval where it is reliable. The line is fitted to the "
+        f"individual tumours.{_adjustment(result, 'Only the line is')}",
         data,
         plots.layout(_groups_title(result), _size_title(sizes), y=_axis(all_sizes), showlegend=False),
     )
@@ -129,7 +129,10 @@ def _bland_altman(result: "Compare", sizes: Sizes) -> Figure:
         plots.curve(styles.Line("Typical ratio", _COLOURS[1]), ends, [ratio, ratio]),
         *(plots.curve(styles.Line("Limit of agreement", _COLOURS[1], "dash"), ends, [limit] * 2) for limit in limits),
     ]
-    caption = "Each point is a pair. The solid line is the typical ratio, and the dashed ones are the 95% limits."
+    caption = (
+        "Each point is a pair. The solid line is the typical ratio, and the dashed lines are the 95% limits of "
+        "agreement."
+    )
     if len(means) < sizes.n_used:
         caption += f" {len(means):,} of {sizes.n_used:,} pairs are drawn."
     layout = plots.layout(

@@ -26,7 +26,7 @@ def findings(result: "Compare") -> Iterator[str]:
     for sizes in result.details.sizes:
         sentence = _trend(result, sizes) if result.details.form is Form.TREND else _groups(result, sizes)
         if sentence and result.details.adjusted_for:
-            yield f"At equal {' and '.join(result.details.adjusted_for)}, {sentence}."
+            yield f"Adjusted for {' and '.join(result.details.adjusted_for)}, {sentence}."
         elif sentence:
             yield f"{sentence[0].upper()}{sentence[1:]}."
 
@@ -55,8 +55,9 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
     if details.form is Form.PAIRS:
         low, high = (significant(limit, digits=3) for limit in result.limits_of_agreement(sizes.quantity))
         return (
-            f"in {counted(sizes.n_used, 'pair')}, the {sizes.quantity} in {label} is typically {times} in {reference}"
-            f"{_verdict(ratio, 'difference')}; 95% of single ratios are expected from {low} to {high}"
+            f"in {counted(sizes.n_used, 'pair')}, the {sizes.quantity} in {label} is typically {times} in "
+            f"{reference}{_verdict(ratio, 'difference')}; 95% of individual ratios are expected to lie between {low} "
+            f"and {high}"
         )
     if details.form is Form.COHORTS:
         return f"{typical} in {label} is {times} in {reference}{_verdict(ratio, 'difference')}"
@@ -65,7 +66,7 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
         return f"{with_column}{_verdict(ratio, 'difference')}"
     p_value = result.overall_p_value(sizes.quantity)
     if p_value is None:
-        return f"{with_column}, which is the widest of several gaps"
+        return f"{with_column}, which is the largest of several differences"
     if p_value >= _SIGNIFICANT:
         return f"{typical} shows no clear difference by {details.column} (overall {p_clause(p_value)})"
     widest = f"for {label} it is {times} for {reference}"
@@ -82,7 +83,7 @@ def _verdict(ratio: Estimate, noun: str) -> str:
         return ""
     if ratio.p_value < _SIGNIFICANT:
         return f" ({p_clause(ratio.p_value)})"
-    return f", which is no clear {noun} ({p_clause(ratio.p_value)})"
+    return f", which is not a clear {noun} ({p_clause(ratio.p_value)})"
 
 
 def cautions(result: "Compare") -> Iterator[str]:
@@ -91,7 +92,7 @@ def cautions(result: "Compare") -> Iterator[str]:
     yield from details.cautions
     if details.limits:
         yield (
-            f"In every group, only {details.limits} were compared. The ratios describe those tumours alone: a size "
+            f"In every group, only {details.limits} were compared. The ratios describe those tumours only. A size "
             "limit hides part of any difference."
         )
     yield from dict.fromkeys(text for sizes in details.sizes for text in _cautions_about(result, sizes))
@@ -102,7 +103,7 @@ def cautions(result: "Compare") -> Iterator[str]:
 
 def _cautions_about(result: "Compare", sizes: Sizes) -> Iterator[str]:
     if sizes.reference is not None and len(result.ratios(sizes)) < len(sizes.groups) - 1:
-        yield f"A group has no ratio if it has too few known sizes. It takes those of {FEWEST_IN_GROUP} patients."
+        yield f"Some groups have no ratio. A ratio needs the sizes of at least {FEWEST_IN_GROUP} patients."
     shares = [
         group.n_unknown_size / (group.n_unknown_size + group.n_with_size)
         for group in sizes.groups
@@ -111,9 +112,12 @@ def _cautions_about(result: "Compare", sizes: Sizes) -> Iterator[str]:
     if shares and max(shares) - min(shares) > _UNEVEN_SHARES:
         yield f"The {sizes.quantity} is unknown more often in some groups than in others, which can bias the ratios."
     if sizes.open_share > _MANY_OPEN:
-        yield 'Over a tenth of the sizes are known only as "at least". For those, the ratios assume a lognormal shape.'
+        yield (
+            'More than 10% of the sizes are known only as "at least". For those, the ratios assume a lognormal '
+            "distribution."
+        )
     if result.details.form is Form.PAIRS and sizes.n_patients < _FEW_PAIRS:
-        yield f"With fewer than {_FEW_PAIRS} patients, the limits of agreement are rough."
+        yield f"With fewer than {_FEW_PAIRS} patients, the limits of agreement are imprecise."
 
 
 def _cautions_about_pairing(result: "Compare") -> Iterator[str]:
@@ -121,7 +125,7 @@ def _cautions_about_pairing(result: "Compare") -> Iterator[str]:
     if pairing is None:
         return
     if pairing.is_by_id:
-        yield "An ID that is in the datasets of both cohorts was taken as one patient."
+        yield "An ID that is in the datasets of both cohorts was treated as one patient."
     if result.details.form is Form.COHORTS:
         if pairing.n_shared_patients:
             yield (
@@ -130,17 +134,20 @@ def _cautions_about_pairing(result: "Compare") -> Iterator[str]:
             )
         return
     if pairing.n_only_first or pairing.n_only_other:
-        yield "The ratios say nothing of lesions that are in only one cohort, such as those that vanished or are new."
+        yield "The ratios do not include lesions that are in only one cohort, such as those that vanished or are new."
     if pairing.n_unlinked_pairs:
         yield (
-            f"In {counted(pairing.n_unlinked_pairs, 'pair')}, the two are from one scan but are not linked as one "
-            "lesion. They may be different tumours of that patient."
+            f"In {counted(pairing.n_unlinked_pairs, 'pair')}, the two lesions are from one scan but are not linked as "
+            "one lesion. They may be different tumours of that patient."
         )
 
 
 def methods(results: Sequence["Compare"]) -> Iterator[str]:
     """Describe the methods that these comparisons used."""
-    yield "Sizes were compared as ratios of geometric means. Tests were two-sided, with no correction for their number."
+    yield (
+        "Sizes were compared as ratios of geometric means. Tests were two-sided, with no correction for multiple "
+        "testing."
+    )
     sentences = [sentence for result in results for sentence in _methods_of(result)]
     yield from dict.fromkeys(sentences)
     yield f"Unknown values, and groups of fewer than {FEWEST_IN_GROUP} patients, were counted and left out."
@@ -150,7 +157,7 @@ def _methods_of(result: "Compare") -> Iterator[str]:
     details = result.details
     if details.form is Form.PAIRS:
         yield (
-            "Lesions that two cohorts had each measured were paired. Their log ratios gave Student's interval, and "
+            "Lesions that were measured in both cohorts were paired. Their log ratios gave Student's interval, and "
             f"Bland and Altman's 95% limits of agreement {Work.BLAND_ALTMAN}."
         )
     elif details.source is Source.REGISTRY:
@@ -161,19 +168,22 @@ def _methods_of(result: "Compare") -> Iterator[str]:
     else:
         yield (
             "Measured sizes were compared by least squares on their logarithms, with HC3 errors and Student's t "
-            f"{Work.MACKINNON_WHITE}. Where few patients decided a ratio, HC2 errors and Satterthwaite's degrees of "
-            f"freedom were used {Work.BELL_MCCAFFREY}."
+            f"{Work.MACKINNON_WHITE}. Where a ratio depended on few patients, HC2 errors and Satterthwaite's degrees "
+            f"of freedom were used {Work.BELL_MCCAFFREY}."
         )
     for sizes in details.sizes:
         if sizes.n_patients < sizes.n_used:
             yield (
-                "Where a patient gave several sizes, errors were clustered by patient "
-                f"(CR2, with Satterthwaite's degrees of freedom) {Work.BELL_MCCAFFREY}."
+                "Where a patient had several sizes, errors were clustered by patient (CR2, with Satterthwaite's "
+                f"degrees of freedom) {Work.BELL_MCCAFFREY}."
             )
         if result.overall_p_value(sizes.quantity) is not None:
             yield "Several groups were tested together by a robust Wald test, referred to Hotelling's distribution."
     subject = f"In {result.cohort.title}, the comparison {result.subject}"
     if details.adjusted_for:
-        yield f"{subject} was adjusted for {' and '.join(details.adjusted_for)}, with any number as a linear term."
+        yield (
+            f"{subject} was adjusted for {' and '.join(details.adjusted_for)}, with each numeric variable as a linear "
+            "term."
+        )
     if details.limits:
         yield f"{subject} was limited to {details.limits}."

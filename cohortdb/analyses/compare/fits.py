@@ -70,9 +70,11 @@ def _members(request: Request[CompareOptions]) -> tuple[Members, Shared | None]:
         return members, None
     shared = find_shared(members, options.same_patients)
     if shared.counts.n_identical == first.n_members == other.n_members:
-        raise FitError(f"{first.name} and {other.name} hold the very same measurements, so nothing can differ.")
+        raise FitError(f"{first.name} and {other.name} contain the same measurements, so there is nothing to compare.")
     if shared.is_mostly_paired and options.adjust:
-        raise UsageError(f"The cohorts hold the same lesions, so each is its own control. Leave out {spelt('adjust')}.")
+        raise UsageError(
+            f"The cohorts contain the same lesions, so each lesion is its own control. Leave out {spelt('adjust')}."
+        )
     return replace(members, rows=members.rows.assign(person=shared.persons)), shared
 
 
@@ -104,8 +106,8 @@ def _cautions(members: Members, shared: Shared | None) -> Iterator[str]:
         yield members.by.caution
     if members.is_registry and members.by.name == "year":
         yield (
-            "A trend can come from the way sizes were coded, which SEER changed in 2004 and 2016. Check that it holds "
-            "between such changes."
+            "A trend can come from the way sizes were coded, which SEER changed in 2004 and 2016. Check the trend "
+            "within each period."
         )
     for variable in members.adjusters:
         if variable.caution:
@@ -117,14 +119,18 @@ def _cautions(members: Members, shared: Shared | None) -> Iterator[str]:
 def _cautions_about_cohorts(first: Cohort, other: Cohort, shared: Shared | None) -> Iterator[str]:
     if shared is None:
         if not are_kept_apart(first, other):
-            yield "Registry cases have no IDs. If the two datasets hold some of the same cases, the interval is wrong."
+            yield (
+                "Registry cases have no IDs. If the two datasets contain some of the same cases, the interval is wrong."
+            )
         return
     if not shared.counts.n_shared_patients and not shares_dataset(first, other):
-        yield "The cohorts were taken to hold different patients. To be paired, a patient needs the same ID in both."
+        yield (
+            "The cohorts were assumed to contain different patients. To be paired, a patient needs the same ID in both."
+        )
     if first.is_from_tables != other.is_from_tables:
         yield (
-            "One cohort's sizes are from a table, and the other's from outlines. An outline's diameter is the largest "
-            "in 3D, so a difference can come from the way of measuring."
+            "One cohort's sizes are from a table, and the other's from outlines. An outline's diameter is the "
+            "largest in 3D, so a difference can come from the method of measurement."
         )
 
 
@@ -169,7 +175,9 @@ class _Fitter:
         rows = rows[(members.has(self.quantity) & self.is_within_limits)[rows].all(axis=1)]
         patients = members.rows["person"].to_numpy(object)[rows[:, 0]]
         if len(set(patients)) < FEWEST_IN_GROUP:
-            raise FitError(f"fewer than {FEWEST_IN_GROUP} patients have a {self.quantity} of its own in each cohort")
+            raise FitError(
+                f"fewer than {FEWEST_IN_GROUP} patients have a separately measured {self.quantity} in each cohort"
+            )
         firsts, others = members.exact_sizes(self.quantity)[rows].T
         agreement = stats.agreement(others, firsts)
         estimates = {
@@ -209,7 +217,9 @@ class _Fitter:
         return [level for level, n_patients in counts.items() if n_patients >= FEWEST_IN_GROUP]
 
     def _too_few_groups(self) -> FitError:
-        return FitError(f"it takes two groups, each with the {self.quantity}s of {FEWEST_IN_GROUP} patients or more")
+        return FitError(
+            f"a comparison needs two groups, each with the {self.quantity}s of at least {FEWEST_IN_GROUP} patients"
+        )
 
     def _has_upper_edge(self) -> Chosen:
         return np.asarray(np.isfinite(self.members.rows["size_high_mm"].to_numpy(float)))

@@ -64,9 +64,9 @@ def _of_registry(members: Members, groups: Sequence[Chosen]) -> CommonLimits:
         straddles |= (low_mm < edge_mm) & (edge_mm < high_mm)
     if _matters(members, straddles, groups):
         raise FitError(
-            f"The groups have unequal size limits. All would have to be held to {text}, but many sizes are recorded "
-            f"in a range across that limit. Give them one {spelt('min_size')} and {spelt('max_size')}, at the edges of "
-            "such ranges."
+            f"The groups have different size limits. They have only {text} in common, but many sizes are recorded as "
+            f"a range that lies on both sides of that limit. Give the groups the same {spelt('min_size')} and "
+            f"{spelt('max_size')}, at the edges of such ranges."
         )
     middles_mm = (low_mm + high_mm) / 2
     is_within = (middles_mm >= limit_mm.low) & (middles_mm <= limit_mm.high)
@@ -99,7 +99,7 @@ def _narrowest(cuts: Sequence[Cut]) -> Cut:
     low = max((float(cut.low) for cut in cuts), default=0.0)
     high = min((float(cut.high) for cut in cuts), default=np.inf)
     if low >= high:
-        raise FitError("The size limits leave no size in common, so a ratio would compare only the limits.")
+        raise FitError("The size limits of the groups do not overlap, so a ratio would compare only the limits.")
     return Cut(low, high)
 
 

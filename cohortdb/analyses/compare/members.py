@@ -155,7 +155,9 @@ def _binned(rows: pd.DataFrame) -> stats.Sample:
 def _of_both(tables: Sequence[MemberTable], name: str) -> Variable:
     first, other = (table.variable(name) for table in tables)
     if first.is_number != other.is_number:
-        raise UsageError(f"{first.name} is a number in one cohort, and text in the other. Write it alike in both.")
+        raise UsageError(
+            f"{first.name} is a number in one cohort, and text in the other. Write it in the same way in both."
+        )
     return Variable.of(first.name, pd.concat([first.values, other.values], ignore_index=True))
 
 

@@ -14,10 +14,12 @@ class CompareOptions(Options):
 
     other: Annotated[
         CohortName | None,
-        Option("A second cohort, to set against the first.", "OTHER", names_cohort=True, is_argument=True),
+        Option("A second cohort, to compare with the first.", "OTHER", names_cohort=True, is_argument=True),
     ] = None
-    by: Annotated[str | None, Option("Compare this column's groups, or give the trend in a number.", "COLUMN")] = None
-    adjust: Annotated[Several, Option("Hold this column equal; repeatable.", "COLUMN")] = ()
+    by: Annotated[str | None, Option("Compare this column's groups, or give the trend if it is numeric.", "COLUMN")] = (
+        None
+    )
+    adjust: Annotated[Several, Option("Adjust for this column; repeatable.", "COLUMN")] = ()
     same_patients: Annotated[
         bool | None,
         Option("Whether an ID means the same patient in the datasets of both cohorts.", opposite="other_patients"),

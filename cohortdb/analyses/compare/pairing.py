@@ -122,7 +122,7 @@ def _matched_by_id(first: pd.DataFrame, other: pd.DataFrame, same_patients: bool
     )
     if both.empty:
         if same_patients and not first["pseudonym"].isin(other["pseudonym"]).any():
-            raise UsageError("No patient ID is in both cohorts. Write the IDs alike in both datasets.")
+            raise UsageError("No patient ID is in both cohorts. Write the IDs in the same way in both datasets.")
         return {}
     if both["id"].duplicated().any():
         raise UsageError(

@@ -22,12 +22,12 @@ def check_comparable(first: Cohort, other: Cohort, same_patients: bool | None) -
     if first.kind is not other.kind:
         raise UsageError(
             f"Of {first.name} and {other.name}, one is a registry cohort and the other is not. A registry's size is "
-            "not a measured 3D diameter, which is about a fifth longer, so a ratio would compare the ways of "
-            "measuring. A report of both cohorts shows them side by side."
+            "not a measured 3D diameter, which is about 20% longer, so a ratio would compare the methods of "
+            "measurement. A report of both cohorts shows them side by side."
         )
     if (first.unit is Unit.TOTAL) != (other.unit is Unit.TOTAL):
         raise UsageError(
-            f"Of {first.name} and {other.name}, only one holds sums of lesions. Give both the same {spelt('unit')}."
+            f"Of {first.name} and {other.name}, only one contains sums of lesions. Give both the same {spelt('unit')}."
         )
     if not first.kind.has_patients:
         _check_no_shared_cases(first, other, same_patients)
@@ -48,14 +48,18 @@ def _check_no_shared_cases(first: Cohort, other: Cohort, same_patients: bool | N
         raise UsageError(f"Registry cases have no IDs, so they cannot be paired. Leave out {spelt('same_patients')}.")
     if are_kept_apart(first, other):
         return
-    problem = f"{first.name} and {other.name} can share cases, and registry cases have no IDs to find those by."
+    problem = (
+        f"{first.name} and {other.name} may share cases. Registry cases have no IDs, so shared cases cannot be found."
+    )
     if shares_dataset(first, other):
         raise UsageError(
             f"{problem} Define one cohort and use {spelt('by')}, or give the two a different cancer, site, histology, "
             "sex, age or years."
         )
     if same_patients is None and _seem_from_one_file(first, other):
-        raise UsageError(f"{problem} Their datasets seem to hold the same file. If not, add {spelt('other_patients')}.")
+        raise UsageError(
+            f"{problem} Their datasets seem to come from the same file. If not, add {spelt('other_patients')}."
+        )
 
 
 def _exclusions(first: Definition, other: Definition) -> Iterator[bool]:

@@ -62,12 +62,12 @@ def left_out(result: "Compare", disclosure: Disclosure | None = None) -> Table:
     """Count the members that the ratios do not use, apart from those that the groups' table shows."""
     details = result.details
     counts = {f"{name} is unknown": n for name, n in details.n_unknown.items()}
-    counts["Beyond another group's size limit"] = details.n_beyond_limits
+    counts["Outside another group's size limit"] = details.n_beyond_limits
     if details.form is Form.PAIRS and details.pairing:
         first, other = (details.label(group.label) for group in details.sizes[0].groups)
-        counts[f"In {first}, with no partner"] = details.pairing.n_only_first
-        counts[f"In {other}, with no partner"] = details.pairing.n_only_other
-        counts["The very same measurement in both"] = details.pairing.n_identical
+        counts[f"In {first}, not paired"] = details.pairing.n_only_first
+        counts[f"In {other}, not paired"] = details.pairing.n_only_other
+        counts["The same measurement in both"] = details.pairing.n_identical
     rows = [[reason, _rounded_cell(n, disclosure)] for reason, n in counts.items() if n]
     return Table(["Reason", "N"], rows, "Left out of the ratios")
 

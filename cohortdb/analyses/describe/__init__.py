@@ -1,4 +1,4 @@
-"""Give Table 1: counts, unknowns, and the median and quartiles of size and of other columns.
+"""Give Table 1: counts, unknown values, and the median and quartiles of size and of other columns.
 
 Example: cohortdb describe lung --by Stage --column Age --column Sex
 """
@@ -22,7 +22,7 @@ from cohortdb.options import Option, Options, Several
 class DescribeOptions(Options):
     """The options of `describe`."""
 
-    by: Annotated[str | None, Option("Give each group of this column its own figures.", "COLUMN")] = None
+    by: Annotated[str | None, Option("Describe each group of this column separately.", "COLUMN")] = None
     column: Annotated[Several, Option("Describe this column too; repeatable.", "COLUMN")] = ()
 
 

@@ -33,4 +33,4 @@ def _range_over_groups(details: DescribeDetails, size: Number) -> str | None:
         return None
     lowest, *_, highest = sorted(median_of, key=lambda level: median_of[level].value or median_of[level].ci_low or 0)
     ends = [f"{value_text(median_of[level])} {size.unit} ({level})" for level in (lowest, highest)]
-    return f"{size.name.lower()} runs from {ends[0]} to {ends[1]}"
+    return f"{size.name.lower()} ranges from {ends[0]} to {ends[1]}"

@@ -28,7 +28,7 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     headings = [heading(details, position, disclosure) for position in layout.shown]
     title = "Medians (quartiles), and counts (% of those known)"
     if len(layout.shown) < len(details.groups):
-        title += ". Some small groups are shown only within All"
+        title += ". Some small groups are included only in the column All"
     return Table([column_label(details.by or ""), *headings], rows, title)
 
 

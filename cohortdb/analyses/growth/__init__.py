@@ -86,7 +86,7 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
 
     def opening(self) -> str:
         n_fitted = self.run.fitted[EXACT].n
-        return f"Cohort {self.cohort.name}: {counted(n_fitted, 'tumour')} fitted. Brackets hold 95% intervals."
+        return f"Cohort {self.cohort.name}: {counted(n_fitted, 'tumour')} fitted. Brackets show 95% intervals."
 
     def tables(self) -> Iterable[Table]:
         return [tables.fits(self), tables.sensitivity(self), tables.by_age(self)]
@@ -94,7 +94,8 @@ class Growth(Analysis[GrowthOptions, GrowthDetails]):
     def sections(self, page: Page) -> Iterable[Section]:
         return results_section(
             "Growth",
-            "Tumours arise from one cell, grow by a power law, and are found more readily the larger they are.",
+            "In this model, a tumour arises from one cell and grows by a power law. A larger tumour is more likely "
+            "to be detected.",
             figures=[figures.diameters(self, page), figures.volumes(self), figures.by_age(self)],
             tables=[tables.fits(self)],
             folded_tables=[tables.sensitivity(self)],

@@ -40,7 +40,9 @@ def diameters(growth: "Growth", page: Page) -> Figure | None:
     return Figure(
         name=f"{growth.cohort.name}/growth_diameters",
         title="Observed and simulated diameters",
-        caption=" ".join(["Simulated at the likelihood fit's r and V_C.", *doubts_about(sizes_run, diameter_key)]),
+        caption=" ".join(
+            ["The simulation uses r and V_C from the likelihood fit.", *doubts_about(sizes_run, diameter_key)]
+        ),
         data=[
             plots.bars(histogram, Source.REGISTRY, "Observed"),
             plots.curve(replace(_WEIBULL, label="Weibull, observed"), observed.x, observed.curves[stats.Weibull.name]),
@@ -60,7 +62,7 @@ def volumes(growth: "Growth") -> Figure | None:
     return Figure(
         name=f"{growth.cohort.name}/growth_volumes",
         title="Simulated volumes",
-        caption="With a Weibull law fitted to them, and the one derived from the simulated diameters.",
+        caption="One Weibull distribution is fitted to these volumes, and one is derived from the simulated diameters.",
         data=[
             plots.bars(plot.histogram, Source.SIMULATION, "Simulated"),
             plots.curve(styles.DERIVED, plot.x, plot.curves[Curve.DERIVED]),

@@ -39,26 +39,29 @@ def cautions(growth: "Growth") -> Iterator[str]:
     if loan:
         yield from lending.cautions(loan)
     if known_rates:
-        allowance = "allows only for the fitted error of m" if loan else "does not allow for that"
+        allowance = "includes only the uncertainty of the fitted m" if loan else "does not include that uncertainty"
         yield (
-            "r is a parameter of this model, not a measured growth rate: other plausible values of m and c move it "
-            f"from {significant(min(known_rates), 2)} to {significant(max(known_rates), 2)}, "
-            f"and its interval {allowance}."
+            "r is a parameter of this model, not a measured growth rate. With other plausible values of m and c, it "
+            f"ranges from {significant(min(known_rates), 2)} to {significant(max(known_rates), 2)}, and its interval "
+            f"{allowance}."
         )
     deviance = run.value(EXACT, "deviance") or 0
     degrees_of_freedom = run.value(EXACT, "degrees_of_freedom") or 1
     if growth.fits_poorly:
         yield (
             f"The growth model fits these diameters poorly (deviance {deviance:,.0f} on {degrees_of_freedom:g} "
-            "degrees of freedom); its intervals are widened for that."
+            "degrees of freedom). Its intervals are widened to allow for that."
         )
     if _methods_disagree(growth):
-        yield "The two methods differ by more than the noise, since the Monte Carlo fit gives the tails less weight."
+        yield (
+            "The two methods differ by more than the simulation noise, because the Monte Carlo fit gives the tails "
+            "less weight."
+        )
     ratios = [group.predicted_cm / group.observed_cm for group in growth.details.by_age]
     if ratios and max(ratios) > _LARGE_DRIFT_WITH_AGE * min(ratios):
         yield (
-            "The growth model predicts a change of size with age that the data do not show, "
-            "so it does not carry over to other ages."
+            "The growth model predicts a change of size with age that the data do not show, so it does not apply to "
+            "other ages."
         )
     yield from growth.details.assumptions
 
@@ -66,15 +69,14 @@ def cautions(growth: "Growth") -> Iterator[str]:
 def method(growth: "Growth") -> str:
     """Describe the model and the two fits, for the methods paragraph."""
     model = growth.details.model
-    error = ", and its error is in the intervals" if growth.details.loan else ""
+    error = ", and the intervals include its uncertainty" if growth.details.loan else ""
     return (
-        f"For {growth.cohort.title}, the growth model of Radonic et al. {Work.RADONIC} was fitted. "
-        f"Tumours grew as dV/dt = r V^α with α = {model.alpha:.3g} from "
-        f"{model.v0_cm3:g} cm³, arose by the incidence model of Shuryak et al. (b = {model.incidence.b:g} per year, "
-        f"c = {model.incidence.c:g} per year², lag {model.lag_y:g} years) and were found at age {model.age_y:g} with "
-        f"probability 1 − exp(−V/V_C); m was {model.m:.3g}{error}. r and V_C were fitted to diameters up to "
-        f"{LARGEST_CM:g} cm by the likelihood of the model's exact form, and by a simulation of "
-        f"{growth.options.tumours:,} tumours."
+        f"For {growth.cohort.title}, the growth model of Radonic et al. {Work.RADONIC} was fitted. Tumours grew as "
+        f"dV/dt = r V^α with α = {model.alpha:.3g} from {model.v0_cm3:g} cm³, arose by the incidence model of Shuryak "
+        f"et al. (b = {model.incidence.b:g} per year, c = {model.incidence.c:g} per year², lag {model.lag_y:g} years) "
+        f"and were detected at age {model.age_y:g} with probability 1 − exp(−V/V_C); m was {model.m:.3g}{error}. r "
+        f"and V_C were fitted to diameters up to {LARGEST_CM:g} cm by the likelihood of the model's exact form, and "
+        f"by a simulation of {growth.options.tumours:,} tumours."
     )
 
 

@@ -34,12 +34,15 @@ def assumptions(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | N
     sentences = []
     if not (options.b and options.c):
         sentences.append(
-            "The default incidence parameters b and c are cohortdb's own fit to SEER counts, not Shuryak's table."
+            "The default incidence parameters b and c are cohortdb's own fit to SEER counts. They are not the values "
+            "of Shuryak et al."
         )
         if not cohort.definition[Cancer].cancer:
-            sentences.append("The cohort names no cancer, so it gets the values for lung cancer.")
+            sentences.append("The cohort names no cancer, so the values for lung cancer were used.")
     if law is None:
-        sentences.append(f"m is {GrowthModel.m}, from the value published for NSCLC; --m or --m-from sets another.")
+        sentences.append(
+            f"m is {GrowthModel.m}, from the value published for NSCLC. Use --m or --m-from for another value."
+        )
     return sentences
 
 
@@ -72,7 +75,7 @@ def _age_y(cohort: Cohort, given_y: float | None) -> float:
     """Give the one age that the model describes: the one given, or else the middle of the cohort's ages."""
     of_known_age = cohort.members.dropna(subset="age_low")
     if given_y is None and len(of_known_age) < len(cohort.members):
-        raise UsageError(f"Cohort {cohort.name} has cases of unknown age. Say what age they are with {spelt('age')}.")
+        raise UsageError(f"Cohort {cohort.name} has cases of unknown age. Give their age with {spelt('age')}.")
     if of_known_age.empty:
         return given_y or GrowthModel.age_y
     youngest_y = of_known_age["age_low"].min()
@@ -80,8 +83,8 @@ def _age_y(cohort: Cohort, given_y: float | None) -> float:
     if oldest_y - youngest_y + 1 > WIDEST_AGE_SPAN_Y:
         ages = f"{youngest_y} and over" if np.isinf(oldest_y) else f"{youngest_y} to {oldest_y:g}"
         raise CohortDBError(
-            f"The growth model describes one age, and cohort {cohort.name} spans {ages}. Define a cohort of at most "
-            f"{WIDEST_AGE_SPAN_Y} years, with {spelt('age', 70)} or {spelt('age', '68-72')}."
+            f"The growth model describes one age, and cohort {cohort.name} includes ages {ages}. Define a cohort of at "
+            f"most {WIDEST_AGE_SPAN_Y} years, with {spelt('age', 70)} or {spelt('age', '68-72')}."
         )
     if given_y is None:
         return float(youngest_y + oldest_y) / 2

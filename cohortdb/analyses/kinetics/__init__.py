@@ -30,7 +30,7 @@ from cohortdb.options import Option, Options, between
 class KineticsOptions(Options):
     """The options of `kinetics`."""
 
-    seed: Annotated[int, between(0, 2**32), Option("For the random numbers.", "N")] = 0
+    seed: Annotated[int, between(0, 2**32), Option("The seed for random numbers.", "N")] = 0
 
 
 @checked_calls
@@ -48,7 +48,8 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
     def check(cls, cohort: Cohort) -> None:
         if source_of(cohort) is Source.REGISTRY:
             raise UsageError(
-                f"Growth is measured between scans, and {cohort.name} is a registry cohort. `growth` infers it."
+                f"Growth is measured between scans, and {cohort.name} is a registry cohort. Use `growth` to infer "
+                "growth from a registry."
             )
 
     @classmethod
@@ -131,7 +132,7 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
     def opening(self) -> str:
         members = counted(self.cohort.n_members, self.noun)
         n_rates = self.follow_up.n_rates
-        return f"Cohort {self.cohort.name}: {members}, {n_rates:,} with a rate. Brackets hold 95% intervals."
+        return f"Cohort {self.cohort.name}: {members}, {n_rates:,} with a rate. Brackets show 95% intervals."
 
     def tables(self) -> Iterable[Table]:
         return [tables.outcomes(self), tables.estimates(self)]
@@ -139,7 +140,8 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
     def sections(self, page: Page) -> Iterable[Section]:
         return results_section(
             "Growth between scans",
-            "Each member is followed from the cohort's own scan on. It grew or shrank by the trend of all its sizes.",
+            "Each member is followed from the scan that the cohort uses. The trend of all its sizes decides whether "
+            "it grew or shrank.",
             figures=[figures.courses(self), figures.waterfall(self)],
             tables=[*self.tables(), tables.beside_inferred(self, page)],
             notes=[*self.cautions, *self.failures()],

@@ -47,7 +47,7 @@ def courses(kinetics: "Kinetics") -> Figure | None:
     captions = [_selection_text(len(rows), len(drawable))]
     if follow_up.counts[Outcome.VANISHED]:
         ratios.append(zero_level)
-        captions.append("A cross at the bottom stands for zero.")
+        captions.append("A cross at the bottom marks a size of zero.")
     if any(follow_up.lesions[row].is_from_diameters for row in rows):
         captions.append("Where there are only diameters, volume is taken as proportional to d³.")
     return Figure(
@@ -69,7 +69,7 @@ def waterfall(kinetics: "Kinetics") -> Figure | None:
     ratios = np.array([follow_up.lesions[row].volume_ratio for row in rows])
     captions = [
         _selection_text(len(rows), len(followed)),
-        "A colour gives the trend of all sizes, so it can differ from the bar's side.",
+        "The colour shows the trend of all sizes, so it can differ from the direction of the bar.",
     ]
     quantity = "volume"
     if all(follow_up.lesions[row].is_from_diameters for row in followed if follow_up.has_rate[row]):
@@ -78,7 +78,7 @@ def waterfall(kinetics: "Kinetics") -> Figure | None:
     changes_percent = 100 * (ratios - 1)
     top_percent = _MARGIN * max(np.percentile(changes_percent, _PERCENTILE_IN_VIEW, method="higher"), 100)
     if changes_percent.max() > top_percent:
-        captions.append("The highest bars are cut off.")
+        captions.append("The highest bars extend beyond the axis.")
 
     labels = kinetics.cohort.member_labels.tolist()
     positions_of = defaultdict(list)
@@ -166,4 +166,4 @@ def _evenly(rows: list[int], at_most: int) -> list[int]:
 def _selection_text(n_drawn: int, n_all: int) -> str:
     if n_drawn == n_all:
         return ""
-    return f"{n_drawn} of {n_all:,} are drawn, taken evenly from the largest rise to the largest fall."
+    return f"{n_drawn} of {n_all:,} are drawn, chosen evenly from the largest increase to the largest decrease."

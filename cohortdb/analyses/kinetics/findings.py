@@ -45,7 +45,10 @@ def findings(kinetics: "Kinetics") -> Iterator[str]:
         yield f"If dV/dt = r V^α with α = 2/3, the median r is {r} cm/year."
     alpha = kinetics.run.get(power_law, "alpha")
     if alpha:
-        yield f"Fitted freely, α = {alpha}. It is 1 for exponential growth, and 2/3 for a steady gain of diameter."
+        yield (
+            f"The fitted exponent is α = {alpha}. It is 1 for exponential growth, and 2/3 if the diameter grows at a "
+            "constant rate."
+        )
 
 
 def _pace(rate: stats.Estimate) -> str:
@@ -68,8 +71,8 @@ def cautions(kinetics: "Kinetics") -> Iterator[str]:
     n_not_comparable = follow_up.counts[Outcome.NOT_COMPARABLE]
     if n_not_comparable:
         yield (
-            f"{counted(n_not_comparable, kinetics.noun)} could not be compared. That takes two volumes, or two "
-            "diameters, above zero and on different known days."
+            f"{counted(n_not_comparable, kinetics.noun)} could not be compared. A comparison needs two volumes, or "
+            "two diameters, above zero and on different known days."
         )
     if follow_up.n_rates:
         yield from _cautions_about_rates(kinetics)
@@ -84,23 +87,23 @@ def _cautions_about_rates(kinetics: "Kinetics") -> Iterator[str]:
             "with volume taken as proportional to d³."
         )
         if not kinetics.is_of_sums:
-            text += " Their r is that of a sphere, which overstates the pace of a flat or long lesion."
+            text += " Their r is that of a sphere, which overestimates the growth of a flat or long lesion."
         yield text
     if follow_up.n_vanished_without_rate:
         yield (
             f"The medians leave out {counted(follow_up.n_vanished_without_rate, kinetics.noun)} that vanished before "
-            "a second size was measured, so they lean towards growth."
+            "a second size was measured, so they are biased towards growth."
         )
     n_come_back = sum(lesion.has_come_back for lesion in follow_up.lesions)
     if n_come_back:
-        yield f"{counted(n_come_back, kinetics.noun)} came back after a size of zero. The rates leave those zeros out."
+        yield f"{counted(n_come_back, kinetics.noun)} reappeared after a size of zero. The rates leave those zeros out."
     n_shrinking = (follow_up.rates_per_day < 0).sum()
     if kinetics.run.get(keys.power_law(kinetics.source), "alpha") and n_shrinking > _LARGE_SHARE * follow_up.n_rates:
-        yield "Many of these lesions shrink, so α describes their response as well, and is not a law of growth."
+        yield "Many of these lesions shrink, so α describes their response as well as their growth."
     if any(step.rule.key in SIZE_RULES and step.n_failed for step in kinetics.cohort.attrition):
         yield "A size limit favours lesions whose first size was measured too large or too small, which biases rates."
     if kinetics.growth_rate.ci_low is None:
-        yield f"The medians have no intervals, which take at least {stats.FEWEST_PATIENTS} patients with a rate."
+        yield f"The medians have no intervals. An interval needs at least {stats.FEWEST_PATIENTS} patients with a rate."
     if kinetics.is_of_sums:
         yield "r and α describe single tumours, so they are not given for sums over lesions."
 
@@ -113,7 +116,8 @@ def methods(results: Sequence["Kinetics"]) -> Iterator[str]:
     parameters = {row.parameter for kinetics in fitted for row in kinetics.run.parameters}
     yield (
         "Each member's specific growth rate was the least-squares slope of ln V against time, over its sizes above "
-        "zero, and the doubling time is ln 2 over the median rate. A member whose last size was zero had vanished."
+        "zero, and the doubling time is ln 2 divided by the median rate. A member whose last size was zero was "
+        "counted as vanished."
     )
     if "r" in parameters:
         yield "Each lesion's r was the slope of 3 V^(1/3)."
@@ -121,9 +125,10 @@ def methods(results: Sequence["Kinetics"]) -> Iterator[str]:
         yield "Intervals of the medians come from resampling patients."
     if "alpha" in parameters:
         yield (
-            "A common α of dV/dt = r V^α was fitted by least squares in ln V, with a size and a rate for each lesion. "
-            "Its interval is a profile interval, widened by a jackknife over patients where lesions share one."
+            "A common α of dV/dt = r V^α was fitted by least squares in ln V, with a size and a rate for each "
+            "lesion. Its interval is a profile interval, widened by a jackknife over patients where a patient has "
+            "several lesions."
         )
     by_diameter = [kinetics.cohort.title for kinetics in fitted if kinetics.follow_up.n_rates_from_diameters]
     if by_diameter:
-        yield f"In {' and '.join(by_diameter)}, members without two volumes were taken as spheres."
+        yield f"In {' and '.join(by_diameter)}, members without two volumes were treated as spheres."

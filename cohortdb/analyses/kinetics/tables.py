@@ -25,7 +25,7 @@ def outcomes(kinetics: "Kinetics") -> Table:
     """Count every member by what became of it."""
     n_members = kinetics.cohort.n_members
     rows = [[outcome.label, n, round(100 * n / n_members, 1)] for outcome, n in kinetics.follow_up.counts.items()]
-    return Table(["Outcome", "N", "Share (%)"], rows, f"What became of each {kinetics.noun}")
+    return Table(["Outcome", "N", "Share (%)"], rows, f"Outcome of each {kinetics.noun}")
 
 
 def estimates(kinetics: "Kinetics") -> Table:

@@ -1,4 +1,4 @@
-"""Relate size to survival: curves by third of size, and the hazard ratio per doubling.
+"""Relate size to survival: curves for three size groups, and the hazard ratio per doubling.
 
 Example: cohortdb survival lung --time days --event status=dead --adjust age
 """
@@ -85,7 +85,7 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
     def opening(self) -> str:
         members = counted(self.details.n_followed, self.cohort.kind.candidate_noun(self.cohort.definition))
         events = counted(self.details.n_events, "event")
-        return f"Cohort {self.cohort.name}: {members} followed, {events}. Brackets hold 95% intervals."
+        return f"Cohort {self.cohort.name}: {members} followed, {events}. Brackets show 95% intervals."
 
     def main_tables(self) -> Iterable[Table]:
         return [tables.hazard_ratios(self), tables.groups(self), tables.left_out(self)]
@@ -98,7 +98,7 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
         disclosure = replace(page.disclosure, rounds=page.disclosure.hides_small_counts)
         lead = f"Time is {self.details.time_column}, and the event is {self.details.event}."
         if disclosure.rounds:
-            lead += f" Counts are rounded to the nearest {disclosure.smallest_count}, so they need not add up."
+            lead += f" Counts are rounded to the nearest {disclosure.smallest_count}, so they may not add up."
         return results_section(
             findings.title(self),
             lead,

@@ -36,7 +36,7 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
         captions.append("A tick marks a censored patient.")
     if disclosure.hides_small_counts:
         n = disclosure.smallest_count
-        captions.append(f"To hide small counts, cases are taken {n} at a time, and the points are joined.")
+        captions.append(f"To hide small counts, cases are combined in groups of {n}, and the points are joined.")
     return Figure(
         name=f"{survival.cohort.name}/survival_{survival.run.run_id}",
         title=f"Survival by {details.quantity}",

@@ -33,7 +33,7 @@ def finding(survival: "Survival") -> str:
     alone = survival.run.get(survival.cox_key(details.quantity, is_adjusted=False), "hazard_ratio")
     adjusted = survival.run.get(survival.cox_key(details.quantity, is_adjusted=True), "hazard_ratio")
     if not alone:
-        return f"These data cannot say how {subject} changes for each doubling of {details.quantity}."
+        return f"These data cannot show how {subject} changes for each doubling of {details.quantity}."
     text = f"For each doubling of {details.quantity}, {subject} is multiplied by {alone}"
     if details.adjustments and adjusted:
         text += f", or by {adjusted} when adjusted for {' and '.join(details.adjustments)}"
@@ -51,8 +51,8 @@ def cautions(survival: "Survival") -> Iterator[str]:
     scan = survival.cohort.definition[LesionChoice].scan
     if scan.isdigit() and int(scan) > 1:
         yield (
-            f"Sizes are from scan {scan}, which only those who lived until then could have. {details.time_column} must "
-            "count from that scan. Otherwise the results hold immortal time, and are biased."
+            f"Sizes are from scan {scan}, which only patients who lived until then could have. {details.time_column} "
+            "must be measured from that scan. Otherwise the results have immortal time bias."
         )
     yield from details.cautions
 
@@ -87,7 +87,7 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
     if not results:
         return
     quantities = " or ".join(sorted({survival.details.quantity for survival in results}))
-    groups = f"in thirds of {quantities}, with like sizes kept together"
+    groups = f"in thirds of {quantities}, with tied sizes kept in one group"
     if all(len(survival.details.groups) == 1 for survival in results):
         groups = "for all sizes together"
     yield (
@@ -98,7 +98,10 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
     if n_tested:
         yield "The groups were compared by the log-rank test."
     if any(n < FEWEST_FOR_CHI_SQUARE for n in n_tested):
-        yield f"In cohorts of under {FEWEST_FOR_CHI_SQUARE}, its p-value came from {N_PERMUTATIONS:,} permutations."
+        yield (
+            f"In cohorts of fewer than {FEWEST_FOR_CHI_SQUARE} members, its p-value came from {N_PERMUTATIONS:,} "
+            "permutations."
+        )
     models = [(survival, key) for survival in results for key in survival.run.fitted if key.model == keys.COX]
     if models:
         yield (
@@ -115,8 +118,8 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
     )
     if models and any(survival.details.has_ranges for survival in results):
         yield (
-            "A size that was recorded as a range entered Cox's model at its geometric middle, unless the range was "
-            f"open or spanned more than a factor of {WIDEST_RANGE}."
+            "A size that was recorded as a range entered Cox's model as the geometric mean of its limits, unless the "
+            f"range was open-ended or spanned more than a factor of {WIDEST_RANGE}."
         )
     if any(survival.details.n_left_out for survival in results):
         yield "Each estimate used the members for whom all its values were known."

@@ -39,8 +39,9 @@ def check_cohort(cohort: Cohort) -> None:
         raise FitError(f"Cohort {name} is empty. `cohortdb cohort show {name}` shows where its patients were left out.")
     if cohort.n_patients < cohort.n_members:
         raise UsageError(
-            f"Survival belongs to a patient, and in cohort {name} some lesions share one. Define a cohort with "
-            f"{spelt('unit', 'patient')} for the largest lesion, or {spelt('unit', 'total')} for their sum."
+            f"Survival needs one size for each patient, but some patients in cohort {name} have several lesions. "
+            f"Define a cohort with {spelt('unit', 'patient')} for the largest lesion, or {spelt('unit', 'total')} for "
+            "their sum."
         )
     if cohort.definition[LesionChoice].scan == NamedScan.LAST:
         raise UsageError(
@@ -67,7 +68,9 @@ def fit_survival(request: Request[SurvivalOptions], recorder: Recorder) -> Survi
     cautions = [*outcome.cautions, *(variable.caution for variable in adjustments if variable.caution)]
     n_fewest_used = min(model.n for model in models if model.key.quantity == main_sizes.quantity)
     if n_fewest_used < (1 - _LARGE_SHARE_LEFT_OUT) * outcome.cases.n:
-        cautions.append("Over a tenth are left out. If they fared differently, the results do not hold for them.")
+        cautions.append(
+            "More than 10% of the members are left out. If their survival differs, the results do not apply to them."
+        )
     return SurvivalDetails(
         time_column=outcome.time_column,
         event=f"{outcome.event_column} = {outcome.event_value}",
@@ -116,7 +119,7 @@ class _Fitter:
         is_used = self.is_followed & ~np.isnan(doublings)
         is_vague = self.is_followed & sizes.is_known & ~is_used
         self.n_left_out[f"Results for {sizes.quantity}: none measured"] = self.count(self.is_followed & ~sizes.is_known)
-        self.n_left_out["Hazard ratios: size is a wide or open range"] = self.count(is_vague)
+        self.n_left_out["Hazard ratios: size is a wide or open-ended range"] = self.count(is_vague)
         yield self._cox(keys.cox(sizes.quantity, self.source), is_used, doublings[is_used, np.newaxis])
         if not adjustments or not is_used.any():
             return
@@ -150,7 +153,7 @@ class _Fitter:
 
         with self.recorder.attempt(keys.log_rank(sizes.quantity, self.source)) as key:
             if not cuts:
-                raise FitError("the members are too few, or too alike in size, to make groups")
+                raise FitError("the members are too few, or too similar in size, to make groups")
             test = stats.log_rank(tables)
             chi_square = stats.Estimate(test.chi_square, p_value=test.p_value)
             self.recorder.add(key, {"chi_square": chi_square}, sum(group.n for group in groups))

@@ -10,7 +10,7 @@ class SurvivalOptions(Options):
 
     time: Annotated[str, Option("The column with the time to the event or the last contact, in any unit.", "COLUMN")]
     event: Annotated[
-        str, Option("The column that tells who had the event, and the value that means it.", "COLUMN[=VALUE]")
+        str, Option("The column with the event status, and the value that marks an event.", "COLUMN[=VALUE]")
     ]
     adjust: Annotated[Several, Option("Also give the hazard ratio adjusted for this column.", "COLUMN")] = ()
     time_unit: Annotated[str | None, Option("The unit of the time, such as days.", "TEXT")] = None

@@ -64,8 +64,8 @@ def read_outcome(table: MemberTable, options: SurvivalOptions) -> Outcome:
     has_status = status.values.notna().to_numpy()
     if len(values) == 1 and not has_status[time.values.notna().to_numpy()].all():
         raise UsageError(
-            f"{status.name} is either {event_value} or unknown. Leaving out the unknown would keep only those who had "
-            "the event. Give those who had none a value of their own, such as 0."
+            f"{status.name} is either {event_value} or unknown. Leaving out the unknown values would keep only the "
+            "patients who had the event. Give the patients without an event a value, such as 0."
         )
 
     times = time.values.to_numpy(float)
@@ -73,7 +73,9 @@ def read_outcome(table: MemberTable, options: SurvivalOptions) -> Outcome:
     code = _unknown_time_code(times)
     if code:
         times = np.where(times == code, np.nan, times)
-        cautions.append(f"{time.name} of {code} is taken as the code for unknown, since no other time comes near it.")
+        cautions.append(
+            f"{time.name} of {code} is treated as a code for unknown, because all other times are much shorter."
+        )
     cases = SurvivalTimes.of(times, status.values == event_value, table.rows["n_cases"])
     return Outcome(time.name, status.name, event_value, cases, has_status, cautions)
 
@@ -85,13 +87,13 @@ def _checked_time(table: MemberTable, name: str) -> Variable:
     is_date = pd.api.types.is_datetime64_any_dtype(table.columns[name])
     if is_date or not time.is_number:
         raise UsageError(
-            f"{time.name} holds {'dates' if is_date else 'text'}. {spelt('time')} needs a column of numbers, such as "
-            "the days from diagnosis to the event or the last contact."
+            f"{time.name} contains {'dates' if is_date else 'text'}. {spelt('time')} needs a column of numbers, such "
+            "as the days from diagnosis to the event or the last contact."
         )
     if (time.values < 0).any() or np.isinf(time.values).any():
         raise UsageError(
-            f"{time.name} runs from {time.values.min():g} to {time.values.max():g}, but a time cannot be negative or "
-            f"infinite. Correct those rows, or leave them out of the cohort with {spelt('where')}."
+            f"{time.name} ranges from {time.values.min():g} to {time.values.max():g}, but a time cannot be negative "
+            f"or infinite. Correct those rows, or leave them out of the cohort with {spelt('where')}."
         )
     return time
 
@@ -146,4 +148,4 @@ def _about_other_values(column: str, event_value: str, n_of_value: dict[str, int
     text = f"Every other value of {column} counts as censored"
     if named:
         text += f", such as {listed(named, _MOST_VALUES_LISTED)}"
-    yield f"{text}. If one of them is a competing event, the curves overstate the risk of this one."
+    yield f"{text}. If one of them is a competing event, the curves overestimate the risk of this event."
