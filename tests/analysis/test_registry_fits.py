@@ -200,6 +200,20 @@ def test_growth_asks_for_what_has_no_default(db, options, cause):
         db.growth("liver", **options)
 
 
+def test_growth_has_defaults_for_the_lung_and_for_no_other_site(db):
+    sizes_mm = grown_sizes_mm(40_000)
+    listing = pd.DataFrame({"Primary Site": np.resize(["C34.1", "C64.9"], len(sizes_mm)), "Tumor Size": sizes_mm})
+    db.ingest(write_text("cases.csv", listing.to_csv(index=False)))
+    db.define("lung", site="C34")
+    assert db.growth("lung", age=70, tumours=1000).r.value == pytest.approx(0.36, rel=0.05)
+
+    db.define("kidney", site="C64")
+    with pytest.raises(CohortDBError, match="no default incidence curve for site C64"):
+        db.growth("kidney", age=70)
+    with pytest.raises(CohortDBError, match="no published m for site C64"):
+        db.growth("kidney", age=70, b=0.35, c=0.0028)
+
+
 @pytest.mark.parametrize("cancer", [None, "nsclc"])
 def test_an_open_last_bin(db, cancer):
     db.ingest(binned(SIZES_MM, 5, last_mm=51), cancer=cancer)

@@ -4,8 +4,9 @@ import numpy as np
 
 from cohortdb import stats
 from cohortdb.analyses.growth.options import GrowthOptions
+from cohortdb.cancers import CANCERS, real_sites
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.criteria import Cancer
+from cohortdb.cohorts.criteria import Cancer, Site
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.spelling import spelt
 from cohortdb.stats import DEFAULT_INCIDENCE, M_RANGE, GrowthModel, Incidence
@@ -16,7 +17,7 @@ _PAPERS_CANCER = "nsclc"
 
 def growth_model(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | None) -> GrowthModel:
     """Make the model to fit, or say which option it still needs."""
-    cancer = cohort.definition[Cancer].cancer or _PAPERS_CANCER
+    cancer = _cancer(cohort)
     incidence = _incidence(cancer, options)
     m = _m(cancer, law)
     return GrowthModel(
@@ -44,6 +45,18 @@ def assumptions(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | N
             f"m is {GrowthModel.m}, from the value published for NSCLC. Use --m or --m-from for another value."
         )
     return sentences
+
+
+def _cancer(cohort: Cohort) -> str:
+    """Name the cancer whose defaults apply. A site outside the lung has none."""
+    named = cohort.definition[Cancer].cancer
+    if named:
+        return named
+    site = cohort.definition[Site]
+    sites = site.codes & real_sites()
+    if sites - CANCERS[_PAPERS_CANCER].sites:
+        return f"site {' or '.join(site.site)}"
+    return _PAPERS_CANCER
 
 
 def _incidence(cancer: str, options: GrowthOptions) -> Incidence:
