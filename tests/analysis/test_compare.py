@@ -34,7 +34,7 @@ def test_a_design_counts_unknowns_and_refuses_terms_that_add_nothing():
     assert [term.name for term in design.terms] == ["stage=T2", "stage=T10"]
     assert design.matrix.tolist() == [[0, 1], [1, 0], [1, 0], [0, 0]]
     assert design_of([stage, age], [True] * 6, [1, 1, 7, 3, 1, 1]).n_unknown == {"stage": 7, "age": 3}
-    with pytest.raises(FitError, match="age follows from stage"):
+    with pytest.raises(FitError, match="age is determined by stage"):
         design_of([stage, age], is_wanted, [1] * 6)
     with pytest.raises(FitError, match="same value"):
         design_of([stage], [False, True, False, True, False, False], [1] * 6)

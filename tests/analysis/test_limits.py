@@ -51,7 +51,7 @@ def test_a_registrys_fit_stands_or_falls_with_the_removed_cases(db):
     assert claims_about_all_tumours(analysis).empty
     assert "m_equals_k" not in analysis.fits.variant.tolist()
     fitted_percent = 100 * expected_counts(n=1)[:19].sum()
-    assert f"puts {fitted_percent:.0f}% of tumours below" in " ".join(analysis.findings)
+    assert f"predicts {fitted_percent:.0f}% of tumours below" in " ".join(analysis.findings)
     assert analysis.estimate("diameter", "k", variant="members_only").value == pytest.approx(1.8, rel=0.01)
     with pytest.raises(CohortDBError, match="contradict"):
         analysis.estimate("volume", "mean", model="weibull")

@@ -114,7 +114,7 @@ def test_growth_on_a_real_table(db, real_data):
     margin = 2 * simulated.std_error["r"]
     assert abs(simulated.value["r"] - 0.372) < margin
     assert margin < 0.08
-    assert "not the values of Shuryak" in repr(growth)
+    assert "not the values of Shuryak" in " ".join(growth.cautions)
     assert "values for lung cancer" in repr(growth)
     assert "m = 2.45" in repr(growth)
 

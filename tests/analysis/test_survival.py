@@ -150,7 +150,10 @@ def test_measured_tumours_agree_with_statsmodels_and_unknowns_are_counted(study)
 
 def test_survival_belongs_to_a_patient_from_the_first_scan_on(study):
     db, patients = study
-    for rule, message in (({"unit": "lesion"}, "one size for each patient"), ({"scan": "last"}, "how long the patient")):
+    for rule, message in (
+        ({"unit": "lesion"}, "one size for each patient"),
+        ({"scan": "last"}, "how long the patient"),
+    ):
         db.define("other", dataset="own", **rule)
         with pytest.raises(UsageError, match=message):
             db.survival("other", time="days", event="died")

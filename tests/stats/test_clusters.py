@@ -79,5 +79,5 @@ def test_too_few_patients_and_wrong_labels_are_refused():
         stats.fit(Weibull, sample, PATIENTS % 9)
     with pytest.raises(BadValueError, match="one column"):
         stats.fit(Weibull, sample, PATIENTS[1:])
-    with pytest.raises(BadValueError, match="holds None"):
+    with pytest.raises(BadValueError, match="contains None"):
         stats.fit(Weibull, sample, [None] * sample.n)

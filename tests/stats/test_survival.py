@@ -94,7 +94,7 @@ def test_an_adjustment_without_events_leaves_the_ratio_of_the_others(grouped):
         (9, [np.cos], "at least 10 events"),
         (14, [np.cos, np.sin, np.tan], "3 terms need at least 15 events"),
         (20, [np.ones_like], "same value"),
-        (20, [np.cos, np.cos], "follows from"),
+        (20, [np.cos, np.cos], "is determined by"),
         (20, [np.log], "in order of size"),
         (20, [lambda times: times > 10], "in order of size"),
         (20, [np.cos, np.negative], "determine|converge|in order of size"),

@@ -69,7 +69,8 @@ def fit_survival(request: Request[SurvivalOptions], recorder: Recorder) -> Survi
     n_fewest_used = min(model.n for model in models if model.key.quantity == main_sizes.quantity)
     if n_fewest_used < (1 - _LARGE_SHARE_LEFT_OUT) * outcome.cases.n:
         cautions.append(
-            "More than 10% of the members are left out. If their survival differs, the results do not apply to them."
+            "More than a tenth of the members are left out. If their survival differs, the results do not apply "
+            "to them."
         )
     return SurvivalDetails(
         time_column=outcome.time_column,
