@@ -63,7 +63,9 @@ class Outline:
     @cached_property
     def bounds_mm(self) -> tuple[Floats, Floats]:
         """The lowest and the highest corner of the box around all the points."""
-        return self.columns_mm.min(axis=1), self.columns_mm.max(axis=1)
+        lowest_mm = self.columns_mm.min(axis=1)
+        highest_mm = self.columns_mm.max(axis=1)
+        return lowest_mm, highest_mm
 
     @cached_property
     def steps(self) -> Ints:
@@ -87,12 +89,16 @@ class Outline:
         """A hash of each edge, the same in both directions. It is zero only for an edge of no length."""
         start_hashes = _point_hashes(self.steps)
         end_hashes = self.following(start_hashes)
-        return np.where(start_hashes == end_hashes, np.uint64(0), start_hashes * end_hashes)
+        has_no_length = start_hashes == end_hashes
+        hashes = start_hashes * end_hashes
+        hashes[has_no_length] = 0
+        return hashes
 
     @property
     def fingerprint(self) -> str:
         """The contour hash. It does not depend on the contours' order, winding or first points."""
-        return f"{int(self.edge_hashes.sum()):016x}"
+        sum_of_hashes = int(self.edge_hashes.sum())
+        return f"{sum_of_hashes:016x}"
 
     def following(self, values: NDArray[ScalarT]) -> NDArray[ScalarT]:
         """Give, for each point, the value at the next point around its contour. Points run along the last axis."""
@@ -117,7 +123,9 @@ class Outline:
         if is_kept.all():
             return self
         is_point_kept = np.repeat(is_kept, self.counts)
-        return type(self)(self.points_mm[is_point_kept], self.counts[is_kept])
+        points_mm = self.points_mm[is_point_kept]
+        counts = self.counts[is_kept]
+        return type(self)(points_mm, counts)
 
     def contours(self) -> list[Floats]:
         """Split the points into one (n, 3) array for each contour."""
@@ -140,10 +148,12 @@ def cleaned(outline: Outline) -> tuple[Outline, set[Flag]]:
     _, originals = np.unique(contour_hashes, return_index=True)
     is_original = np.zeros_like(is_polygon)
     is_original[originals] = True
-    if (is_polygon & ~is_original).any():
+    is_copy = is_polygon & ~is_original
+    if is_copy.any():
         flags.add(Flag.DUPLICATE_CONTOUR)
 
-    return outline.select(is_polygon & is_original), flags
+    is_kept = is_polygon & is_original
+    return outline.select(is_kept), flags
 
 
 def _point_hashes(steps: Ints) -> Hashes:
