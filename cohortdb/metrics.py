@@ -113,7 +113,7 @@ _declare(
 _declare(
     Metric(
         "slice_spacing_mm",
-        "The slice spacing used; the mean thickness where it changes within the structure.",
+        "The slice spacing that was used. If it changes within the structure, the mean thickness.",
         Size.NO,
         "slice_spacing_mm",
         in_total=InTotal.OF_LARGEST_LESION,
@@ -122,7 +122,7 @@ _declare(
 _declare(
     Metric(
         "spacing_source",
-        "pixel_planes, own_planes or frame (all structures in the frame of reference).",
+        "The source of the spacing: pixel_planes, own_planes or frame (all structures in the frame of reference).",
         Size.NO,
         "spacing_source",
         in_total=InTotal.OF_LARGEST_LESION,
@@ -131,7 +131,7 @@ _declare(
 _declare(
     Metric(
         "n_pieces",
-        "Pieces connected in 3D, without harmless specks. GTVs only.",
+        "The number of pieces that are connected in 3D, not counting harmless specks. GTVs only.",
         Size.NO,
         _for_gtvs("n_pieces"),
         in_total=InTotal.HIGHEST,
@@ -193,8 +193,22 @@ _declare(
         _for_gtvs("diameters_mm[1]"),
     )
 )
-_declare(Metric("ellipsoid_b_mm", "Its middle diameter.", Size.LIKE_DIAMETER, _for_gtvs("diameters_mm[2]")))
-_declare(Metric("ellipsoid_c_mm", "Its smallest diameter.", Size.LIKE_DIAMETER, _for_gtvs("diameters_mm[3]")))
+_declare(
+    Metric(
+        "ellipsoid_b_mm",
+        "The middle diameter of the fitted ellipsoid.",
+        Size.LIKE_DIAMETER,
+        _for_gtvs("diameters_mm[2]"),
+    )
+)
+_declare(
+    Metric(
+        "ellipsoid_c_mm",
+        "The smallest diameter of the fitted ellipsoid.",
+        Size.LIKE_DIAMETER,
+        _for_gtvs("diameters_mm[3]"),
+    )
+)
 _declare(
     Metric(
         "ellipsoid_volume_cm3",
@@ -206,7 +220,7 @@ _declare(
 _declare(
     Metric(
         "ellipsoid_mismatch",
-        "The ellipsoid's difference from volume_cm3, as a share of it.",
+        "The difference between the ellipsoid's volume and volume_cm3, divided by volume_cm3.",
         Size.NO,
         "abs(ellipsoid_volume_cm3 - volume_cm3) / volume_cm3",
         heading="Mismatch (%)",

@@ -95,7 +95,7 @@ def between(low: float, high: float) -> AfterValidator:
 
     def check(value: float | None) -> float | None:
         if value is not None and not low <= value <= high:
-            raise ValueError(f"It must lie between {low:,g} and {high:,.10g}")
+            raise ValueError(f"It must be between {low:,g} and {high:,.10g}")
         return value
 
     return AfterValidator(check)

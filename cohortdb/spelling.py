@@ -1,5 +1,6 @@
 """How a message names an option: as the command line, Python or a study file spells it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,13 +40,21 @@ def study_key(keyword: str) -> str:
     return "as" if keyword == "read_as" else keyword
 
 
+def quoted(value: object) -> str:
+    """Write a value as one argument of a command. Double quotes are the only ones that Windows' cmd understands."""
+    text = str(value)
+    if re.fullmatch(r"[\w.=:/+-]+", text):
+        return text
+    return f'"{text}"'
+
+
 def spelt(keyword: str, value: str | float | list[str] | None = None) -> str:
     """Spell an option, with a value if one is given, as the user would type it."""
     match _front_end.get():
         case FrontEnd.COMMAND_LINE if isinstance(value, list):
-            return " ".join(f"{flag(keyword)} {item}" for item in value)
+            return " ".join(f"{flag(keyword)} {quoted(item)}" for item in value)
         case FrontEnd.COMMAND_LINE:
-            return flag(keyword) if value is None else f"{flag(keyword)} {value}"
+            return flag(keyword) if value is None else f"{flag(keyword)} {quoted(value)}"
         case FrontEnd.STUDY_FILE:
             return study_key(keyword) if value is None else f"{study_key(keyword)} = {value!r}"
         case FrontEnd.PYTHON:

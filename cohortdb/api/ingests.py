@@ -24,7 +24,7 @@ def request_for(inputs: Iterable[object], options: IngestOptions) -> Request:
             from cohortdb.readers.frames import frame_source
 
             if not options.read_as:
-                raise UsageError(f"Say what the DataFrame holds with read_as: {', '.join(ReadAs)}.")
+                raise UsageError(f"Say what the DataFrame contains with read_as: {', '.join(ReadAs)}.")
             source = frame_source(given)
             root = Path(source.name)
             frames[root] = source

@@ -73,7 +73,7 @@ def _read_tables(tables: Tables | None, query: str) -> dict[str, object]:
     if tables is None:
         return {}
     if not isinstance(tables, Mapping):
-        raise UsageError("`tables` names each table: tables={'doses': frame}.")
+        raise UsageError("`tables` needs a name for each table, as in tables={'doses': frame}.")
     if not tables:
         return {}
     from cohortdb.api.user_tables import read_user_table  # loads Arrow, which a plain query does not need
@@ -88,7 +88,7 @@ def check_table_names(names: list[str]) -> None:
     seen = set()
     for name in names:
         if not isinstance(name, str) or not name.strip():
-            raise UsageError("Each table needs a name, by which the query calls it.")
+            raise UsageError("Each table needs a name for the query to use.")
         if name.lower() in seen:
             raise UsageError(f"Two tables are named '{name}'. Give each its own name.")
         seen.add(name.lower())

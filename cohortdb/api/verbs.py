@@ -44,7 +44,7 @@ PathLike = str | os.PathLike[str]
 @checked_calls
 @dataclass(frozen=True, init=False)
 class CohortDB:
-    """A database of tumours. Each verb opens the file, works, and lets go of its lock.
+    """A database of tumours. Each verb opens the file, works, and releases its lock.
 
     The path defaults to `COHORTDB_DB`, or else `cohort.duckdb`. Only `ingest` and `run` create the file. Where a verb
     takes `**options`, they are those of its command, with `_` for `-`.
@@ -91,7 +91,7 @@ class CohortDB:
             return imports.list_imports(connection)
 
     def undo(self, import_id: int) -> Message:
-        """Take an import back. Frozen cohorts keep their values."""
+        """Undo an import. Frozen cohorts keep their values."""
         from cohortdb.curation import imports
 
         with Session(self.path).write() as connection, changing(connection):
@@ -140,7 +140,7 @@ class CohortDB:
         parameters: Parameters | None = None,
         tables: queries.Tables | None = None,
     ) -> None:
-        """Write the rows of a query as table, csv, json, parquet or xlsx; by default as the path's ending says."""
+        """Write the rows of a query as table, csv, json, parquet or xlsx; by default, by the file extension."""
         with Session(self.path).read() as connection:
             queries.export(connection, query, to, format, parameters, tables)
 
@@ -201,11 +201,12 @@ class CohortDB:
         with Session(self.path).write() as connection, connection.transaction():
             frozen = freezing.freeze(connection, name, label)
         return Message(
-            f"Frozen as {frozen}.", f"Later: cohortdb cohort diff {name} {label}, or cohortdb report {frozen}"
+            f"Frozen as {frozen}.",
+            f"Later, you can run `cohortdb cohort diff {name} {label}` or `cohortdb report {frozen}`.",
         )
 
     def diff(self, name: str, label: str) -> Diff:
-        """Say who came, who left and why, since the cohort was frozen."""
+        """Show who joined or left since the cohort was frozen, and why."""
         from cohortdb.cohorts import diff
 
         with Session(self.path).read() as connection:
@@ -300,7 +301,7 @@ class CohortDB:
             return replace(message, text="\n".join([message.text, *still_failing(connection, who.pseudonym)]))
 
     def forget(self, patient: str, dataset: str | None = None) -> Forgotten:
-        """Erase a patient for good, from the tables and from the file's bytes, and keep them out of later ingests."""
+        """Erase a patient permanently, from the tables and from the file's bytes. Later ingests skip them."""
         from cohortdb.curation import forget
 
         session = Session(self.path)

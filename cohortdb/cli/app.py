@@ -2,10 +2,11 @@
 
 import io
 import sys
-from collections.abc import Collection, Mapping
-from typing import Annotated
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from cohortdb import __version__, analyses
 from cohortdb.cli import cohort, data, results, review, sql
@@ -33,10 +34,28 @@ _REVIEW = {
 _IMPORTS = {"list": Command(data.list_imports), "undo": Command(data.undo)}
 _GROUPS = {
     "cohort": ("Define, inspect and freeze cohorts.\n\nExample: cohortdb cohort list", _COHORT),
-    "review": ("Judge or choose a patient's tumour.\n\nExample: cohortdb review accept P1", _REVIEW),
-    "imports": ("List ingests, and take one back.\n\nExample: cohortdb imports list", _IMPORTS),
+    "review": ("Accept, exclude or choose a patient's tumour.\n\nExample: cohortdb review accept P1", _REVIEW),
+    "imports": ("List imports, or undo one.\n\nExample: cohortdb imports list", _IMPORTS),
 }
 _SUMMARY = "From DICOM contours and SEER exports to a reproducible study of tumour sizes.\n\nExample: cohortdb demo"
+
+
+class _PlainCommand(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class _PlainGroup(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _hide_types(parameters: Iterable[Any]) -> None:
+    """Keep Python's types, such as <bool>, out of the help. Typer has no setting for that."""
+    for parameter in parameters:
+        parameter.display_type = lambda ctx: None
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -80,6 +99,7 @@ def make_app(wanted: Collection[str] | None = None) -> typer.Typer:
 
 def _group(summary: str, commands: Mapping[str, Command], wanted: Collection[str] | None) -> typer.Typer:
     group = typer.Typer(
+        cls=_PlainGroup,
         help=summary,
         no_args_is_help=True,
         add_completion=False,
@@ -88,7 +108,7 @@ def _group(summary: str, commands: Mapping[str, Command], wanted: Collection[str
     )
     for name, command in commands.items():
         is_wanted = wanted is None or name in wanted
-        group.command(name)(command.for_typer(with_options=is_wanted))
+        group.command(name, cls=_PlainCommand)(command.for_typer(with_options=is_wanted))
     return group
 
 

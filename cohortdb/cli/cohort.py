@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cohortdb.options import Options
 
 Name = Annotated[str, Argument(metavar="NAME", help="Lower-case letters, digits and _.")]
-Label = Annotated[str, Argument(metavar="LABEL", help="Such as submitted, or 2027-01.")]
+Label = Annotated[str, Argument(metavar="LABEL", help="A label for the frozen cohort, such as submitted or 2027-01.")]
 
 
 def define_options() -> type["Options"]:
@@ -23,7 +23,7 @@ def define_options() -> type["Options"]:
 def define(name: Name, db: Db = None, **rules: object) -> None:
     """Store or replace a cohort, and show its attrition.
 
-    A rule gives pass, fail or unknown, and only those who pass all are members. The fits allow for size limits.
+    Each rule gives pass, fail or unknown. Members must pass all the rules. The fits correct for size limits.
 
     Example: cohortdb cohort define paper --single-gtv --max-mismatch 0.35
     """
@@ -31,7 +31,7 @@ def define(name: Name, db: Db = None, **rules: object) -> None:
 
 
 def list_cohorts(db: Db = None) -> None:
-    """List the cohorts, frozen ones too.
+    """List the cohorts, including frozen ones.
 
     Example: cohortdb cohort list
     """
@@ -55,7 +55,7 @@ def why(cohort: Cohort, patient: Patient, dataset: Dataset = None, db: Db = None
 
 
 def drop(cohort: Cohort, db: Db = None) -> None:
-    """Remove a cohort and its fits. Its patients and frozen copies stay.
+    """Remove a cohort and its fits. Its patients and frozen copies remain.
 
     Example: cohortdb cohort drop draft
     """
@@ -71,7 +71,7 @@ def freeze(name: Name, label: Label, db: Db = None) -> None:
 
 
 def diff(name: Name, label: Label, db: Db = None) -> None:
-    """Say who came, who left and why, since a freeze.
+    """Show who joined or left since the cohort was frozen, and why.
 
     Example: cohortdb cohort diff paper submitted
     """

@@ -26,8 +26,8 @@ def ingest(
 ) -> None:
     """Read DICOM structure sets and SEG, masks, SEER exports, tables and saved review decisions.
 
-    Files are recognised by their content, and are never changed. An unchanged file is not read again. A path
-    keeps the dataset and options of its last ingest when you leave them out.
+    Files are recognised by their content, and are never changed. An unchanged file is not read again. If you
+    leave out the dataset or an option, the value from the last ingest of that path is used.
 
     Example: cohortdb ingest exports/ --dataset lung1
     """
@@ -43,8 +43,10 @@ def list_imports(db: Db = None) -> None:
     show(open_db(db).imports())
 
 
-def undo(import_id: Annotated[int, Argument(metavar="ID", help="From `imports list`.")], db: Db = None) -> None:
-    """Take a mistaken ingest back.
+def undo(
+    import_id: Annotated[int, Argument(metavar="ID", help="The import's number, from `imports list`.")], db: Db = None
+) -> None:
+    """Undo an import.
 
     Example: cohortdb imports undo 3
     """
@@ -69,9 +71,9 @@ def name_options() -> type["Options"]:
 def names(dataset: Dataset = None, db: Db = None, **options: object) -> None:
     """List structure names and their roles, and set which count as GTVs.
 
-    Rules ignore letter case, and need no second ingest.
+    Rules ignore letter case, and you do not need to ingest the files again.
 
-    Example: cohortdb names --gtv 'Tumor|Meningeom'
+    Example: cohortdb names --gtv "Tumor|Meningeom"
     """
     show(open_db(db).names(dataset, **options))
 
@@ -92,13 +94,13 @@ def forget(
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     db: Db = None,
 ) -> None:
-    """Erase a patient for good, and keep them out of later ingests.
+    """Erase a patient permanently. Later ingests skip this patient.
 
     Example: cohortdb forget LUNG1-007 --yes
     """
     if not yes:
         typer.confirm(
-            f"Erase {patient}, from frozen cohorts too? This cannot be undone (--yes skips asking)",
+            f"Erase {patient}, from frozen cohorts too? This cannot be undone (--yes skips this question)",
             abort=True,
             err=True,
         )

@@ -24,7 +24,7 @@ def demo(
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A new folder; cohortdb-demo by default.")] = None,
     db: Annotated[Path | None, Option(metavar="PATH", help="The database; a new one in DIR by default.")] = None,
 ) -> None:
-    """Repeat the paper's study on synthetic exports, and print the report's path.
+    """Repeat the study of Radonic et al. on synthetic exports, and print the report's path.
 
     Example: cohortdb demo
     """
@@ -35,17 +35,20 @@ def demo(
     note("\n".join([*headlines, *result.errors]))
     if result.errors:
         raise Exit(1)
-    note("One file is broken on purpose. Next: open the report, or edit study.toml beside it into your own study.")
+    note(
+        "One file is damaged on purpose. Next: open the report, or adapt study.toml, in the same folder, to your own "
+        "study."
+    )
     print(*result.reports)
 
 
 def run(
-    study: Annotated[Path, Argument(metavar="STUDY.toml", help="`cohortdb demo` writes one to start from.")],
+    study: Annotated[Path, Argument(metavar="STUDY.toml", help="A study file. `cohortdb demo` writes an example.")],
     db: Annotated[
-        Path | None, Option(metavar="PATH", envvar="COHORTDB_DB", help="Instead of the study's database.")
+        Path | None, Option(metavar="PATH", envvar="COHORTDB_DB", help="Use this instead of the study's database.")
     ] = None,
 ) -> None:
-    """Ingest, define, analyse and report as a study file says, doing only what changed.
+    """Ingest, define, analyse and report as a study file says. Only what has changed is done again.
 
     Example: cohortdb run study.toml
     """
@@ -98,7 +101,7 @@ def report(
     db: Db = None,
     **options: object,
 ) -> None:
-    """Write one offline HTML report, analysing whatever is missing or stale first.
+    """Write one offline HTML report. Missing or stale analyses are run first.
 
     Example: cohortdb report paper -o paper.html
     """
@@ -111,7 +114,7 @@ def report(
         if (folder / MISSING_FIGURES).exists():
             note((folder / MISSING_FIGURES).read_text(encoding="utf-8").strip())
     if options["identified"]:
-        note("It identifies patients: keep it to yourself.")
+        note("The report identifies patients. Do not share it.")
     else:
-        note("It shows pseudonyms only. Open it in any browser:")
+        note("The report shows pseudonyms only. Open it in any browser:")
     print(path)

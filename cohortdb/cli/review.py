@@ -18,9 +18,12 @@ Lesion = Annotated[
     str | None, Option(metavar="NAME", help="Another of the patient's lesions, by its name or its structure_id.")
 ]
 Reviewer = Annotated[
-    str | None, Option(metavar="NAME", help="Decide as one reviewer among several. Without it, this settles a dispute.")
+    str | None,
+    Option(metavar="NAME", help=("Decide as one reviewer among several. Without it, the decision ends a dispute.")),
 ]
-ReviewNote = Annotated[str | None, Option(metavar="TEXT", help="Stays in the database, and out of reports.")]
+ReviewNote = Annotated[
+    str | None, Option(metavar="TEXT", help=("A note. It is stored in the database, and is not shown in reports."))
+]
 
 
 def accept(
@@ -32,7 +35,7 @@ def accept(
     dataset: Dataset = None,
     db: Db = None,
 ) -> None:
-    """Mark a patient's tumour as checked. This overrides no rule.
+    """Mark a patient's tumour as checked. The cohort's rules still apply.
 
     Example: cohortdb review accept LUNG1-001
     """

@@ -23,7 +23,7 @@ def sql(
         Option(metavar="[NAME=]FILE", help="Let the query read this CSV, xlsx or Parquet file. Can be repeated."),
     ] = None,
     format: Annotated[
-        str | None, Option(metavar="table|csv|json|parquet|xlsx", help="By default, as FILE ends.")
+        str | None, Option(metavar="table|csv|json|parquet|xlsx", help="By default, the extension of FILE decides.")
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
     db: Db = None,

@@ -77,8 +77,8 @@ def _sex(cell: Expression) -> Expression:
     return sa.case(*((sa.func.regexp_full_match(words, pattern), sex) for sex, pattern in _WORDS_OF_SEX.items()))
 
 
-AGE = Fact("age", _AGE_NAMES, _youngest, expected="ages in years", example='"Age" >= 70')
-SEX = Fact("sex", _SEX_NAMES, _sex, "male and female", '"Sex" = 1', doubtful_cells=_LETTERS_THAT_CAST_DOUBT)
+AGE = Fact("age", _AGE_NAMES, _youngest, expected="ages in years", example="Age >= 70")
+SEX = Fact("sex", _SEX_NAMES, _sex, "male and female", "Sex = 1", doubtful_cells=_LETTERS_THAT_CAST_DOUBT)
 
 
 def cell_of(datasets: Sequence[str], columns: Sequence[str]) -> Expression:
@@ -106,7 +106,7 @@ def source_text(columns: Sequence[str]) -> str:
 def find_columns(connection: Connection, fact: Fact, datasets: Sequence[str]) -> tuple[str, ...]:
     """Name the column that holds the age or the sex in each dataset. Raises `UsageError` if that is in doubt."""
     option = spelt(fact.keyword)
-    instead = f"a rule such as {spelt('where')} '{fact.example}'"
+    instead = f"a rule such as {spelt('where', fact.example)}"
     names = []
     for dataset in datasets:
         columns = clinical_columns(connection, [dataset])
@@ -122,7 +122,7 @@ def find_columns(connection: Connection, fact: Fact, datasets: Sequence[str]) ->
         unclear = _unclear_cells(connection, fact, found[0], dataset)
         if unclear:
             raise UsageError(
-                f"{option} cannot read the column '{found[0].name}' in {dataset}: it holds {listed(unclear, 3)}, "
+                f"{option} cannot read the column '{found[0].name}' in {dataset}: it contains {listed(unclear, 3)}, "
                 f"not {fact.expected}. Correct the table, or use {instead}."
             )
         names.append(found[0].name)

@@ -146,7 +146,9 @@ def check_still_comparable(connection: Connection, new_text_columns: Collection[
                 try:
                     conditions.refuse_order_as_text(condition, new_text_columns)
                 except UsageError as error:
-                    raise CohortDBError(f"It would break the {spelt('where')} of cohort {name}. {error}") from None
+                    raise CohortDBError(
+                        f"The {spelt('where')} of cohort {name} would no longer work. {error}"
+                    ) from None
 
 
 def _rehash_columns_of_runs(connection: Connection, selection: Selection) -> None:

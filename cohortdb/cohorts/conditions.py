@@ -67,7 +67,9 @@ def checked(condition: str, columns: Collection[str] | None, qualified: Mapping[
             raise UsageError(f"A {spelt('where')} must name its columns, and cannot read files.")
         if node.get("function_name") in changing_functions or _is_age_today(node):
             function = node["function_name"]
-            raise UsageError(f"A {spelt('where')} cannot use {function}(): the cohort would change by itself.")
+            raise UsageError(
+                f"A {spelt('where')} cannot use {function}(): the cohort could change although the data do not."
+            )
         _spell_if_as_case(node)
     for name in column_names(condition):
         _refuse_size(name)
@@ -131,8 +133,8 @@ def refuse_order_as_text(condition: str, text_columns: Collection[str]) -> None:
         for name in names:
             if name.casefold() in is_text and any(is_number(text) or is_date(text) for text in constants):
                 raise UsageError(
-                    f"The column '{name}' is text, since some of its cells are neither numbers nor dates. So it cannot "
-                    "be compared by size. Mend those cells, or list the values that you want with IN."
+                    f"The column '{name}' is text, because some of its cells are neither numbers nor dates. So it "
+                    "cannot be compared with < or >. Correct those cells, or list the values that you want with IN."
                 )
 
 
@@ -188,8 +190,8 @@ def _refuse_size(name: str) -> None:
     size = sizes.get(name.casefold(), Size.NO)
     if size is not Size.NO:
         raise UsageError(
-            f"A {spelt('where')} on {name} would truncate the sizes without the fits knowing. "
-            f"Use {' or '.join(map(spelt, size.value))}."
+            f"A {spelt('where')} on {name} would truncate the sizes, and the fits could not correct for that. Use "
+            f"{' or '.join(map(spelt, size.value))}."
         )
 
 
@@ -199,7 +201,7 @@ def _check_exists(name: str, columns: Collection[str], condition: str) -> None:
     for column in columns:
         if "." in column and column.casefold() in condition.casefold():
             raise UsageError(f'A name with dots needs double quotes: "{column}".')
-    advice = "A name with spaces needs double quotes, and text needs single ones."
+    advice = "A name with spaces needs double quotes, and a text value needs single quotes."
     raise UsageError(f"{NotFoundError('column', name, columns)} {advice}")
 
 

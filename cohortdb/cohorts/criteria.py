@@ -4,7 +4,6 @@ To add one, write one more `Criterion`. It becomes an option of the command, of 
 """
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Self
@@ -14,15 +13,15 @@ from pydantic import AfterValidator, BeforeValidator, NonNegativeFloat, model_va
 
 from cohortdb.cancers import CANCERS, LARGEST_PLAUSIBLE_MM, PAPERS_CANCERS
 from cohortdb.cancers.codes import Codes, parse_histologies, parse_sites
-from cohortdb.cohorts import age_and_sex, cancer_rules, conditions
+from cohortdb.cohorts import age_and_sex, cancer_rules, conditions, option_checks
 from cohortdb.cohorts.columns import IS_FROM_TABLE, case, choice, tumour
 from cohortdb.cohorts.rule import Criterion, Rule, RuleKey, Unit
 from cohortdb.cohorts.spans import OPEN_END, OptionalSpan, unless_straddling
-from cohortdb.errors import UsageError, suggest
+from cohortdb.errors import UsageError
 from cohortdb.lesions.choice import NamedScan
 from cohortdb.options import Option, Several, one_of
 from cohortdb.readers.decisions import Verdict
-from cohortdb.species import COMMON, UNKNOWN, species_name
+from cohortdb.species import COMMON, UNKNOWN
 from cohortdb.spelling import spelt
 
 if TYPE_CHECKING:
@@ -30,20 +29,13 @@ if TYPE_CHECKING:
 
 _LARGEST_SIZE_CODE_MM = 988.5
 _USUAL_PLAUSIBLE_MM = 200
-_DECLARE_THE_CANCER = "If the export's query fixed the cancer, ingest it again with --cancer."
+_DECLARE_THE_CANCER = "If the export's query selected one cancer, ingest the file again with --cancer."
 _LARGEST_MISMATCH = 5
 """A larger one was surely meant in percent."""
 
 
 class Title(Criterion):
     title: Annotated[str | None, Option("The cohort's name in reports.", "TEXT")] = None
-
-
-def _checked_scan(given: object) -> str:
-    word = str(given).strip().casefold()
-    if word not in list(NamedScan) and not re.fullmatch(r"[1-9][0-9]{0,5}", word):
-        raise ValueError(f"It cannot be '{given}'. Give first, last, or a scan's number from 1")
-    return word
 
 
 NamePattern = Annotated[str | None, AfterValidator(conditions.checked_pattern)]
@@ -55,14 +47,14 @@ class LesionChoice(Criterion):
         one_of(Unit),
         Option("A member is a patient's largest lesion, each lesion, or the sum of all.", "patient|lesion|total"),
     ] = Unit.PATIENT
-    scan: Annotated[str, BeforeValidator(_checked_scan), Option("Which of a patient's scans.", "first|last|N")] = (
-        "first"
-    )
+    scan: Annotated[
+        str, BeforeValidator(option_checks.checked_scan), Option("Which of a patient's scans to use.", "first|last|N")
+    ] = "first"
     structure: Annotated[NamePattern, Option("Choose only among GTVs whose name contains this.", "REGEX")] = None
     set: Annotated[NamePattern, Option("Choose only among sets whose label contains this.", "REGEX")] = None
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
-        advice = "`cohortdb names` shows what the tumours might be called."
+        advice = "The tumours may have other names. `cohortdb names` lists the names."
         yield Rule(RuleKey.GTV, "Has a GTV", choice("has_set").is_not(None), tumour.roi_name, advice=advice)
         if self.set:
             yield Rule(
@@ -89,12 +81,12 @@ class LesionChoice(Criterion):
         yield Rule(RuleKey.PRESENT, "Has not vanished", ~choice("has_gone"), is_quiet=True)
 
 
-def _species_names(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted(set(map(species_name, names))))
-
-
 class Species(Criterion):
-    species: Annotated[Several, AfterValidator(_species_names), Option("Repeat it to pool species.", "NAME")] = ()
+    species: Annotated[
+        Several,
+        AfterValidator(option_checks.species_names),
+        Option("Only this species. Repeat it to combine species.", "NAME"),
+    ] = ()
     sole_species: str | None = None
     """The one species that the datasets held when none was named. Another that arrives is not pooled."""
 
@@ -116,27 +108,14 @@ class Species(Criterion):
             species,
             is_quiet=not self.species,
             masked_label=self.label(lambda name: False),
-            advice="If it is unknown, ingest the files again with --species.",
+            advice="If the species is unknown, ingest the files again with --species.",
         )
-
-
-def _cancer_name(text: object) -> str | None:
-    """Check the name of a cancer, which may also be written as SEER's label: "Lung and Bronchus"."""
-    if text is None:
-        return None
-    name = re.sub(r"\W+", "_", str(text).casefold()).strip("_")
-    if name in CANCERS:
-        return name
-    longer_names = [known for known in CANCERS if name in known.split("_")]
-    if longer_names:
-        raise ValueError(f"It cannot be '{text}'. Did you mean {' or '.join(longer_names)}?")
-    raise ValueError(f"It cannot be '{text}'. {suggest(name, CANCERS)}")
 
 
 class Cancer(Criterion):
     cancer: Annotated[
         str | None,
-        BeforeValidator(_cancer_name),
+        BeforeValidator(option_checks.cancer_name),
         Option(f"{', '.join(PAPERS_CANCERS)}, or a group of SEER's site recode, such as thyroid.", "NAME"),
     ] = None
 
@@ -146,16 +125,11 @@ class Cancer(Criterion):
             yield Rule("cancer", cancer.title, cancer_rules.has_cancer(cancer), advice=_DECLARE_THE_CANCER)
 
 
-def _checked_sites(texts: tuple[str, ...]) -> tuple[str, ...]:
-    sites = tuple(text.strip().upper() for text in texts)
-    for text in sites:
-        parse_sites(text)
-    return sites
-
-
 class Site(Criterion):
     site: Annotated[
-        Several, AfterValidator(_checked_sites), Option("Such as C64, C34.1 or C18-C20; repeatable.", "CODE")
+        Several,
+        AfterValidator(option_checks.checked_sites),
+        Option("Only this site, such as C64, C34.1 or C18-C20; repeatable.", "CODE"),
     ] = ()
 
     @property
@@ -168,18 +142,11 @@ class Site(Criterion):
             yield Rule("site", label, cancer_rules.has_site(self.codes), advice=_DECLARE_THE_CANCER)
 
 
-def _checked_histologies(given: object) -> tuple[str, ...]:
-    """Check histologies. In Python and in a study file they may be numbers."""
-    items = given if isinstance(given, list | tuple) else [given]
-    histologies = tuple(str(item).strip() for item in items)
-    for text in histologies:
-        parse_histologies(text)
-    return histologies
-
-
 class Histology(Criterion):
     histology: Annotated[
-        tuple[str, ...], BeforeValidator(_checked_histologies), Option("Such as 8140 or 8010-8576; repeatable.", "CODE")
+        tuple[str, ...],
+        BeforeValidator(option_checks.checked_histologies),
+        Option("Only this histology, such as 8140 or 8010-8576; repeatable.", "CODE"),
     ] = ()
 
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
@@ -205,7 +172,7 @@ class Sex(Criterion):
 
 
 class Age(Criterion):
-    age: Annotated[OptionalSpan, Option("Such as 70, or 68-72.", "YEARS")] = None
+    age: Annotated[OptionalSpan, Option("Only these ages, such as 70 or 68-72.", "YEARS")] = None
     age_columns: tuple[str, ...] = ()
     """For measured tumours, the clinical column that was found in each dataset."""
 
@@ -218,12 +185,12 @@ class Age(Criterion):
     def for_registry(self, definition: "Definition") -> Iterator[Rule]:
         if self.age:
             condition = self.age.holds(case.age_low, sa.func.coalesce(case.age_high, OPEN_END))
-            advice = "A case is unknown if it has no age, or only a band that reaches beyond it."
+            advice = "A case is unknown if it has no age, or only an age group that extends beyond these ages."
             yield Rule(RuleKey.AGE, f"Aged {self.age}", condition, advice=advice)
 
 
 class Years(Criterion):
-    years: Annotated[OptionalSpan, Option("Of the scan or the diagnosis, such as 2010-2015.", "RANGE")] = None
+    years: Annotated[OptionalSpan, Option("The years of the scan or the diagnosis, such as 2010-2015.", "RANGE")] = None
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         if self.years:
@@ -236,7 +203,7 @@ class Years(Criterion):
 
 
 class Where(Criterion):
-    where: Annotated[Several, Option("A condition on any column but a size; repeatable.", "SQL")] = ()
+    where: Annotated[Several, Option("A condition on any column except a size; repeatable.", "SQL")] = ()
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         for number, condition in enumerate(self.where, 1):
@@ -269,7 +236,7 @@ def _where_rule(number: int, condition: str, sql: str) -> Rule:
 
 
 class SingleGtv(Criterion):
-    single_gtv: Annotated[bool, Option("One GTV, and no union of several.")] = False
+    single_gtv: Annotated[bool, Option("Only patients with one GTV, and no union of several GTVs.")] = False
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         if self.single_gtv:
@@ -279,7 +246,9 @@ class SingleGtv(Criterion):
 
 
 class OnePiece(Criterion):
-    one_piece: Annotated[bool | None, Option("In one piece, by default.", opposite="any_pieces")] = None
+    one_piece: Annotated[
+        bool | None, Option("Only tumours in one piece. This is the default.", opposite="any_pieces")
+    ] = None
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         if self.one_piece is not False:
@@ -301,7 +270,7 @@ class HasVolume(Criterion):
     volume: Annotated[
         VolumeSource | None,
         one_of(VolumeSource),
-        Option("Whose volumes: ours or the planning system's.", "contour|reference"),
+        Option("Use the volumes of the contours, or those of the planning system.", "contour|reference"),
     ] = None
 
     @property
@@ -326,29 +295,31 @@ class HasUsableSize(Criterion):
 
 
 class Mismatch(Criterion):
-    max_mismatch: Annotated[NonNegativeFloat | None, Option("Ellipsoid mismatch at most this.", "SHARE")] = None
+    max_mismatch: Annotated[
+        NonNegativeFloat | None, Option("The largest ellipsoid mismatch allowed, such as 0.35 for 35%.", "SHARE")
+    ] = None
 
     @model_validator(mode="after")
     def _is_a_share(self) -> Self:
         if self.max_mismatch and self.max_mismatch > _LARGEST_MISMATCH:
-            raise UsageError(f"{spelt('max_mismatch')} is a share: write 0.35 for 35%.")
+            raise UsageError(f"{spelt('max_mismatch')} is a fraction: write 0.35 for 35%.")
         return self
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
         if self.max_mismatch is not None:
             label = f"Ellipsoid mismatch at most {100 * self.max_mismatch:g}%"
             mismatch = tumour.ellipsoid_mismatch
-            advice = "It is unknown without an ellipsoid, as for a table of sizes."
+            advice = "The mismatch is unknown without an ellipsoid, for example in a table of sizes."
             yield Rule(RuleKey.MISMATCH, label, mismatch <= self.max_mismatch, mismatch, advice=advice)
 
 
 class SizeLimits(Criterion):
-    min_size: Annotated[NonNegativeFloat | None, Option("Largest diameter at least this.", "MM")] = None
-    max_size: Annotated[NonNegativeFloat | None, Option("Largest diameter at most this.", "MM")] = None
+    min_size: Annotated[NonNegativeFloat | None, Option("The largest diameter must be at least this.", "MM")] = None
+    max_size: Annotated[NonNegativeFloat | None, Option("The largest diameter must be at most this.", "MM")] = None
 
     @model_validator(mode="after")
     def _admit_something(self) -> Self:
-        _check_limits(self.min_size, self.max_size)
+        option_checks.check_limits(self.min_size, self.max_size)
         return self
 
     def recorded_range_mm(self, plausible_mm: float | None) -> tuple[float, float]:
@@ -387,12 +358,12 @@ class SizeLimits(Criterion):
 
 
 class VolumeLimits(Criterion):
-    min_volume: Annotated[NonNegativeFloat | None, Option("Volume at least this.", "CM3")] = None
-    max_volume: Annotated[NonNegativeFloat | None, Option("Volume below this.", "CM3")] = None
+    min_volume: Annotated[NonNegativeFloat | None, Option("The volume must be at least this.", "CM3")] = None
+    max_volume: Annotated[NonNegativeFloat | None, Option("The volume must be below this.", "CM3")] = None
 
     @model_validator(mode="after")
     def _admit_something(self) -> Self:
-        _check_limits(self.min_volume, self.max_volume)
+        option_checks.check_limits(self.min_volume, self.max_volume)
         return self
 
     def for_tumours(self, definition: "Definition") -> Iterator[Rule]:
@@ -402,8 +373,3 @@ class VolumeLimits(Criterion):
             yield Rule(RuleKey.MIN_VOLUME, label, volume >= self.min_volume, volume)
         if self.max_volume:
             yield Rule(RuleKey.MAX_VOLUME, f"Volume under {self.max_volume:g} cm³", volume < self.max_volume, volume)
-
-
-def _check_limits(low: float | None, high: float | None) -> None:
-    if high is not None and (high == 0 or (low or 0) > high):
-        raise UsageError(f"No tumour lies between a minimum of {low or 0:g} and a maximum of {high:g}.")

@@ -24,7 +24,7 @@ _HELP_HEADINGS: dict[KindName | None, str] = {
 
 
 class _DatasetAndKind(Options):
-    dataset: Annotated[Several, Option("Repeat it to pool datasets.", "NAME")] = ()
+    dataset: Annotated[Several, Option("The dataset. Repeat it to combine datasets.", "NAME")] = ()
     kind: Annotated[
         KindName | None,
         one_of(KindName),
@@ -73,7 +73,7 @@ class Definition:
                 if criterion.only_kind():
                     keywords += criterion.given()
             raise UsageError(
-                "A cohort is of contours or of registry cases, and these do not go together: "
+                "A cohort contains either contours or registry cases, so these options cannot be combined: "
                 f"{', '.join(map(spelt, keywords))}."
             )
         return definition
@@ -129,6 +129,6 @@ def check_name(name: str) -> str:
     """Refuse a name that could not be part of a view's name."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise UsageError(
-            f"'{name}' cannot name a cohort: use lower-case letters, digits and _, starting with a letter."
+            f"'{name}' is not a valid cohort name. Use lower-case letters, digits and _, starting with a letter."
         )
     return name

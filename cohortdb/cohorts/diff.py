@@ -76,7 +76,7 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
     lines += [f"Rule dropped: {rule}" for rule in _labels(old) if rule not in _labels(new)]
     lines += [f"Rule added: {rule}" for rule in _labels(new) if rule not in _labels(old)]
     if not (old.kind.has_patients and new.kind.has_patients):
-        verdict = "The cases differ; a registry cannot say who they are."
+        verdict = "The cases differ. Registry cases cannot be listed one by one."
         if old.stored.members_hash == new.stored.members_hash:
             verdict = "Nothing changed."
         return Diff(Table(Difference._fields, []), verdict, "\n".join(lines))
@@ -84,7 +84,9 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
     if old.frozen.clinical_columns is None and clinical_columns(connection, old.definition.datasets):
         lines.append("Version 0.1 froze it without its clinical values, so those are not compared.")
     differences = sorted(_differences(connection, old, new), key=lambda row: (row.change, row.patient_id))
-    return Diff(Table(Difference._fields, differences), "Nobody came or left, and no value changed.", "\n".join(lines))
+    return Diff(
+        Table(Difference._fields, differences), "Nobody joined or left, and no value changed.", "\n".join(lines)
+    )
 
 
 @dataclass(frozen=True)

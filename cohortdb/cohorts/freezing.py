@@ -20,7 +20,7 @@ def freeze(connection: Connection, name: str, label: str) -> str:
     live = catalogue.find_live(connection, name)
     frozen_name = f"{name}@{label}"
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", label, re.ASCII):
-        raise UsageError(f"'{label}' cannot be a label: use letters, digits, dots, dashes and underscores.")
+        raise UsageError(f"'{label}' is not a valid label. Use letters, digits, dots, dashes and underscores.")
     if frozen_name.casefold() in map(str.casefold, catalogue.names(connection)):
         raise CohortDBError(f"{frozen_name} exists, and a frozen cohort never changes. Choose another label.")
     _freeze_as(connection, live, frozen_name)

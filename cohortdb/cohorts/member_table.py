@@ -85,7 +85,7 @@ def _own_name(name: str, known: Sequence[str]) -> str:
     """Find a column in any letter case. It may be in double quotes, as SQL needs it."""
     wanted = name.strip().strip('"').casefold()
     if wanted in NAMES_OF_SOMEONE:
-        raise UsageError(f"{name} is different for nearly everyone, so it can be neither described nor compared.")
+        raise UsageError(f"{name} is different for nearly every member, so it cannot be described or compared.")
     for own_name in known:
         if own_name.casefold() == wanted:
             return own_name

@@ -46,7 +46,7 @@ def _parse(value: object) -> object:
         last = OPEN_END if parts["open"] else int(parts["last"] or parts["first"])
         if int(parts["first"]) <= last:
             return Span(int(parts["first"]), last)
-    raise ValueError(f"It cannot be '{value}'. Write one number, a range such as 68-72, or an open one such as 85+")
+    raise ValueError(f"It cannot be '{value}'. Write one number, a range such as 68-72, or an open range such as 85+")
 
 
 OptionalSpan = Annotated[Span | None, BeforeValidator(_parse)]

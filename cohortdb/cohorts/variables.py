@@ -45,7 +45,7 @@ class Variable:
         """What a reader must know if the column is itself a size."""
         if not stands_for_size(self.name):
             return None
-        return f"{self.name} is defined partly or wholly by size, so its link with size is no finding."
+        return f"{self.name} is defined partly or wholly by size, so a relation with size is expected."
 
     def as_text(self) -> Self:
         """Take each value of a number as a group."""
@@ -59,8 +59,8 @@ class Variable:
         levels = self.as_text().values.dropna().unique()
         if len(levels) > MOST_LEVELS:
             raise UsageError(
-                f"{self.name} has {len(levels):,} different values, and groups can be made of at most {MOST_LEVELS}. "
-                "Add a coarser column to your table."
+                f"{self.name} has {len(levels):,} different values, but there can be at most {MOST_LEVELS} groups. "
+                "Add a column with fewer values to your table."
             )
         return sorted(levels, key=_natural_order)
 

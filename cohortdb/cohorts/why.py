@@ -29,8 +29,9 @@ _GTVS = """
     WHERE pseudonym = $1 AND role IN ('gtv', 'union') ORDER BY scan, lesion, structure_set_id, roi_number
 """
 _HOW_IT_IS_CHOSEN = (
-    "Rows with the same scan and lesion are rival outlines. Sets go by CT first, then the earliest study, approval and "
-    "the latest edit. A patient's tumour is the largest primary lesion. `cohortdb review choose` overrides that."
+    "Rows with the same scan and lesion are rival outlines. Structure sets are preferred in this order: CT, the "
+    "earliest study, approved, the latest edit. A patient's tumour is the largest primary lesion. `cohortdb review "
+    "choose` overrides that."
 )
 
 

@@ -63,12 +63,20 @@ class Forgotten(Result):
             "and later ingests will skip them."
         )
         if self.other_datasets:
-            yield f"The same ID is still in {', '.join(self.other_datasets)}. If that is them too, forget them there."
+            yield (
+                f"The same ID is still in {', '.join(self.other_datasets)}. If it is the same patient, run `forget` "
+                "there too."
+            )
         if self.stale_cohorts:
             yield f"Fits that are now stale: {', '.join(self.stale_cohorts)}."
         if self.reports:
-            yield "\n  ".join(["Reports that show the patient, to write again wherever they were sent:", *self.reports])
-        yield Note("Source files, exports and backups of the database are untouched: erase those yourself.")
+            yield "\n  ".join(
+                [
+                    "These reports show the patient. Write them again, and replace any copies that you sent:",
+                    *self.reports,
+                ]
+            )
+        yield Note("Source files, exports and backups of the database were not changed. Erase those yourself.")
 
 
 def find(connection: Connection, name: str, dataset: str | None) -> list[lookup.Patient]:

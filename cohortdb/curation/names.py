@@ -49,12 +49,12 @@ _NAMES = """
 class NameOptions(Options):
     """The rules that `names` stores."""
 
-    gtv: Annotated[Several, Option("Count names that start like this as GTVs.", "REGEX")] = ()
+    gtv: Annotated[Several, Option("Count names that start with this as GTVs.", "REGEX")] = ()
     node: Annotated[
-        Several, Option("Count GTVs that contain this, and names that start like it, as lymph nodes.", "REGEX")
+        Several, Option("Count GTVs that contain this, and names that start with it, as lymph nodes.", "REGEX")
     ] = ()
-    not_gtv: Annotated[Several, Option("Never count names that contain this.", "REGEX")] = ()
-    reset: Annotated[bool, Option("Drop the dataset's earlier rules.")] = False
+    not_gtv: Annotated[Several, Option("Never count names that contain this as GTVs.", "REGEX")] = ()
+    reset: Annotated[bool, Option("Remove the dataset's earlier rules.")] = False
 
     def rules(self) -> list[NameRule]:
         """Give the rules in the order in which they apply, so that `not_gtv` wins."""
@@ -73,10 +73,10 @@ class Names(Listing):
         yield from super().blocks()
         if self.rules:
             rows = [(rule.dataset, flag(_option_of(rule)), rule.pattern) for rule in self.rules]
-            yield Table(["dataset", "rule", "pattern"], rows, "Name rules (the last one that matches wins)")
+            yield Table(["dataset", "rule", "pattern"], rows, "Name rules (the last one that matches applies)")
         yield Note(
-            "Make a name count with `cohortdb names --gtv REGEX`, or stop one counting with `--not-gtv REGEX`. "
-            "Mark lymph nodes with `--node REGEX`."
+            "To count a name as a GTV, use `cohortdb names --gtv REGEX`. To leave one out, use `--not-gtv REGEX`. To "
+            "mark lymph nodes, use `--node REGEX`."
         )
 
 

@@ -49,10 +49,10 @@ def decide(connection: Connection, patient: lookup.Patient, asked: Decision) -> 
     """Record a decision on a patient's tumour, or on the structure that it names."""
     check_choice("decision", asked.decision, _VERDICTS)
     if asked.decision == Verdict.CHOOSE and not asked.structure:
-        raise UsageError("`choose` takes the name of a structure.")
+        raise UsageError("`choose` needs the name of a structure.")
     if asked.decision == Verdict.CLEAR:
         if asked.structure:
-            raise UsageError("`clear` withdraws all decisions on a patient, so it takes no structure.")
+            raise UsageError("`clear` withdraws all decisions on a patient, so you cannot name a structure.")
         return _clear(connection, patient, asked)
     if asked.decision == Verdict.EXCLUDE and not asked.reason:
         raise UsageError(f"An exclusion needs a {spelt('reason')}: your own words, or one of {', '.join(Category)}.")
@@ -60,8 +60,8 @@ def decide(connection: Connection, patient: lookup.Patient, asked: Decision) -> 
     tumour = _find_structure(patient, structures, asked.structure) if asked.structure else _tumour(patient, structures)
     review = _record(connection, patient, tumour.contour_hash, tumour.roi_name, asked)
     if Questions(connection).of(review).is_disputed:
-        state = "no choice counts" if asked.decision == Verdict.CHOOSE else f"{tumour.roi_name} is excluded"
-        advice = f"A decision without {spelt('reviewer')} settles it."
+        state = "no choice applies" if asked.decision == Verdict.CHOOSE else f"{tumour.roi_name} is excluded"
+        advice = f"A decision without {spelt('reviewer')} ends the dispute."
         return Message(f"Recorded, but the review of {patient.patient_id} is disputed. For now {state}. {advice}")
     if asked.decision == Verdict.CHOOSE:
         return Message(f"{tumour.roi_name} is now the tumour of {patient.patient_id}.", _AFTERWARDS)
@@ -99,7 +99,7 @@ def _clear(connection: Connection, patient: lookup.Patient, asked: Decision) -> 
             _record(connection, patient, question.decisions[0].contour_hash, None, replace(asked, decision=verdict))
     if any(question.verdicts for question in Questions(connection) if question.pseudonym == patient.pseudonym):
         return Message(
-            f"The decisions of {asked.reviewer} on {patient.patient_id} are withdrawn. Those of others stand."
+            f"The decisions of {asked.reviewer} on {patient.patient_id} are withdrawn. Those of other reviewers remain."
         )
     return Message(f"{patient.patient_id} has no review decisions now.", _AFTERWARDS)
 

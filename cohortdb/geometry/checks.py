@@ -70,7 +70,7 @@ def checked_choice(name: str, text: str, choices: type[ChoiceT]) -> ChoiceT:
 def _checked_coordinates(name: str, values: object, advice: str) -> NDArray[np.float64]:
     array = _as_floats(values)
     if array is None:
-        raise BadValueError(f"{name} must hold only numbers, in rows of equal length. {advice}")
+        raise BadValueError(f"{name} must contain only numbers, in rows of equal length. {advice}")
     if not np.isfinite(array).all():
         raise BadValueError(f"{name} has a value that is missing (NaN) or infinite. Give only finite coordinates.")
     return array

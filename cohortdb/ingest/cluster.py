@@ -24,7 +24,9 @@ try:
     import dask.task_spec
     import distributed
 except ImportError:
-    raise ClusterError("--scheduler needs Dask: install cohortdb with its `cluster` extra.") from None
+    raise ClusterError(
+        """--scheduler needs Dask. To install it, run `pip install ".[cluster]"` in cohortdb's folder."""
+    ) from None
 
 CONNECT_WAIT_S = 10
 FIRST_WORKER_WAIT_S = 30
@@ -37,10 +39,10 @@ _HIGHEST_PORT = 65535
 _ADDRESS = re.compile(r"((?P<scheme>tcp|tls)://)?(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>[0-9]{1,5})/?")
 _TLS_ADVICE = (
     "Set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT and "
-    "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY to the PEM files of the cluster's authority, "
-    "your certificate and its key."
+    "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY to the PEM files of the cluster's certificate authority, your "
+    "certificate and your key."
 )
-_HOW_TO_FINISH = "What was measured is kept. Run the command again to finish."
+_HOW_TO_FINISH = "The measurements so far are saved. Run the command again to finish."
 
 # Most of Dask has no type hints.
 _distributed: Any = distributed
@@ -173,8 +175,8 @@ class Cluster:
             ) from error
         except Exception as error:
             raise ClusterError(
-                f"Lost the scheduler at {self._address}, or one of its workers failed ({type(error).__name__}). "
-                f"{_HOW_TO_FINISH}"
+                f"Lost the connection to the scheduler at {self._address}, or one of its workers failed "
+                f"({type(error).__name__}). {_HOW_TO_FINISH}"
             ) from error
 
 
@@ -211,7 +213,7 @@ def _connect(address: str) -> Any:
             return _distributed.Client(address, security=security, timeout=CONNECT_WAIT_S, set_as_default=False)
     except Exception as error:  # what Dask raises depends on what it finds at that port
         if address.startswith("tls://"):
-            advice = "Check that it runs with TLS, and that one authority signed both its certificate and yours."
+            advice = "Check that it runs with TLS, and that the same authority signed its certificate and yours."
         else:
             advice = "Start one with `dask scheduler`. If it runs with TLS, write tls:// in its address."
         raise ClusterError(f"No Dask scheduler answers at {address}. {advice}") from error

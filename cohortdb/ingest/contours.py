@@ -65,11 +65,11 @@ def _with_patients(job: Job) -> list[Item]:
             n_without_option += 1
     if n_without_option:
         job.tally.messages.append(
-            f"Not read: {counted(n_without_option, 'NIfTI, NRRD or MHA file')}. These name no patient. "
+            f"Not read: {counted(n_without_option, 'NIfTI, NRRD or MHA file')}. These formats contain no patient ID. "
             "Say where the IDs are with --id-from name, --id-from folder or --id-pattern REGEX."
         )
     if n_unmatched:
-        job.tally.messages.append(f"Not read, since --id-pattern does not match: {counted(n_unmatched, 'file')}.")
+        job.tally.messages.append(f"Not read, because --id-pattern does not match: {counted(n_unmatched, 'file')}.")
     return items
 
 
@@ -209,8 +209,8 @@ class _ContourIngest:
                 reading.arrival = reading.arrival or 0
         if n_changed:
             self._job.tally.messages.append(
-                f"In {counted(n_changed, 'structure set')}, an edit that was ingested later now counts. "
-                "Version 0.1 had kept the earlier outline."
+                f"In {counted(n_changed, 'structure set')}, the edit that was ingested later is now used. Version 0.1 "
+                "used the earlier outline."
             )
 
 

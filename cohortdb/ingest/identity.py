@@ -117,14 +117,14 @@ class KnownSets:
         if len(set(made.values())) > 1:
             conflict = ", ".join(f"{origin} says {species}" for origin, species in made.items())
             raise InputError(
-                f"its species is in conflict: {conflict}. Correct --species, or undo the import that was wrong"
+                f"it has two different species: {conflict}. Correct --species, or undo the import that was wrong"
             )
 
     def check_not_in_table_without_zeros(self, patient_id: str) -> None:
         """Refuse a new patient such as 007 if a table of sizes has made a patient 7, who is probably the same."""
         if not self.has_patient(patient_id) and without_leading_zeros(patient_id) in self._only_in_tables:
             raise InputError(
-                "a table of sizes has its Patient ID without the leading zeros, so the patient would count twice. "
+                "a table of sizes has this Patient ID without the leading zeros, so the patient would count twice. "
                 "Undo that table's import, ingest this file, and then ingest the table again"
             )
 
@@ -134,7 +134,7 @@ class KnownSets:
             if issuer_digest and known.issuer_digest not in (None, issuer_digest) and known.set_id not in ignored:
                 raise InputError(
                     "another file has the same Patient ID from another Issuer of Patient ID, so these are two "
-                    "patients. Ingest each hospital's files with a --dataset of its own, and pool them in the cohort"
+                    "patients. Use a separate --dataset for each hospital, and combine the datasets in the cohort"
                 )
 
 
@@ -146,14 +146,14 @@ def checked_id(patient_id: str) -> str:
     """Refuse an ID that many patients could share."""
     if is_placeholder(patient_id):
         problem = f"its Patient ID is the placeholder '{patient_id}'" if patient_id else "it has no Patient ID"
-        raise InputError(f"{problem}. Keep each patient in a folder of their own, and ingest with --id-from folder")
+        raise InputError(f"{problem}. Keep each patient in a separate folder, and ingest with --id-from folder")
     return patient_id
 
 
 def check_file_name(name: str) -> None:
     """Refuse, as an ID, a file name that many patients could share."""
     if _GENERIC_FILE.fullmatch(_letters_and_digits(name)) or _is_generic(name):
-        raise InputError(f"the file name '{name}' names no patient. Use --id-from folder or --id-pattern")
+        raise InputError(f"the file name '{name}' contains no patient ID. Use --id-from folder or --id-pattern")
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def patient_folder(path: str, root: Path) -> PatientFolder:
     for name in reversed(folders[:n_above]):
         if not _is_generic(name):
             return PatientFolder(name, is_below_root=False)
-    raise InputError("no folder above it names a patient")
+    raise InputError("none of its parent folders is named after a patient")
 
 
 def _is_generic(folder_name: str) -> bool:

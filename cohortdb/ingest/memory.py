@@ -99,8 +99,8 @@ class Memory:
             datasets.update(holders)
         if len(datasets) > 1:
             raise UsageError(
-                f"{root} holds files of the datasets {' and '.join(sorted(datasets))}. "
-                f"Ingest the path of each, or say with {spelt('dataset')} where all of them go."
+                f"{root} contains files of the datasets {' and '.join(sorted(datasets))}. Ingest each dataset's path "
+                f"separately, or name one dataset for all the files with {spelt('dataset')}."
             )
         if datasets:
             return datasets.pop()

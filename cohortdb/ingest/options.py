@@ -13,7 +13,7 @@ from cohortdb.file_kinds import Overlap
 from cohortdb.options import Option, Options, Several, one_of
 from cohortdb.readers.column_roles import ColumnRole, NamedColumns, parse_named_columns
 from cohortdb.readers.masks.named_values import parse_labels
-from cohortdb.spelling import flag, spelt
+from cohortdb.spelling import flag, quoted, spelt
 
 DEFAULT_DATASET = "default"
 _PATTERN_GROUPS = ("patient", "date", "day", "structure")
@@ -38,7 +38,7 @@ class IdFrom(StrEnum):
 
 def _check_dataset(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(r"\w[\w .-]{0,63}", name):
-        raise ValueError("A dataset's name is up to 64 letters, digits, spaces, dots, dashes and underscores")
+        raise ValueError("A dataset's name can have up to 64 letters, digits, spaces, dots, dashes and underscores")
     return name
 
 
@@ -77,7 +77,9 @@ def _check_encoding(name: str | None) -> str | None:
     try:
         b"0000".decode(name or "ascii", errors="ignore")
     except LookupError:
-        raise ValueError(f"There is no encoding '{name}'. Usual ones are utf-8, cp1252, cp1250 and shift_jis") from None
+        raise ValueError(
+            f"There is no encoding '{name}'. Common encodings are utf-8, cp1252, cp1250 and shift_jis"
+        ) from None
     return name
 
 
@@ -85,12 +87,12 @@ class IngestOptions(Options):
     """How to read the files under a path. None stands for an option that was left out."""
 
     dataset: Annotated[
-        str | None, AfterValidator(_check_dataset), Option("A label for this source, such as lung1.", "NAME")
+        str | None, AfterValidator(_check_dataset), Option("A name for these data, such as lung1.", "NAME")
     ] = None
     read_as: Annotated[ReadAs | None, one_of(ReadAs), Option("Read tables as this kind.", "|".join(ReadAs))] = None
     species: Annotated[str | None, Option("The patients' species, such as human or canine.", "NAME")] = None
     cancer: Annotated[
-        str | None, one_of(CANCERS), Option("The cancer that a registry export's query fixed.", "NAME")
+        str | None, one_of(CANCERS), Option("The cancer that was selected in a registry export's query.", "NAME")
     ] = None
     id_from: Annotated[IdFrom | None, one_of(IdFrom), Option("Where a patient's ID comes from.", "|".join(IdFrom))] = (
         None
@@ -98,7 +100,7 @@ class IngestOptions(Options):
     id_pattern: Annotated[
         str | None,
         AfterValidator(_check_id_pattern),
-        Option("Find the ID in the path. Groups: patient, and perhaps date, day, structure.", "REGEX"),
+        Option("Find the ID in the path. It needs the group patient, and may have date, day and structure.", "REGEX"),
     ] = None
     labels: Annotated[
         Several | None,
@@ -106,14 +108,14 @@ class IngestOptions(Options):
         Option("Name a mask's value, or the union of several, as in 1+2=GTV; repeatable.", "VALUE=NAME"),
     ] = None
     split_pieces: Annotated[
-        bool | None, Option("Make each piece of a mask's GTV a lesion of its own.", opposite="no_split_pieces")
+        bool | None, Option("Count each piece of a mask's GTV as a separate lesion.", opposite="no_split_pieces")
     ] = None
     replace: Annotated[bool, Option("Replace registry cases of the same sites and years.")] = False
-    append: Annotated[bool, Option("Add registry cases beside those of the same sites and years.")] = False
+    append: Annotated[bool, Option("Add registry cases, and keep those of the same sites and years.")] = False
     keep_columns: Annotated[
         Several | None,
         AfterValidator(_without_blanks),
-        Option("Import a clinical column that looks identifying.", "NAME"),
+        Option("Import a clinical column even if it may identify patients.", "NAME"),
     ] = None
     columns: Annotated[
         Several | None,
@@ -123,7 +125,9 @@ class IngestOptions(Options):
     encoding: Annotated[
         str | None, AfterValidator(_check_encoding), Option("A text table's encoding, such as cp1252.", "NAME")
     ] = None
-    jobs: Annotated[PositiveInt | None, Option("Processes to measure with; all cores by default.", "N")] = None
+    jobs: Annotated[
+        PositiveInt | None, Option("The number of processes that measure. By default, one for each core.", "N")
+    ] = None
     scheduler: Annotated[str | None, Option("Measure on this Dask cluster.", "ADDRESS")] = None
 
     @model_validator(mode="after")
@@ -184,4 +188,4 @@ def as_typed(keyword: str, value: Any) -> str:
         return " ".join(f'{flag(keyword)} "{item}"' for item in value)
     if isinstance(value, bool):
         return flag(keyword if value else f"no_{keyword}")
-    return f"{flag(keyword)} {value}"
+    return f"{flag(keyword)} {quoted(value)}"

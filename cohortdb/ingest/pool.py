@@ -96,7 +96,9 @@ class Pool:
             wait([file.future for file in in_flight])
             future = self._start(oldest.task)
         if _has_crashed(future):
-            return oldest.task.key, InputError("the process that measured it crashed, perhaps for lack of memory")
+            return oldest.task.key, InputError(
+                "the process that measured it crashed, perhaps because there was not enough memory"
+            )
         return oldest.task.key, future.result()
 
 

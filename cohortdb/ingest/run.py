@@ -18,6 +18,7 @@ from cohortdb.ingest.result import Fate, IngestResult
 from cohortdb.ingest.survey import Found, SetAside, Survey
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source, close_archives
+from cohortdb.spelling import quoted
 from cohortdb.store import Connection, Database
 from cohortdb.store.models import Import
 from cohortdb.store.views import part
@@ -191,7 +192,8 @@ class Ingest:
             tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")
             if n_tumours < n_patients:
                 tally.notes.append(
-                    f"`cohortdb names --dataset {job.dataset}` shows what the others' tumours might be called."
+                    "The other patients' tumours may have other names. `cohortdb names --dataset "
+                    f"{quoted(job.dataset)}` lists the names."
                 )
         if job.record:
             tally.messages += _reopened_reviews(self._writer.connection(), job.record.import_id)
@@ -207,15 +209,15 @@ class Ingest:
 
 
 def _reopened_reviews(connection: Connection, import_id: int) -> list[str]:
-    """Say whose decisions have lapsed, because this import brought another outline."""
+    """Say whose decisions no longer apply, because this import brought another outline."""
     if not connection.value("SELECT true FROM review_outcomes LIMIT 1"):
         return []
     patient_ids = connection.column(_REOPENED, import_id)
     if not patient_ids:
         return []
     return [
-        f"The review is reopened for {listed(patient_ids)}, since another outline has taken the place of the reviewed "
-        "one. An exclusion no longer applies: review them again."
+        f"The review is reopened for {listed(patient_ids)}, because a new outline has replaced the reviewed one. An "
+        "exclusion no longer applies, so review them again."
     ]
 
 

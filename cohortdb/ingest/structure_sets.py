@@ -25,6 +25,7 @@ from cohortdb.ingest.survey import failure
 from cohortdb.ingest.whereabouts import Whereabouts
 from cohortdb.readers.source import Source
 from cohortdb.species import UNKNOWN, species_name
+from cohortdb.spelling import quoted
 from cohortdb.store import Connection, lookup
 from cohortdb.store.models import (
     Reading,
@@ -92,13 +93,12 @@ class SetStore:
                 f"{counted(self._n_corrections, 'structure set')} replaced the earlier export at the same path."
             )
         for species, patients in self._given_usual_species.items():
-            tally.messages.append(
-                f"Reused from earlier ingests: --species {species}, for {counted(len(patients), 'new patient')}."
-            )
+            new_patients = counted(len(patients), "new patient")
+            tally.messages.append(f"Reused from earlier ingests: --species {quoted(species)}, for {new_patients}.")
         if self._n_keeping_id:
             tally.notes.append(
-                f"{counted(self._n_keeping_id, 'structure set')} kept the patient ID of an earlier ingest. "
-                "To take it from the path instead, take that one back with `cohortdb imports undo` first."
+                f"{counted(self._n_keeping_id, 'structure set')} kept the patient ID of an earlier ingest. To take "
+                "the ID from the path instead, first undo that ingest with `cohortdb imports undo`."
             )
 
     def _settle(self, arrival: Arrival) -> None:
@@ -106,7 +106,7 @@ class SetStore:
         measured = arrival.measured and _with_scan_of_path(item, arrival.measured)
         readings = set_keys.readings_of(self._ledger, item)
         if not readings and not measured:
-            raise InputError("another program took it out of the database during this ingest. Ingest it again")
+            raise InputError("another program removed it from the database during this ingest. Ingest it again")
         if not measured:
             fate = self._meet_again(item, readings[0])
         elif not readings or self._is_restored(item, readings[0]):
@@ -246,7 +246,9 @@ class SetStore:
             return facts.patient_id
         if item.options.id_from is not IdFrom.FOLDER:
             if self._ledger.withheld.has_folder_of(item.source.path):
-                raise InputError("its folder is named after a forgotten patient. Move it if it is someone else's")
+                raise InputError(
+                    "its folder is named after a forgotten patient. Move the file if it belongs to another patient"
+                )
             return identity.checked_id(tagged)
         folder = folder_of(item)
         id_mark = None if identity.is_placeholder(tagged) else tagged
@@ -255,8 +257,8 @@ class SetStore:
         marks = (id_mark, scan_mark)
         if marks != (None, None) and self._marks_of_folder.setdefault(folder.name, marks) != marks:
             raise InputError(
-                f"the folder {folder.name} also holds a structure set with another Patient ID or scan, which may be "
-                "someone else's. Give --id-from folder a path that has one folder per patient in it"
+                f"the folder {folder.name} also contains a structure set with another Patient ID or scan, which may "
+                "belong to another patient. With --id-from folder, give a path that contains one folder per patient"
             )
         return folder.name
 
@@ -269,8 +271,8 @@ class SetStore:
             is_elsewhere = os.path.dirname(item.source.path) not in folders
             if (is_in_this_ingest or set_id in self._written) and is_elsewhere:
                 raise InputError(
-                    f"another folder also holds a file named '{name}', which may be someone else's. "
-                    "Say where the IDs are with --id-from folder or --id-pattern"
+                    f"another folder also contains a file named '{name}', which may belong to another patient. Say "
+                    "where the IDs are with --id-from folder or --id-pattern"
                 )
 
     def _usual_species(self, item: Item, patient_id: str) -> str | None:

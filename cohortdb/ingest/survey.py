@@ -75,7 +75,7 @@ def failure(error: Exception) -> SetAside:
         reason = "it is encrypted. Unpack it first"
     else:
         cause = type(error).__name__
-        reason = f"it could not be read ({cause}), and may be damaged or cut short. Export or copy it again"
+        reason = f"it could not be read ({cause}), and may be damaged or incomplete. Export or copy it again"
     return SetAside(FileKind.FAILED, reason)
 
 

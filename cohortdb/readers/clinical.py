@@ -160,8 +160,8 @@ class _Cells:
                 elif text and text != earlier:
                     if not self._is_of_sizes:
                         raise InputError(
-                            f"{table.place(row)} gives a patient another '{self._name_of[name]}' than the sheet "
-                            f"'{self._sheets_of[key.patient_id][0]}' does. Keep one of the two"
+                            f"{table.place(row)} and the sheet '{self._sheets_of[key.patient_id][0]}' give one "
+                            f"patient different values of '{self._name_of[name]}'. Keep one of the two"
                         )
                     self._texts[name][key] = _UNKNOWN
                     self.contradicted.add(self._name_of[name])
@@ -176,4 +176,4 @@ class _Cells:
 
 
 def _name_is_taken(name: str) -> InputError:
-    return InputError(f"the column name '{name}' is already taken. Rename that column")
+    return InputError(f"the column name '{name}' is already in use. Rename that column")

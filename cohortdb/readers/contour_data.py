@@ -99,7 +99,7 @@ def _parse_outline(texts: list[bytes], stated_counts: list[int], roi_number: int
 
 
 def _lost_coordinates(roi_number: int) -> InputError:
-    return InputError(f"a contour of ROI {roi_number} has lost some of its coordinates. Export it again")
+    return InputError(f"a contour of ROI {roi_number} has missing coordinates. Export it again")
 
 
 # The functions below use Arrow's buffers directly, because its usual conversions import pandas, which is slow.

@@ -67,13 +67,16 @@ def read_dates(
         if len(days) == len(set(texts)):
             readings[order] = days
     if not readings:
-        raise InputError(f"the column '{column}' has dates both day first and month first. Save them as YYYY-MM-DD")
+        raise InputError(
+            f"the column '{column}' has some dates with the day first and some with the month first. Save them as "
+            "YYYY-MM-DD"
+        )
     if usual_order in readings:
         return readings[usual_order]
     first, *others = readings.values()
     if any(other != first for other in others):
         raise InputError(
-            f"the dates in the column '{column}' could be day first or month first. Save them as YYYY-MM-DD"
+            f"the dates in the column '{column}' could have the day first or the month first. Save them as YYYY-MM-DD"
         )
     return first
 

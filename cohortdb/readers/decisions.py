@@ -79,7 +79,7 @@ def read_decisions(text: str) -> list[Decision]:
         read = _decision if format == FORMAT else _decision_of_first_format
         return [read(**entry) for entry in content["decisions"]]
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError("it is not as the report saved it. Save the decisions again") from None
+        raise InputError("it was changed or damaged after the report saved it. Save the decisions again") from None
 
 
 def _decision(id: str, browser: str, seen: list[str], reviewer: str | None = None, **entry: Any) -> Decision:

@@ -111,7 +111,9 @@ def _monaco_entries(lines: Sequence[str]) -> Iterator[Entry]:
         volume = _number(row["volume"])
         is_first_row = row["structure"] != structure
         if (is_first_row and _number(row["dose"]) > 0) or (not is_first_row and volume > last_volume):
-            raise InputError(f"line {number} is not of a cumulative DVH that starts at zero dose. Export it as one")
+            raise InputError(
+                f"line {number} is not part of a cumulative DVH that starts at zero dose. Export a cumulative DVH"
+            )
         if is_first_row:
             structure = row["structure"]
             yield Entry(number, patient_id, structure, row["volume"])

@@ -38,7 +38,7 @@ class TopLevel:
 
 def damaged(offset: int) -> InputError:
     """Make the error for a file whose framing breaks at this byte."""
-    return InputError(f"it is damaged or cut short near byte {offset:,}. Export or copy it again")
+    return InputError(f"it is damaged or incomplete near byte {offset:,}. Export or copy it again")
 
 
 def raw_value(data: bytes, item: Item, tag: int) -> bytes:
@@ -132,7 +132,7 @@ class Walker:
     def _read_sequence(self, position: int, limit: int, depth: int, needs_end_marker: bool) -> tuple[list[Item], int]:
         """Give the items of a sequence, and the position after it."""
         if depth > MAX_NESTING:
-            raise InputError(f"its sequences nest deeper than the limit of {MAX_NESTING}")
+            raise InputError(f"its sequences are nested deeper than the limit of {MAX_NESTING}")
         items: list[Item] = []
         while position < limit:
             group, number, length = self._unpack_tag_and_length(self._data, position)

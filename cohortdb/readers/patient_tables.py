@@ -100,8 +100,8 @@ class PatientFinder:
         """Make the error for a file in which no column of patients was found."""
         if not self._named_column:
             return InputError(
-                "no header with a patient ID column and another was found, and no column holds this dataset's "
-                "patients. Name that column with --column patient=NAME"
+                "it has no header with a patient ID column and a second column, and no column contains this dataset's "
+                "patients. Name the patient ID column with --column patient=NAME"
             )
         tables = [find_in_sheet(sheet, any, must_span_rows=True) for sheet in sheets]
         names = [name for table in tables if table for name in table.header if name]
@@ -141,8 +141,8 @@ class PatientFinder:
         for other in best[1:]:
             if any(row.cells[other] != row.cells[best[0]] for row in rows):
                 raise InputError(
-                    f"both '{header[best[0]]}' and '{header[other]}' hold this dataset's patients. "
-                    "Name the right one with --column patient=NAME"
+                    f"both '{header[best[0]]}' and '{header[other]}' contain this dataset's patients. Name the right "
+                    "one with --column patient=NAME"
                 )
         return best[0]
 

@@ -32,8 +32,8 @@ def with_ids_from_images(table: PatientTable) -> PatientTable:
         first = first_of_id.setdefault(names[-1], row)
         if table.patient_id(first) != path:
             raise InputError(
-                f"the images of lines {first.line} and {row.line} may or may not be of one patient. "
-                "Add a column 'Patient ID'"
+                f"the images of lines {first.line} and {row.line} could belong to one patient or to two. Add a column "
+                "'Patient ID'"
             )
         cells = list(row.cells)
         cells[table.id_position] = names[-1]

@@ -138,7 +138,7 @@ def _check_rows_differ(keyed: KeyedTable) -> None:
             if key.scan_time is not None:
                 same.append("time")
             raise InputError(
-                f"lines {line_of_key[key]} and {row.line} are the same {' and '.join(same)}. Keep one row each, "
-                "or name the column that tells them apart, with --column lesion=NAME, date=NAME or day=NAME"
+                f"lines {line_of_key[key]} and {row.line} have the same {' and '.join(same)}. Keep only one of them, "
+                "or name the column that distinguishes them with --column lesion=NAME, date=NAME or day=NAME"
             )
         line_of_key[key] = row.line

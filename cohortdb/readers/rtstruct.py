@@ -186,7 +186,7 @@ def _body(data: bytes) -> bytes:
     inflater = zlib.decompressobj(-zlib.MAX_WBITS)
     body = inflater.decompress(body, MAX_STRUCTURE_SET_BYTES + 1)
     if len(body) > MAX_STRUCTURE_SET_BYTES:
-        raise too_large("once inflated it", MAX_STRUCTURE_SET_BYTES)
+        raise too_large("its unpacked content", MAX_STRUCTURE_SET_BYTES)
     if not inflater.eof:
         raise damaged(len(data))
     return body
@@ -202,7 +202,7 @@ def _check_reaches_contours(top_level: Item) -> None:
     has_contours = bool(top_level.get(tags.ROI_CONTOUR_SEQUENCE))
     goes_past_contours = tags.RT_ROI_OBSERVATIONS_SEQUENCE in top_level
     if not has_rois or not (has_contours or goes_past_contours):
-        raise InputError("it ends before any contours, so it is empty or cut short. Export or copy it again")
+        raise InputError("it ends before any contours, so it is empty or incomplete. Export or copy it again")
 
 
 def header_of(dataset: Dataset, modality: str | None) -> Header:
@@ -236,7 +236,7 @@ def _rois(dataset: Dataset, body: bytes, top_level: Item) -> list[Roi]:
     """Join the three sequences that describe the ROIs, by ROI Number."""
     declarations = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
     if len(declarations) < len(dataset.StructureSetROISequence):
-        raise InputError("two of its structures share an ROI Number, so their contours cannot be told apart")
+        raise InputError("two of its structures share an ROI Number, so their contours cannot be distinguished")
     interpreted_types = _interpreted_types(dataset)
     drawings = _drawings(body, top_level)
     contour_data.check_count(body, n_contours=sum(len(drawing.contours) for drawing in drawings.values()))

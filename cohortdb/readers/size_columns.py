@@ -100,7 +100,7 @@ def size_column(table: PatientTable, measure: Measure, named: NamedColumns) -> S
         return None
     if len(positions) > 1:
         names = " and ".join(f"'{table.header[position]}'" for position in positions)
-        raise InputError(f"{names} each hold {measure.noun}s. Name the right one with {measure.options('NAME')}")
+        raise InputError(f"{names} each contain {measure.noun}s. Name the right one with {measure.options('NAME')}")
     (position,) = positions
     if units[position] not in measure.factors:
         name = table.header[position]

@@ -25,7 +25,8 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|median|m
 """The label of a row that sums up other rows, as `values.words_of` spells it."""
 _LARGEST = {DIAMETER.noun: 900, VOLUME.noun: 100_000}
 """In mm and cm³. Anything larger is a code such as 999, or is in another unit."""
-_PLAUSIBLE_SHARES_OF_SPHERE = (0.005, 20)
+_LOWEST_SHARE_OF_SPHERE = 0.005
+_HIGHEST_SHARE_OF_SPHERE = 20
 """A tumour fills about a third of the sphere on its diameter. A wrong unit changes that a thousandfold."""
 _MOST_CONTRADICTIONS = 0.1
 """If a larger share of lesions has rows that disagree, a column that tells them apart was missed."""
@@ -93,13 +94,14 @@ def read_sizes(sheets: Sequence[Sheet], named: NamedColumns, keep: Collection[st
         reader = _SheetReader(table, named, remarks)
         of_sheet = reader.lesions()
         rows += of_sheet
-        remainders.append(KeyedTable(reader.remainder(), _keys(of_sheet)))
+        remainder = KeyedTable(reader.remainder(), _keys(of_sheet))
+        remainders.append(remainder)
     if not any(row.has_size for row in rows):
         raise InputError("it has no rows with a size")
     _check_units_agree(rows)
     lesions = _merged(rows, remarks)
     clinical = clinical_table(remainders, keep, is_of_sizes=True)
-    remarks["Unknown where repeated rows disagree"] = list(clinical.contradicted)
+    remarks["These values are unknown, because repeated rows disagree"] = list(clinical.contradicted)
     return SizesTable(lesions, clinical, remarks)
 
 
@@ -109,8 +111,12 @@ def _keys(rows: Sequence[Lesion]) -> list[RowKey]:
     has_times = any(row.scan.time for row in rows)
     keys = []
     for row in rows:
-        lesion = row_keys.lesion_key(row.name) if has_names else None
-        scan_time = row.scan.time if has_times else None
+        lesion = None
+        if has_names:
+            lesion = row_keys.lesion_key(row.name)
+        scan_time = None
+        if has_times:
+            scan_time = row.scan.time
         keys.append(RowKey(row.scan.patient_id, lesion, scan_time))
     return keys
 
@@ -118,24 +124,30 @@ def _keys(rows: Sequence[Lesion]) -> list[RowKey]:
 def _find_tables(sheets: Sequence[Sheet], named: NamedColumns, remarks: dict[str, list[str]]) -> list[PatientTable]:
     """Find the sheets of sizes. Their patients may all be new, so that column is known by its name alone."""
     if ColumnRole.COUNT in named:
-        raise InputError("a table of sizes has one row for each tumour, so it takes no --column count")
+        raise InputError("a table of sizes has one row for each tumour, so you cannot use --column count")
     finder = PatientFinder((), named.get(ColumnRole.PATIENT))
     tables = finder.tables(sheets, lambda header: size_columns.has_sizes(header, named))
     if not tables and ColumnRole.PATIENT not in named:
-        by_image = PatientFinder((), pyradiomics.IMAGE_COLUMN).tables(sheets, size_columns.is_pyradiomics)
-        tables = [pyradiomics.with_ids_from_images(table) for table in by_image]
-        if tables:
-            remarks["It names no patients, so each image counts as one. The first is"] = [
-                tables[0].patient_id(row) for row in tables[0].rows[:1]
-            ]
+        tables = _tables_by_image(sheets, remarks)
     if not tables:
         raise _why_none(sheets, named)
     for table in tables:
         _check_has_named_columns(table.header, named)
     read_sheets = {table.table.sheet.name for table in tables}
-    remarks["Sheets without sizes, which were not read"] = [
-        sheet.name for sheet in sheets if sheet.name and sheet.name not in read_sheets
-    ]
+    unread_sheets = [sheet.name for sheet in sheets if sheet.name and sheet.name not in read_sheets]
+    remarks["Sheets without sizes, which were not read"] = unread_sheets
+    return tables
+
+
+def _tables_by_image(sheets: Sequence[Sheet], remarks: dict[str, list[str]]) -> list[PatientTable]:
+    """Find the sheets that pyradiomics wrote, in which the name of each image serves as a patient's ID."""
+    finder = PatientFinder((), pyradiomics.IMAGE_COLUMN)
+    by_image = finder.tables(sheets, size_columns.is_pyradiomics)
+    tables = [pyradiomics.with_ids_from_images(table) for table in by_image]
+    if tables:
+        first_table = tables[0]
+        first_ids = [first_table.patient_id(row) for row in first_table.rows[:1]]
+        remarks["It has no patient IDs, so each image counts as one patient. The first is"] = first_ids
     return tables
 
 
@@ -172,18 +184,22 @@ class _SheetReader:
         table = self._table
         study_dates = row_keys.study_dates(table, self._position(ColumnRole.DATE))
         days = row_keys.days(table, self._position(ColumnRole.DAY))
-        columns = (self._names(), study_dates, days, self._sizes(DIAMETER), self._sizes(VOLUME))
+        names = self._names()
+        diameters_mm = self._sizes(DIAMETER)
+        volumes_cm3 = self._sizes(VOLUME)
         lesions = []
-        for row, name, study_date, day, diameter_mm, volume_cm3 in zip(table.rows, *columns, strict=True):
-            scan = Scan(table.patient_id(row), study_date, day)
-            lesion = Lesion(scan, name, diameter_mm, volume_cm3, table.place(row))
+        for index, row in enumerate(table.rows):
+            scan = Scan(table.patient_id(row), study_dates[index], days[index])
+            lesion = Lesion(scan, names[index], diameters_mm[index], volumes_cm3[index], table.place(row))
             if lesion.has_gone and any(lesion.sizes):
-                self._remarks["A zero beside another size was taken as unknown"].append(lesion.place)
-                lesion = replace(lesion, diameter_mm=diameter_mm or None, volume_cm3=volume_cm3 or None)
+                self._remarks["A zero was read as unknown, because the row also has a size above zero"].append(
+                    lesion.place
+                )
+                lesion = _without_zero(lesion)
             lesions.append(lesion)
         if any(lesion.scan.time for lesion in lesions):
             undated = [lesion.place for lesion in lesions if not lesion.scan.time]
-            self._remarks["Without a date or day, and so taken as the patient's last scan"] += undated
+            self._remarks["These rows have no date or day, so they count as the patient's last scan"] += undated
         return lesions
 
     def remainder(self) -> PatientTable:
@@ -213,7 +229,8 @@ class _SheetReader:
         rows = []
         skipped = []
         for row in table.rows:
-            if any(_SUMMARY.fullmatch(values.words_of(row.cells[position])) for position in label_positions):
+            labels = [values.words_of(row.cells[position]) for position in label_positions]
+            if any(map(_SUMMARY.fullmatch, labels)):
                 skipped.append(row)
             else:
                 rows.append(row)
@@ -230,23 +247,45 @@ class _SheetReader:
         """Read the diameters in mm, or the volumes in cm³."""
         column = size_columns.size_column(self._table, measure, self._named)
         if column is None:
-            self._remarks["Not read as a size, since its unit is not known"] += [
-                f"{name} (give {measure.options(name)})"
-                for name in size_columns.names_like(self._table.header, measure, self._named)
-            ]
+            names = size_columns.names_like(self._table.header, measure, self._named)
+            with_advice = [f"{name} (give {measure.options(name)})" for name in names]
+            self._remarks["Not read as a size, because its unit is not known"] += with_advice
             return [None] * len(self._table.rows)
         self._use(column.position, f"the {measure.noun} in {column.unit}")
-        texts = self._table.texts(column.position)
-        words = {text for text in texts if text and not any(map(str.isdigit, text))}
-        self._remarks["Words that were taken as an unknown size"] += sorted(words)
-        numbers = self._table.numbers(column.position, ["" if text in words else text for text in texts])
-        sizes = [None if number is None else column.converted(number) for number in numbers]
-        for row, size in zip(self._table.rows, sizes, strict=True):
-            if size is not None and not 0 <= size <= _LARGEST[measure.noun]:
+        numbers = self._numbers(column.position)
+        sizes: list[float | None] = []
+        for row, number in zip(self._table.rows, numbers, strict=True):
+            if number is None:
+                sizes.append(None)
+                continue
+            size = column.converted(number)
+            if not 0 <= size <= _LARGEST[measure.noun]:
                 problem = f"cannot be a tumour's {measure.noun} in {column.unit}"
                 advice = "Check the unit, and leave an unknown size empty"
                 raise self._table.bad_cell(row, column.position, f"{problem}. {advice}")
-        return [None if size is None else abs(size) for size in sizes]  # -0 is 0
+            sizes.append(abs(size))  # -0 is 0
+        return sizes
+
+    def _numbers(self, position: int) -> list[float | None]:
+        """Read a column of numbers. A cell without a digit, such as "not measured", gives None."""
+        words = set()
+        number_texts = []
+        for text in self._table.texts(position):
+            has_digit = any(map(str.isdigit, text))
+            if text and not has_digit:
+                words.add(text)
+                number_texts.append("")
+            else:
+                number_texts.append(text)
+        self._remarks["Words that were read as an unknown size"] += sorted(words)
+        return self._table.numbers(position, number_texts)
+
+
+def _without_zero(lesion: Lesion) -> Lesion:
+    """Make the size that is zero unknown, and keep the other."""
+    if lesion.diameter_mm == 0:
+        return replace(lesion, diameter_mm=None)
+    return replace(lesion, volume_cm3=None)
 
 
 def _check_units_agree(lesions: Sequence[Lesion]) -> None:
@@ -255,11 +294,13 @@ def _check_units_agree(lesions: Sequence[Lesion]) -> None:
         if lesion.diameter_mm and lesion.volume_cm3:
             sphere_cm3 = math.pi / 6 * lesion.diameter_mm**3 / _MM3_PER_CM3
             shares.append(lesion.volume_cm3 / sphere_cm3)
-    lowest, highest = _PLAUSIBLE_SHARES_OF_SPHERE
-    if shares and not lowest <= median(shares) <= highest:
+    if not shares:
+        return
+    typical_share = median(shares)
+    if not _LOWEST_SHARE_OF_SPHERE <= typical_share <= _HIGHEST_SHARE_OF_SPHERE:
         raise InputError(
-            f"its volumes are typically {median(shares):.3g} times that of a sphere of their diameter, so a unit must "
-            f"be wrong. Give the right one, as with {DIAMETER.options('NAME')}"
+            f"its volumes are typically {typical_share:.3g} times that of a sphere of the same diameter, so a unit "
+            f"must be wrong. Give the right unit, for example with {DIAMETER.options('NAME')}"
         )
 
 
@@ -267,25 +308,34 @@ def _merged(rows: Sequence[Lesion], remarks: dict[str, list[str]]) -> list[Lesio
     """Make one lesion of the rows of one patient, time and name. If they disagree, its size is unknown."""
     rows_of_lesion = defaultdict(list)
     for row in rows:
-        rows_of_lesion[row.scan.patient_id, row.scan.time, row.name.casefold()].append(row)
+        key = (row.scan.patient_id, row.scan.time, row.name.casefold())
+        rows_of_lesion[key].append(row)
     lesions = []
     contradictions = []
     for alike in rows_of_lesion.values():
-        sized = [row for row in alike if row.has_size] or alike
-        if len({row.sizes for row in sized}) > 1:
+        sized = [row for row in alike if row.has_size]
+        kept = alike[0]
+        if sized:
+            kept = sized[0]
+        different_sizes = {row.sizes for row in sized}
+        if len(different_sizes) > 1:
             contradictions.append(sized)
-            lesions.append(replace(sized[0], diameter_mm=None, volume_cm3=None, is_contradicted=True))
+            kept = replace(kept, diameter_mm=None, volume_cm3=None, is_contradicted=True)
         else:
-            remarks["Repeated, and counted once"] += [row.place for row in alike if row is not sized[0]]
-            lesions.append(sized[0])
-    if len(contradictions) > max(1, _MOST_CONTRADICTIONS * len(lesions)):
+            remarks["Repeated, and counted once"] += [row.place for row in alike if row is not kept]
+        lesions.append(kept)
+    n_tolerated = max(1, _MOST_CONTRADICTIONS * len(lesions))
+    if len(contradictions) > n_tolerated:
         first = contradictions[0][0]
         other = next(row for row in contradictions[0] if row.sizes != first.sizes)
         raise InputError(
-            f"many rows give the same patient different sizes, such as {first.place} and {other.place}. "
-            "Name the column that tells them apart, with --column lesion=NAME, date=NAME or day=NAME"
+            f"many rows give the same patient different sizes, such as {first.place} and {other.place}. Name the "
+            "column that distinguishes them with --column lesion=NAME, date=NAME or day=NAME"
         )
-    remarks["The same lesion at the same time with different sizes, so that its size is unknown"] = [
-        " and ".join(f"{row.place} ({row.sizes_text})" for row in disagreeing) for disagreeing in contradictions
-    ]
+    descriptions = [_places_with_sizes(disagreeing) for disagreeing in contradictions]
+    remarks["These rows give one lesion different sizes at the same time, so its size is unknown"] = descriptions
     return lesions
+
+
+def _places_with_sizes(rows: Sequence[Lesion]) -> str:
+    return " and ".join(f"{row.place} ({row.sizes_text})" for row in rows)

@@ -118,7 +118,7 @@ class Source:
             expected_bytes = limit_bytes if is_gzipped else self.size_bytes
             data = file.content.read(expected_bytes + 1)  # one byte more shows that there is too much
         if len(data) > limit_bytes:
-            raise limits.too_large("once unpacked it", limit_bytes)
+            raise limits.too_large("its unpacked content", limit_bytes)
         return data
 
     def check_size(self, limit_bytes: int) -> None:

@@ -60,8 +60,8 @@ class TextTable:
         for chunk in self.chunks(range(len(self.header))):
             if chunk.unreadable:
                 raise InputError(
-                    f"line {chunk.unreadable[0]} does not have the header's {len(self.header)} columns. "
-                    "Look there for a stray quote or separator"
+                    f"line {chunk.unreadable[0]} does not have the header's {len(self.header)} columns. Check that "
+                    "line for an extra quote or separator"
                 )
             columns = [map(clean, column.to_pylist()) for column in chunk.columns]
             cells_by_row = zip(*columns, strict=True)
@@ -107,7 +107,9 @@ def find_table(sheets: Sequence[Sheet], is_header: HeaderTest) -> TextTable | No
             tables.append(table)
     if len(tables) > 1:
         names = " and ".join(f"'{table.sheet.name}'" for table in tables)
-        raise InputError(f"the sheets {names} each hold such a table. Save the one that you want as its own file")
+        raise InputError(
+            f"the sheets {names} each contain such a table. Save the sheet that you want as a separate file"
+        )
     return tables[0] if tables else None
 
 

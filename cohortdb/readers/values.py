@@ -164,8 +164,8 @@ def numbers(texts: Sequence[str], column: str, mark: DecimalMark | None) -> list
     for text, point_number, comma_number in zip(texts, with_point, with_comma, strict=True):
         if point_number != comma_number:
             raise InputError(
-                f"in the column '{column}', {text} could have decimals or thousands. "
-                "Save the column without thousands separators, and with other than three decimals"
+                f"in the column '{column}', the separator in {text} could mark decimals or thousands. Save the column "
+                "without thousands separators, and with more or fewer than three decimals"
             )
     return with_point
 

@@ -70,7 +70,7 @@ def _volume_position(table: PatientTable, named: NamedColumns) -> int:
         raise InputError("its volumes are in percent. Give them in cm³, cc, ml or mm³")
     if len(absolute) > 1:
         raise InputError(
-            "it has more than one column of volumes. Name the planning system's with --column volume_cm3=NAME"
+            "it has more than one column of volumes. Name the planning system's column with --column volume_cm3=NAME"
         )
     return absolute[0]
 

@@ -116,7 +116,7 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
     unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
     limits.check_expansion(packed_bytes, unpacked_bytes)
     if unpacked_bytes > limits.MAX_WORKBOOK_BYTES:
-        raise limits.too_large("once unpacked it", limits.MAX_WORKBOOK_BYTES)
+        raise limits.too_large("its unpacked content", limits.MAX_WORKBOOK_BYTES)
     for name in archive.namelist():
         if name.startswith("xl/worksheets/"):
             sheet_xml = archive.read(name)
@@ -129,7 +129,7 @@ def _check_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
 def _check_grid(n_columns: int, n_rows: int) -> None:
     """Refuse a sheet that spans too many cells. It is held as a full grid, so one distant cell is enough."""
     if n_columns * n_rows > limits.MAX_WORKBOOK_CELLS:
-        raise InputError(f"a sheet spans more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells")
+        raise InputError(f"a sheet has more than the limit of {limits.MAX_WORKBOOK_CELLS:,} cells")
 
 
 def _column_number(letters: bytes) -> int:

@@ -53,7 +53,8 @@ def choose_format(name: str | None, path: Path | None) -> Format:
         return Format.TABLE
     if ending not in list(Format):
         raise UsageError(
-            f"The ending of {path} names no format. Use .csv, .json, .parquet or .xlsx, or give {spelt('format')}."
+            f"The extension of {path} is not a known format. Use .csv, .json, .parquet or .xlsx, or give "
+            f"{spelt('format')}."
         )
     return Format(ending)
 
@@ -77,7 +78,7 @@ def _write_table(answer: Answer, file: IO[bytes]) -> None:
         rows = [list(map(_table_cell, row)) for row in cell_rows(answer, at_most=TABLE_ROWS + 1)]
         lines = Table(answer.names, rows[:TABLE_ROWS]).unwrapped_lines()
         if len(rows) > TABLE_ROWS:
-            lines.append(f"... and more: a table shows {TABLE_ROWS:,} rows, and --format csv gives all.")
+            lines.append(f"... and more. A table shows only {TABLE_ROWS:,} rows. Use --format csv to get all.")
     for line in lines:
         file.write(f"{printable(line)}\n".encode())
 

@@ -27,14 +27,14 @@ def datasets(connection: Connection, named: Sequence[str]) -> tuple[str, ...]:
         "SELECT DISTINCT dataset FROM sightings JOIN imports USING (import_id) "
         "WHERE kind IN ('contours', 'sizes', 'registry') ORDER BY 1"
     )
-    advice = "The database holds no contours or registry cases yet: `cohortdb ingest PATH` adds some."
+    advice = "The database contains no contours or registry cases yet. Add some with `cohortdb ingest PATH`."
     for name in named:
         if name not in known:
             raise NotFoundError("dataset", name, known, advice)
     if not known:
         raise CohortDBError(advice)
     if not named and len(known) > 1:
-        raise UsageError(f"Say which dataset with {spelt('dataset')}: {', '.join(known)}.")
+        raise UsageError(f"Choose a dataset with {spelt('dataset')}: {', '.join(known)}.")
     return tuple(sorted(set(named or known)))
 
 
@@ -51,10 +51,8 @@ def one_of(everyone: Sequence[Patient], name: str, among: Sequence[str]) -> Pati
         found = {patient for patient in found if patient.dataset in among}
     if not found:
         place = f" in {' or '.join(among)}" if among else ""
-        raise CohortDBError(
-            f"There is no patient '{name}'{place}. Give an ID or pseudonym as structure_metrics has it."
-        )
+        raise CohortDBError(f"There is no patient '{name}'{place}. Give an ID or a pseudonym from structure_metrics.")
     if len(found) > 1:
         holders = sorted(patient.dataset for patient in found)
-        raise UsageError(f"'{name}' is in {' and '.join(holders)}. Say which with {spelt('dataset')}.")
+        raise UsageError(f"'{name}' is in {' and '.join(holders)}. Choose one with {spelt('dataset')}.")
     return found.pop()

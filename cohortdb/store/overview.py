@@ -73,16 +73,16 @@ class Status(Result):
         yield self.cohorts if self.cohorts.rows else Note("Next: cohortdb cohort define NAME")
         if self.disputes.rows:
             patients = listed([str(patient_id) for patient_id in self.disputes.column("patient_id")])
-            yield f"Reviews are disputed for {patients}. An exclusion stands until `cohortdb review` settles it."
+            yield f"Reviews are disputed for {patients}. An exclusion applies until you decide with `cohortdb review`."
         if self.stale_cohorts:
-            yield Note(f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` brings them up to date.")
+            yield Note(f"Fits are stale for {', '.join(self.stale_cohorts)}. `cohortdb report` updates them.")
 
     def _failures(self) -> Iterator[Block]:
         lines = [f"  {path}: {reason}." for _, path, reason in self.failed_files.rows]
         if lines:
             yield "\n".join(["Failed files", *lines[:_FAILURES_SHOWN]])
         if len(lines) > _FAILURES_SHOWN:
-            yield Note(f"All {len(lines):,}: cohortdb sql \"FROM source_files WHERE status = 'failed'\"")
+            yield Note(f"To list all {len(lines):,}: cohortdb sql \"FROM source_files WHERE status = 'failed'\"")
 
 
 @dataclass(frozen=True, repr=False)

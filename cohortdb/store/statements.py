@@ -14,8 +14,8 @@ from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store.connection import Connection
 
 ONLY_SELECT = (
-    "A query can only select: it can neither write nor read files. "
-    "--table NAME=FILE gives it a file to read, and -o FILE saves its rows."
+    "A query can only select. It cannot change data or open files. Use --table NAME=FILE to read a file, and -o FILE "
+    "to save the rows."
 )
 
 _QUERY_TYPES = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # a PIVOT first makes a temporary type

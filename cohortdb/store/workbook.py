@@ -35,7 +35,7 @@ def write_workbook(answer: Answer, file: IO[bytes]) -> None:
 
     names = answer.names
     if len(names) > MAX_COLUMNS:
-        raise _too_large(f"A sheet holds {MAX_COLUMNS:,} columns, and there are {len(names):,}.")
+        raise _too_large(f"A sheet can have at most {MAX_COLUMNS:,} columns, but there are {len(names):,}.")
 
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as workbook:
         sheet = workbook.add_worksheet()
@@ -51,7 +51,7 @@ def write_workbook(answer: Answer, file: IO[bytes]) -> None:
 
         for row, cells in enumerate(cell_rows(answer), 1):
             if row > MAX_ROWS:
-                raise _too_large(f"A sheet holds {MAX_ROWS:,} rows, and there are more.")
+                raise _too_large(f"A sheet can have at most {MAX_ROWS:,} rows, but there are more.")
             for column, cell in enumerate(cells):
                 _write_cell(sheet, row, column, cell, date_formats[column])
 
@@ -76,8 +76,8 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
     n_characters = len(text.encode("utf-16-le")) // 2  # as Excel counts them
     if n_characters > MAX_CELL_CHARACTERS:
         raise _too_large(
-            f"A cell holds {MAX_CELL_CHARACTERS:,} characters, and row {row + 1:,} "
-            f"of the sheet has {n_characters:,} in column {column + 1:,}."
+            f"A cell can have at most {MAX_CELL_CHARACTERS:,} characters, but row {row + 1:,} of the sheet has "
+            f"{n_characters:,} in column {column + 1:,}."
         )
     if text.startswith("<r>") and text.endswith("</r>"):
         # In one piece, XlsxWriter would copy this into the file as markup.
@@ -108,4 +108,4 @@ def _excel_moment(text: str) -> datetime | None:
 
 
 def _too_large(problem: str) -> CohortDBError:
-    return CohortDBError(f"{problem} Write CSV or Parquet.")
+    return CohortDBError(f"{problem} Use CSV or Parquet instead.")

@@ -36,7 +36,7 @@ def _check_datasets(plan: Plan, known: Collection[str]) -> None:
     for name, definition in plan.cohorts.items():
         with at(plan.path, f"cohort.{name}.dataset"):
             if not definition.datasets and len(known) > 1:
-                raise CohortDBError(f"Say which dataset: {', '.join(sorted(known))}.")
+                raise CohortDBError(f"Name one of these datasets: {', '.join(sorted(known))}.")
             for dataset in definition.datasets:
                 _require("dataset", dataset, known)
 

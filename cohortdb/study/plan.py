@@ -53,7 +53,7 @@ def read_plan(path: Path) -> Plan:
     planned = list(_analyses(file, list(cohorts)))
     reports = list(_reports(file, tuple(cohorts), heading.title))
     if not (sources or name_rules or planned or reports):
-        raise CohortDBError(f"{path} has nothing to do. `cohortdb demo` writes a study file to start from.")
+        raise CohortDBError(f"{path} contains nothing to run. `cohortdb demo` writes a study file to start from.")
     return Plan(path, file.beside(heading.database), sources, name_rules, cohorts, planned, reports)
 
 

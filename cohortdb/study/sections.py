@@ -23,7 +23,7 @@ Table = Mapping[str, Any]
 class Heading(Options):
     """The keys at the top of the file."""
 
-    title: Annotated[str | None, Option("The heading of its reports.")] = None
+    title: Annotated[str | None, Option("The heading of the study's reports.")] = None
     database: Annotated[str, Option("The database, relative to the file.")] = "cohort.duckdb"
 
 
@@ -36,7 +36,7 @@ class SourceSection(IngestOptions):
 class ReportSection(ReportOptions):
     """One `[[report]]` table."""
 
-    cohorts: Annotated[Several, Option("By default, all that the file defines.")] = ()
+    cohorts: Annotated[Several, Option("By default, all the cohorts that the file defines.")] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class StudyFile:
         except OSError as error:
             raise CohortDBError(f"Cannot read {path}: {error.strerror}.") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            advice = "It takes plain spaces and straight quotes, and single ones around a Windows path: 'C:\\exports'."
+            advice = "Use plain spaces and straight quotes, and put a Windows path in single quotes: 'C:\\exports'."
             raise CohortDBError(f"{path} is not valid TOML: {error}. {advice}") from None
 
     def heading(self) -> Heading:

@@ -11,6 +11,7 @@ from cohortdb import geometry
 from cohortdb.display import Progress
 from cohortdb.errors import CohortDBError
 from cohortdb.geometry.outline import Floats
+from cohortdb.spelling import quoted
 from cohortdb.synthetic import masks, metastases, phantoms, rtstruct, seer
 
 N_LUNG = 200
@@ -56,7 +57,7 @@ def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
-            raise CohortDBError(f"{folder} is not empty. Name a new folder: cohortdb demo {folder}-2")
+            raise CohortDBError(f"{folder} is not empty. Name a new folder: cohortdb demo {quoted(f'{folder}-2')}")
         return _write_files(folder, progress, seed)
     except OSError as error:
         raise CohortDBError(f"Cannot write the demo into {folder}: {error.strerror}. Name another folder.") from error

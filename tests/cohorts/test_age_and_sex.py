@@ -48,10 +48,10 @@ def test_each_dataset_has_its_own_column_and_doubt_is_refused(db):
     assert "Aged 70 (column Age at diagnosis or Alter (Jahre))" in str(cohort)
     assert (cohort.attrition[-1].n_failed, cohort.attrition[-1].n_unknown) == (1, 1)
     for dataset, option, cause in [
-        ("codes", {"sex": "male"}, "holds 1, 2, not male and female"),
+        ("codes", {"sex": "male"}, "contains 1, 2, not male and female"),
         ("codes", {"age": 70}, "not ages in years"),
         ("spanish", {"age": 60}, "could mean 'Age' or 'Age at scan'"),
-        ("spanish", {"sex": "male"}, "holds h"),
+        ("spanish", {"sex": "male"}, "contains h"),
         ("none", {"age": 60}, "none has none"),
     ]:
         with pytest.raises(CohortDBError, match=cause):
@@ -60,6 +60,14 @@ def test_each_dataset_has_its_own_column_and_doubt_is_refused(db):
     db.ingest(LAYOUTS / "listing_comma.csv", dataset="a")
     assert db.define("cases", dataset="a", sex="male").kind.name == "registry"
     assert db.define("tumours", dataset="a", sex="male", kind="contours").n_members == 2
+
+
+def test_the_advised_rule_has_quotes_that_windows_understands_and_it_works(db, cli):
+    db.ingest(write_text("sizes.csv", "ID,diameter_mm,Age,Sex\nA,10,60,1\nB,11,75,2\nC,12,80,2\n"), read_as="sizes")
+    advice = '--where "Sex = 1"'
+    assert advice in cli("cohort define c --sex male").err
+    assert "1 of 3" in cli(f"cohort define c {advice}").out
+    assert "2 of 3" in cli(f'cohort define c --where "{age_and_sex.AGE.example}"').out
 
 
 def test_lung1(db, real_data):

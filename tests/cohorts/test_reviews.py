@@ -72,7 +72,7 @@ def test_an_id_in_two_datasets_needs_the_dataset(cli, db):
 
 
 @pytest.mark.parametrize(
-    ("decision", "cause"), [("exclude", "none of its patients"), ("explode", "not as the report saved it")]
+    ("decision", "cause"), [("exclude", "none of its patients"), ("explode", "damaged after the report saved it")]
 )
 def test_decisions_from_elsewhere_are_refused(db, decision, cause):
     ingested = db.ingest(write_decision("P-X", "0", decision))

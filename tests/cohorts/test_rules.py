@@ -1,4 +1,5 @@
 import operator
+import re
 
 import pytest
 from hypothesis import given
@@ -120,7 +121,7 @@ def test_sex_years_and_conditions_on_a_registry(mixed):
         ("true) OR (true", "not a SQL condition"),
         ("EXISTS (SELECT 1 FROM read_text('secret.txt'))", "cannot read files"),
         ("EXISTS (SELECT 1 FROM 'secret.csv')", "can read only"),
-        ("random() < 0.5", "by itself"),
+        ("random() < 0.5", "could change although the data do not"),
     ],
 )
 def test_conditions_that_are_refused(mixed, condition, advice):
@@ -181,3 +182,10 @@ def test_why_names_the_tumour_and_each_outcome(cli, mixed):
     assert without_gtv.table.rows == [("Has a GTV", "fail", "")]
     assert without_gtv.is_member is False
     assert cli("cohort why paper NOBODY --db", mixed.path).code == 1
+
+
+@pytest.mark.parametrize("command", ["", "cohort", "cohort define", "ingest", "imports undo"])
+def test_help_shows_no_python_types(cli, command):
+    shown = cli(f"{command} --help").out
+    assert "Usage" in shown
+    assert not re.search(r"<\w+.*>", shown)

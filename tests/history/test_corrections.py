@@ -57,7 +57,7 @@ def test_a_value_that_a_corrected_table_only_repeats_does_not_undo_a_later_table
     db.ingest(write_volumes("correction.csv", P1=4.41))
     extended = db.ingest(write_volumes("volumes.csv", P1=44.1, P2=1.1))
     assert column(db, REFERENCES) == [4.41, 1.1]
-    assert "correction.csv still counts" in extended.messages[0]
+    assert "correction.csv is still used" in extended.messages[0]
     db.ingest(write_volumes("volumes.csv", P1=4.5, P2=1.1))
     assert column(db, REFERENCES) == [4.5, 1.1]
 

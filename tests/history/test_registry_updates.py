@@ -138,7 +138,7 @@ def test_undoing_a_correction_keeps_the_cases_that_a_newer_release_replaced_hidd
 def test_an_undo_that_would_bring_back_an_unsettled_overlap_is_refused(db):
     db.ingest(write_text("a.csv", listing(1000, 10, years=(2010, 2011, 2012))))
     narrowed = db.ingest(write_text("a.csv", listing(1000, 10, years=(2010, 2011))))
-    assert "lacks the sites or years of 10 cases" in narrowed.messages[0]
+    assert "had 10 cases from sites or years that it does not contain" in narrowed.messages[0]
     db.ingest(write_text("b.csv", listing(5000, 7, years=(2012,))))
     with pytest.raises(CohortDBError, match="import 3"):
         db.undo(narrowed.import_id)

@@ -188,11 +188,11 @@ def test_the_report_has_a_card_for_each_lesion_and_says_what_was_done(db):
     page = pages.own_part(db.report())
     labels = [card["label"] for card in pages.embedded(page)["cards"]["every"]]
     assert len(set(labels)) == 6
-    assert "All &lt;b&gt;lesions&lt;/b&gt;, each lesion counted on its own" in page
+    assert "All &lt;b&gt;lesions&lt;/b&gt;, each lesion was counted separately" in page
     assert "3 other lesions of 2 patients" in page
     assert "GTV[12]" not in page
 
 
 def test_these_rules_are_not_for_a_registry(db):
-    with pytest.raises(CohortDBError, match="do not go together"):
+    with pytest.raises(CohortDBError, match="cannot be combined"):
         db.define("mixed", unit="lesion", cancer="liver")

@@ -133,7 +133,7 @@ def test_moving_changes_nothing_and_corrections_replace(db):
 def test_masks_of_several_scans_in_one_folder_are_not_one_patient(db):
     write("masks/P1.nii.gz", cuboids(1))
     write("masks/P2.nii.gz", cuboids(1), spacing_mm=(1, 1, 3))
-    assert "someone else's" in db.ingest("masks", id_from="folder").failures[0].reason
+    assert "may belong to another patient" in db.ingest("masks", id_from="folder").failures[0].reason
 
 
 @pytest.mark.parametrize("name", ["segmentation", "GTV", "kidney_final"])

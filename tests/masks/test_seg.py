@@ -175,8 +175,8 @@ def test_the_spacing_is_checked_against_the_positions(heights_mm, stated_mm, fla
     ("positions_mm", "cause"),
     [
         ([0, 2, 4, 7, 10], "unevenly spaced"),
-        ([0, 2, 2, 4, 6], "same place"),
-        ([0, 2, (0.5, 0, 4), 6, 8], "parts of a pixel"),
+        ([0, 2, 2, 4, 6], "same position"),
+        ([0, 2, (0.5, 0, 4), 6, 8], "a fraction of a pixel"),
     ],
 )
 @pytest.mark.parametrize("stated_mm", [2, None])

@@ -82,7 +82,7 @@ def test_line_numbers_hold_across_chunks(db, monkeypatch):
     [
         (LISTING.replace('"', "").encode(), "quotes"),
         (LISTING.replace(",8500,", ",3,").encode(), "Histologic Type"),
-        (gzip.compress((LISTING + BODY * 200).encode())[:-300], "cut short"),
+        (gzip.compress((LISTING + BODY * 200).encode())[:-300], "damaged or incomplete"),
         (HEADER.encode(), "no cases"),
         (b"Age,Tumor Size\n50,2.5\n60,3.1\n", "Tumor Size"),
         (b"from_mm,to_mm,count\n0,5,10\n5,10,20\n", "overlap"),

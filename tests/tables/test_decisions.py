@@ -27,5 +27,5 @@ def test_a_verdict_and_its_category():
 
 @pytest.mark.parametrize(("decision", "category"), [("choose", None), ("maybe", None), ("exclude", "free text")])
 def test_a_choice_or_an_unknown_word_is_refused(decision, category):
-    with pytest.raises(InputError, match="not as the report saved it"):
+    with pytest.raises(InputError, match="damaged after the report saved it"):
         read_decisions(decisions_file(decision, category))

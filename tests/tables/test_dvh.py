@@ -57,5 +57,5 @@ def test_rounding_is_allowed_for(db, stated, flag):
 
 def test_a_coarse_volume_is_not_fitted_without_a_word(db):
     db.ingest(write_text("dvh.txt", "Patient ID: P1\nStructure: GTV 1\nVolume [cm³]: 0.1\n"))
-    assert "rounded so coarsely" in repr(db.define("theirs", volume="reference"))
-    assert "rounded so coarsely" in db.analyze("theirs").cautions[0]
+    assert "has so few digits" in repr(db.define("theirs", volume="reference"))
+    assert "has so few digits" in db.analyze("theirs").cautions[0]

@@ -70,7 +70,7 @@ def test_a_key_is_taken_only_if_it_is_needed_or_named():
 @pytest.mark.parametrize(
     ("text", "columns", "cause"),
     [
-        ("ID,Met,Grade\nA,1,2\nA,2,3\n", (), "lines 2 and 3 are the same patient. .* --column lesion=NAME"),
+        ("ID,Met,Grade\nA,1,2\nA,2,3\n", (), "lines 2 and 3 have the same patient. .* --column lesion=NAME"),
         ("ID,Lesion,Grade\nA,gtv,2\nA,GTV,3\n", (), "same patient and lesion"),
         ("ID,Met,Grade\nA,1,2\n", ("lesion=Mets",), "no column 'Mets'"),
         ("ID,Date,Grade\nA,baseline,2\nA,later,3\n", (), "line 2.* not a date"),

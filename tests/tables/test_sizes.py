@@ -98,7 +98,7 @@ def test_doubtful_tables_are_refused(db):
         HEADER + "A,-1\n": "line 2",
         HEADER + "A,1\nA,2\nB,3\nB,4\n": "lesion=NAME",
         "ID,diameter_mm,volume_cm3\nA,20,3000\n": "unit must be wrong",
-        "ID,diameter_mm,diameter_cm\nA,20,3\n": "each hold diameters",
+        "ID,diameter_mm,diameter_cm\nA,20,3\n": "each contain diameters",
         "ID,Date,diameter_mm\nA,baseline,20\n": "not a date",
         "ID,Date,diameter_mm\nA,01/02/2020,20\n": "day first",
         "ID,Day,diameter_mm\nA,1.5,20\n": "whole number",

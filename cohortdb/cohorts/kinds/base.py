@@ -127,7 +127,7 @@ class CohortKind(ABC):
         for name in filter(stands_for_size, dict.fromkeys(names)):
             yield (
                 f"A rule selects by {name}, which is defined partly or wholly by size. The sizes describe that "
-                "subgroup only, and the fits cannot allow for such a limit."
+                "subgroup only, and the fits cannot correct for such a limit."
             )
 
     @abstractmethod

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
 _OUTLINE_FORMATS = {MeasuredFrom.CONTOUR: "DICOM RT Structure Sets", MeasuredFrom.MASK: "segmentation masks"}
 _UNITS = {
-    Unit.PATIENT: "each patient gave one tumour: the largest primary lesion, or the largest node if there was none",
-    Unit.LESION: "each lesion counted on its own",
-    Unit.TOTAL: "each patient gave the sum of their lesions' volumes, and the sum of their largest diameters",
+    Unit.PATIENT: (
+        "each patient contributed one tumour: the largest primary lesion, or the largest node if there was none"
+    ),
+    Unit.LESION: "each lesion was counted separately",
+    Unit.TOTAL: "each patient contributed the sum of their lesions' volumes, and the sum of their largest diameters",
 }
 _SIZE_COLUMNS = {"diameter": "max_diameter_mm", "volume": "volume_cm3"}
 
@@ -33,13 +35,13 @@ def choosing(cohorts: Sequence["Cohort"]) -> Iterator[str]:
         yield f"Tumours were measured on {' and '.join(formats)} with cohortdb."
     for cohort in cohorts:
         if cohort.is_from_tables:
-            yield f"In {cohort.title}, sizes were taken from tables as they were given."
+            yield f"In {cohort.title}, sizes were taken from tables without change."
         elif MeasuredFrom.TABLE in cohort.measured_from:
             yield f"In {cohort.title}, the sizes of {counted(_n_from_tables(cohort), 'member')} were taken from tables."
     if MeasuredFrom.TABLE in ways:
         yield (
-            "A table's sizes were taken as exact, and a zero as a lesion that had gone. Its lesions were compared by "
-            "volume or, where a volume was missing, by diameter."
+            "Sizes from tables were treated as exact, and a size of zero meant that the lesion had vanished. These "
+            "lesions were compared by volume or, where a volume was missing, by diameter."
         )
     titles_of_choice = defaultdict(list)
     for cohort in cohorts:
@@ -58,11 +60,12 @@ def _sets_and_rivals(cohorts: Sequence["Cohort"]) -> Iterator[str]:
             for cohort in with_rivals
         ]
         yield (
-            f"Outlines of one scan with a Dice coefficient {Work.DICE} of {RIVAL_DICE} or more were taken as rival "
-            f"outlines of one lesion, which concerned {joined(counts)}. Within one set, the largest counted."
+            f"Outlines of one scan with a Dice coefficient {Work.DICE} of {RIVAL_DICE} or more were treated as rival "
+            f"outlines of one lesion. This applied to {joined(counts)}. Within one structure set, the largest outline "
+            "was used."
         )
     if any(map(_picks_among_sets, cohorts)):
-        first = "outlines before a table, " if MeasuredFrom.TABLE in _ways(cohorts) else ""
+        first = "outlines rather than a table, " if MeasuredFrom.TABLE in _ways(cohorts) else ""
         yield (
             f"Where a patient had several sets of outlines, they were preferred in this order: {first}drawn on CT or "
             "on images of unknown modality, the earliest study, approved, and the latest edit."
@@ -85,10 +88,10 @@ def left_aside(cohort: "Cohort") -> Iterator[str]:
     n_aside = (patients["n_gtvs"].max() - n_counted).clip(lower=0)
     if n_aside.any():
         lesions = counted(int(n_aside.sum()), "other lesion")
-        yield f"Left aside: {lesions} of {counted(int((n_aside > 0).sum()), 'patient')}, in the same scan."
+        yield f"Not used: {lesions} of {counted(int((n_aside > 0).sum()), 'patient')}, in the same scan."
     n_with_other_scans = int((patients["n_scans"].max() > 1).sum())
     if n_with_other_scans:
-        yield f"Left aside: the other scans of {counted(n_with_other_scans, 'patient')}."
+        yield f"Not used: the other scans of {counted(n_with_other_scans, 'patient')}."
 
 
 def measuring(cohorts: Sequence["Cohort"]) -> Iterator[str]:
@@ -101,11 +104,15 @@ def measuring(cohorts: Sequence["Cohort"]) -> Iterator[str]:
             "the largest diameter was the greatest distance between two contour points."
         )
     if any(_has_flag(cohort, Flag.SCAN_GAP) for cohort in cohorts):
-        yield "Where the scan itself lacked a slice, its two neighbours each reached halfway across the gap."
+        yield (
+            "Where a slice was missing from the scan, each of the two adjacent slices was extended halfway across the "
+            "gap."
+        )
     if MeasuredFrom.MASK in ways:
         yield (
-            "A mask's volume was that of its voxels. Its contours ran through the centres of the exposed voxel faces "
-            "in each slice, and its largest diameter was the greatest distance between two of their points."
+            "A mask's volume was the total volume of its voxels. Its contours passed through the centres of the "
+            "exposed voxel faces in each slice, and its largest diameter was the greatest distance between two of "
+            "their points."
         )
     if ways & _OUTLINE_FORMATS.keys():
         yield (
@@ -130,7 +137,7 @@ def cautions_about_tables(cohort: "Cohort") -> Iterator[str]:
         if 0 < n_known < n_members:
             yield (
                 f"The {noun} is known for {n_known:,} of the {n_members:,} members. Fits that need it use only those, "
-                "and are biased if the gaps depend on size."
+                "and are biased if large or small tumours are missing more often."
             )
 
 
@@ -146,7 +153,7 @@ def _choice(cohort: "Cohort") -> str:
     if choice.scan != NamedScan.FIRST:
         return f"{text}, at scan {choice.scan}"
     if cohort.is_from_tables:
-        return f"{text}, at the earliest time that had one"
+        return f"{text}, at the earliest time with a lesion"
     return f"{text}, at the earliest CT or, without a CT, at the earliest scan"
 
 
@@ -156,7 +163,7 @@ def _choice_in_review(cohort: "Cohort") -> str:
         return ""
     if cohort.unit is Unit.PATIENT:
         return f", except that a reviewer chose the tumour instead for {counted(n_chosen, 'patient')}"
-    return f"; for {counted(n_chosen, 'patient')}, a reviewer chose an outline that counted"
+    return f"; for {counted(n_chosen, 'patient')}, a reviewer chose an outline that was used"
 
 
 def _n_patients_with(cohort: "Cohort", flag: Flag) -> int:

@@ -79,8 +79,8 @@ class RegistryKind(CohortKind):
             for name in conditions.column_names(condition):
                 if name.lower() in exported_names and is_tumour_size(name):
                     raise UsageError(
-                        f"A {spelt('where')} on {name} would truncate the sizes without the fits knowing. "
-                        f"Use {spelt('min_size')} or {spelt('max_size')}."
+                        f"A {spelt('where')} on {name} would truncate the sizes, and the fits could not correct for "
+                        f"that. Use {spelt('min_size')} or {spelt('max_size')}."
                     )
         return definition
 
@@ -137,8 +137,8 @@ class RegistryKind(CohortKind):
 
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
         yield (
-            "Registry sizes were decoded by era and site. Codes that are not sizes were left out, and each size was "
-            "taken as the interval that its code stands for."
+            "Registry size codes were decoded according to the year of diagnosis and the site. Codes that are not "
+            "sizes were left out, and each size was treated as the interval that its code represents."
         )
 
 

@@ -92,7 +92,7 @@ class TumourKind(CohortKind):
         held = connection.column(_species_in(definition))
         if len(held) > 1:
             raise UsageError(
-                f"The patients are of several species. Name one, or pool them with {spelt('species', held)}."
+                f"The patients are of several species. Name one, or combine them with {spelt('species', held)}."
             )
         return definition.with_criterion(Species(sole_species=held[0] if held else UNKNOWN))
 
@@ -181,10 +181,13 @@ class TumourKind(CohortKind):
         counts = cohort.members["roi_name"].value_counts().sort_index()
         most_common_first = counts.sort_values(ascending=False, kind="stable")
         names = [f"{name} ({n})" for name, n in most_common_first.items()]
-        yield f"Structure names admitted: {listed(names, _NAMES_SHOWN)}."
+        yield f"Structure names of the members: {listed(names, _NAMES_SHOWN)}."
         left_aside = list(self.left_aside(cohort))
         if left_aside:
-            options = f"{spelt('unit')} and {spelt('scan')} take others, and `cohortdb kinetics` follows each lesion."
+            options = (
+                f"To choose others, use {spelt('unit')} or {spelt('scan')}. `cohortdb kinetics` follows each lesion "
+                "over time."
+            )
             yield "\n".join([*left_aside, options])
         yield from self.cautions(cohort)
 
@@ -198,8 +201,8 @@ class TumourKind(CohortKind):
             n_rounded = sum(Flag.REFERENCE_ROUNDED in flags for flags in cohort.members["flags"])
             if n_rounded:
                 yield (
-                    f"For {counted(n_rounded, 'member')}, the planning system's volume is rounded so coarsely that it "
-                    "can be over 10% off. Export more decimals, or use the contours' own volumes."
+                    f"For {counted(n_rounded, 'member')}, the planning system's volume has so few digits that its "
+                    "error can exceed 10%. Export more decimals, or use the volumes of the contours."
                 )
 
     def methods(self, cohorts: Sequence["Cohort"]) -> Iterator[str]:
@@ -272,8 +275,8 @@ def _refuse_where_that_chooses(definition: Definition) -> None:
             keyword = keyword_of_column.get(name.casefold().removeprefix("structure_metrics."))
             if keyword and keyword not in choice.given():
                 raise UsageError(
-                    f"A {spelt('where')} on {name} would see only the {keyword} that was chosen already, and drop the "
-                    f"other patients. Use {spelt(keyword)}, which chooses among all."
+                    f"A {spelt('where')} on {name} would test only the {keyword} that was already chosen, and leave "
+                    f"out the other patients. Use {spelt(keyword)}, which chooses among all of them."
                 )
 
 

@@ -69,7 +69,7 @@ class Cells:
             if new_counts:
                 lines.append(f"It changes {counted(n, self.noun)} of {paths[reading_id]}.")
             else:
-                lines.append(f"For {counted(n, self.noun)}, the later table {paths[reading_id]} still counts.")
+                lines.append(f"For {counted(n, self.noun)}, the later table {paths[reading_id]} is still used.")
         return lines
 
     @property

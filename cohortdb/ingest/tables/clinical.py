@@ -58,7 +58,8 @@ class ClinicalReader(TableReader):
             raise InputError("it has no column besides the patient, the lesion and the time")
         if not table.columns:
             raise InputError(
-                f"its only columns, {listed(table.left_out)}, look identifying. --keep-column NAME imports one"
+                f"its only columns, {listed(table.left_out)}, may identify patients. To import one, use --keep-column "
+                "NAME"
             )
         return cls(table)
 
@@ -86,7 +87,7 @@ class ClinicalReader(TableReader):
             "Patient IDs": [self._id_column],
             "Read": self._key_columns,
             **about_columns,
-            "Matched in spite of lost leading zeros": [
+            "Matched although leading zeros are missing": [
                 f"{given} as {own}" for given, own in sorted(own_id_of.items()) if given != own
             ],
             "In the table, but without contours": [given for given in given_ids if given not in own_id_of],
@@ -165,10 +166,10 @@ class ClinicalColumns:
         return {
             **self._names_by_level(),
             "Words that became NULL": [_words_text(column) for column in columns if column.words],
-            "Kept as text, since some cells are not numbers or dates": [
+            "Kept as text, because some cells are not numbers or dates": [
                 f"{column.name} ({listed(column.obstacles, _EXAMPLES_SHOWN)})" for column in columns if column.obstacles
             ],
-            "Left out, since they look identifying (--keep-column NAME imports one)": list(self._table.left_out),
+            "Left out, because they may identify patients (--keep-column NAME imports one)": list(self._table.left_out),
             "No longer imported, and erased from the earlier table": erased,
         }
 

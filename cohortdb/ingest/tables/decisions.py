@@ -28,12 +28,14 @@ class Effect(StrEnum):
     CHOSEN = "Another structure is now the tumour"
     WITHDRAWN = "Withdrawn"
     KNOWN = "Ingested before"
-    DISPUTED = "Disputed by another reviewer, so that the exclusion stands until `cohortdb review` settles it"
-    CHOICE_DISPUTED = "Another reviewer chose another structure, so neither counts until `cohortdb review` settles it"
-    OTHERS_REMAIN = "Withdrawn, but that had no effect, since someone else's decision stands"
-    OUTRANKED = "These had no effect, since they were made without knowing of a decision that stands"
-    OUTLINE_CHANGED = "These had no effect, since the contour has changed"
-    STRANGER = "These had no effect, since the patient is not in this database"
+    DISPUTED = "Disputed by another reviewer, so the exclusion applies until you decide with `cohortdb review`"
+    CHOICE_DISPUTED = (
+        "Another reviewer chose another structure, so neither choice applies until you decide with `cohortdb review`"
+    )
+    OTHERS_REMAIN = "Withdrawn without effect, because another reviewer's decision remains"
+    OUTRANKED = "These had no effect, because the reviewer had not seen a decision that still applies"
+    OUTLINE_CHANGED = "These had no effect, because the contour has changed"
+    STRANGER = "These had no effect, because the patient is not in this database"
 
 
 _AS_INTENDED = {
@@ -71,7 +73,7 @@ class DecisionsReader(TableReader):
         known = [decision for decision in self._decisions if decision.pseudonym in pseudonyms]
         if self._decisions and not known:
             raise InputError(
-                "none of its patients is in this database. Name the one that the report came from with --db"
+                "none of its patients is in this database. Use --db to name the database that the report came from"
             )
         self._earlier_ids = {decision_id for question in Questions(connection) for decision_id in question.ids}
         for review_id, decision in enumerate(known, connection.next_id(Review.review_id)):

@@ -143,15 +143,17 @@ class TableIngest:
 
     def _say_encoding(self, item: Item, encoding: str | None) -> None:
         if encoding not in (None, UTF8):
-            advice = "" if item.options.encoding else " If its accents look wrong, name the right one with --encoding."
+            advice = ""
+            if not item.options.encoding:
+                advice = " If its accents look wrong, name the right encoding with --encoding."
             self.job.tally.messages.append(f"{os.path.basename(item.source.path)} was read as {encoding}.{advice}")
 
     def _say_if_replaced(self, ledger: Ledger, item: Item, reading: Reading) -> None:
         if reading.replaced_by is not None and item.was_named:
             import_id = ledger.readings[reading.replaced_by].arrival
             self.job.tally.notes.append(
-                f"{os.path.basename(item.source.path)} was corrected by import {import_id}, and changes nothing. "
-                f"`cohortdb imports undo {import_id}` brings it back."
+                f"{os.path.basename(item.source.path)} was corrected by import {import_id}, so it is not used. "
+                f"`cohortdb imports undo {import_id}` restores it."
             )
 
     def _store(self, item: Item, reader: TableReader) -> None:
@@ -316,6 +318,6 @@ def _storable(ledger: Ledger, item: Item) -> Source:
 def _unrecognised(item: Item) -> SetAside:
     is_companion = item.source.name.lower().endswith((".dic", ".sas"))
     if item.was_named and not is_companion:
-        advice = "A clinical table needs --as clinical, and one of tumour sizes --as sizes"
+        advice = "A clinical table needs --as clinical, and a table of tumour sizes needs --as sizes"
         return SetAside(FileKind.FAILED, f"it is {tables.UNRECOGNISED}. {advice}")
     return SetAside(FileKind.OTHER, tables.UNRECOGNISED)

@@ -20,6 +20,7 @@ from cohortdb.readers.sizes import Lesion, SizesTable, read_sizes
 from cohortdb.readers.values import without_leading_zeros
 from cohortdb.roles import TUMOUR_ROLES, CodedType, NameRules, role_of
 from cohortdb.species import UNKNOWN, species_name
+from cohortdb.spelling import quoted
 from cohortdb.store import Connection, lookup, name_rules
 from cohortdb.store.models import Base, GeometryMetrics, ListedScan, Reading, Structure, StructureSet
 from cohortdb.store.views import part
@@ -88,10 +89,10 @@ class SizesReader(TableReader):
         lists = {
             **self._table.remarks,
             **self._columns.finish(target, corrected, others),
-            "Matched in spite of lost leading zeros": [
+            "Matched although leading zeros are missing": [
                 f"{given} as {own}" for given, own in sorted(self._own_id_of.items()) if given != own
             ],
-            "These patients also have contours or masks, which come before a table": sorted(own_ids & outlined),
+            "These patients also have contours or masks, which are preferred to a table": sorted(own_ids & outlined),
             "No longer in the table": sorted(set(target.connection.scalars(earlier)) - own_ids),
         }
         details = [f"{heading}: {listed(list(dict.fromkeys(names)))}." for heading, names in lists.items() if names]
@@ -134,7 +135,8 @@ class SizesReader(TableReader):
         update = "UPDATE structure_sets SET species = new_species FROM new_rows WHERE structure_set_id = id"
         target.connection.run_on_rows(update, rows)
         if n_given_usual:
-            return [f"Reused from earlier ingests: --species {usual}, for {counted(n_given_usual, 'new patient')}."]
+            patients = counted(n_given_usual, "new patient")
+            return [f"Reused from earlier ingests: --species {quoted(usual)}, for {patients}."]
         return []
 
     def _summary(self) -> str:
@@ -143,7 +145,7 @@ class SizesReader(TableReader):
             summary += f" in {counted(len(self._patient_of_set), 'scan')}"
         n_gone = sum(lesion.has_gone for lesion in self._lesions)
         if n_gone:
-            summary += f", {n_gone:,} of a lesion that has gone"
+            summary += f", {n_gone:,} of a lesion that has vanished"
         n_unknown = sum(not lesion.has_size for lesion in self._lesions)
         if n_unknown:
             summary += f", {n_unknown:,} without a size"
@@ -157,12 +159,12 @@ class SizesReader(TableReader):
         not_by_name = [name for name in tumours if role_of(name, None, rules) not in TUMOUR_ROLES]
         if 0 < len(not_by_name) < len(tumours):
             yield (
-                f"beside its GTVs, these count as tumours too: {listed(not_by_name)}. "
-                "`cohortdb names --not-gtv REGEX` stops that."
+                f"in addition to its GTVs, these count as tumours: {listed(not_by_name)}. To leave them out, use "
+                "`cohortdb names --not-gtv REGEX`."
             )
         others = sorted(set(names) - set(tumours))
         if others:
-            yield f"by their names, these do not count as tumours: {listed(others)}. See `cohortdb names`."
+            yield f"because of their names, these do not count as tumours: {listed(others)}. See `cohortdb names`."
 
 
 def _own_ids(given_ids: Collection[str], known_ids: Collection[str]) -> dict[str, str]:

@@ -21,9 +21,9 @@ from cohortdb.readers.stated_volumes import StatedVolume
 from cohortdb.store.models import Reading, ReferenceVolume
 
 _HEADINGS = {
-    Mismatch.NO_CONTOUR: "Unmatched, until their contours arrive",
-    Mismatch.SEVERAL_CONTOURS: "Ambiguous, since the patient has several different structures of that name",
-    Mismatch.EDITED: "Not used, since the contour was edited after this same volume was first imported",
+    Mismatch.NO_CONTOUR: "Unmatched until their contours are ingested",
+    Mismatch.SEVERAL_CONTOURS: "Ambiguous, because the patient has several different structures of that name",
+    Mismatch.EDITED: "Not used, because the contour was edited after this same volume was first imported",
 }
 # A number that was imported before stays with the contour that it described, even if that was edited since.
 _KEEP_EARLIER_CONTOURS = """
@@ -83,7 +83,7 @@ class _StatedVolumes(TableReader):
                 details.append(f"{heading}: {listed(rows)}.")
         if self._disagreeing:
             rows = [f"line {row.line} ({row.patient_id}, {row.roi_name})" for row in self._disagreeing]
-            details.append(f"Ambiguous, since the rows disagree: {listed(rows)}.")
+            details.append(f"Ambiguous, because the rows disagree: {listed(rows)}.")
         details += VOLUME_CELLS.disagreements(target, others)
         summary = f"{counted(len(self._rows), 'row')} read, {self._n_stored - len(unmatched):,} matched to a structure"
         n_without = sum(row.volume_cm3 is None for row in self._rows)

@@ -32,15 +32,15 @@ class Layout:
 
     def __post_init__(self) -> None:
         if not self.sizes or min(*self.sizes, self.n_channels) < 1:
-            raise streams.damaged("its header gives no size, or one below 1")
+            raise streams.damaged("its header gives no size, or a size below 1")
         if self.dtype.kind not in "iuf" or self.dtype.itemsize > _LARGEST_NUMBER_BYTES:
-            raise InputError("its type of voxel is not one that masks use. Save the mask with whole numbers")
+            raise InputError("its voxel type is not used for masks. Save the mask with whole numbers")
         n_values = math.prod(self.sizes) * self.n_channels
         limits.check_count(n_values, limits.MAX_MASK_VOXELS, "voxels")
         limits.check_count(max(self.sizes), limits.MAX_MASK_SIDE_VOXELS, "voxels along one side")
         limits.check_count(self.sizes[0] * self.n_channels, _MOST_VALUES_IN_ROW, "values in one row")
         if n_values * self.dtype.itemsize > limits.MAX_MASK_BYTES:
-            raise limits.too_large("once unpacked it", limits.MAX_MASK_BYTES)
+            raise limits.too_large("its unpacked content", limits.MAX_MASK_BYTES)
 
     @property
     def n_layers(self) -> int:
@@ -66,7 +66,7 @@ def read_plain(stream: streams.Stream, layout: Layout, placement: grids.Placemen
             store.add(label_of(value), runs)
     detector.finish()
     if layout.n_layers > 1:  # only now, so that a series of images is set aside and does not fail
-        raise InputError("it holds several volumes, such as times or channels. Save each as a file of its own")
+        raise InputError("it contains several volumes, such as times or channels. Save each in a separate file")
 
     grid, flags = grids.grid_and_flags(placement)
     segments = []

@@ -74,7 +74,7 @@ def placed(origin_mm: Floats, steps_mm: Floats) -> Placement:
     if np.linalg.norm(steps_mm, axis=1).max() > limits.MAX_VOXEL_MM:
         raise InputError(f"its voxels are larger than the limit of {limits.MAX_VOXEL_MM} mm. Check its unit of length")
     if origin_mm.shape != (3,) or not (np.abs(origin_mm) <= limits.MAX_COORDINATE_MM).all():
-        raise InputError(f"its origin is not a point within the limit of {limits.MAX_COORDINATE_MM:,} mm")
+        raise InputError(f"its origin is not valid, or is beyond the limit of {limits.MAX_COORDINATE_MM:,} mm")
     return Grid(origin_mm, steps_mm[::-1].copy())
 
 

@@ -61,7 +61,7 @@ def _read_header(file: IO[bytes]) -> _Header:
 def _layout(header: _Header) -> arrays.Layout:
     sizes = [int(size) for size in header["DimSize"].split()]
     if len(sizes) != int(header["NDims"]):
-        raise streams.damaged("its header disagrees with itself on the number of axes")
+        raise streams.damaged("its header gives different numbers of axes")
     n_channels = int(header.get("ElementNumberOfChannels", 1))
     if n_channels in _CHANNELS_OF_COLOUR:
         raise not_a_mask("colours")
@@ -73,7 +73,7 @@ def _dtype(header: _Header) -> np.dtype[Any]:
         return streams.WrittenNumbers.DTYPE
     code = _TYPE_CODES.get(header["ElementType"].removesuffix("_ARRAY"))
     if code is None:
-        raise streams.damaged("its type of voxel is not known")
+        raise streams.damaged("its voxel type is not known")
     is_big_endian = _is_true(header, "BinaryDataByteOrderMSB") or _is_true(header, "ElementByteOrderMSB")
     byte_order = ">" if is_big_endian else "<"
     return np.dtype(byte_order + code)

@@ -65,7 +65,7 @@ def _layout(header: _Header) -> arrays.Layout:
     if dtype.kind == "c":
         raise not_a_mask("complex values")
     if dtype.itemsize == 0:
-        raise streams.damaged("its type of voxel is not known")
+        raise streams.damaged("its voxel type is not known")
     return arrays.Layout(sizes[:n_dimensions], dtype, scaling=_scaling(header))
 
 

@@ -86,7 +86,7 @@ def _first_axis_in_space(header: _Header) -> int:
     n_axes = header["dimension"]
     for field in ("sizes", "kinds", "space directions", "spacings"):
         if field in header and len(header[field]) != n_axes:
-            raise streams.damaged("its header disagrees with itself on the number of axes")
+            raise streams.damaged("its header gives different numbers of axes")
     kinds = [kind.lower() for kind in header.get("kinds", [])]
     if any(kind.endswith("color") for kind in kinds):
         raise not_a_mask("colours")
@@ -100,7 +100,7 @@ def _first_axis_in_space(header: _Header) -> int:
         return 0
     first_axis = 0 if is_in_space[0] else 1
     if n_axes - first_axis > 3 and not all(is_in_space[first_axis : first_axis + 3]):
-        raise InputError("its layers lie between its axes of space. Save the mask with the layers first")
+        raise InputError("its axis of layers is between its spatial axes. Save the mask with the layers first")
     return first_axis
 
 
@@ -120,7 +120,7 @@ def _dtype(header: _Header) -> np.dtype[Any]:
             if dtype.itemsize == 1:
                 return dtype
             return np.dtype(_BYTE_ORDERS[header["endian"].lower()] + code)
-    raise streams.damaged("its type of voxel is not known")
+    raise streams.damaged("its voxel type is not known")
 
 
 def _voxel_stream(file: IO[bytes], header: _Header) -> streams.Stream:
@@ -199,7 +199,7 @@ def _read_declared(
     """Read an array in which a segment is one value in one layer."""
     numbers = {(declared.layer, declared.value): number for number, declared in enumerate(declarations, start=1)}
     if len(numbers) < len(declarations):
-        raise InputError("two of its segments share a layer and a value, so their voxels cannot be told apart")
+        raise InputError("two of its segments share a layer and a value, so their voxels cannot be distinguished")
 
     store = RunStore()
     for block in arrays.labelled_blocks(stream, layout):

@@ -76,7 +76,7 @@ def _declarations(dataset: Dataset) -> _Declarations:
     limits.check_count(len(items), limits.MAX_LABELS, "segments")
     declarations = {int(item.SegmentNumber): item for item in items}
     if len(declarations) < len(items):
-        raise InputError("two of its segments share a number, so their voxels cannot be told apart")
+        raise InputError("two of its segments share a number, so their voxels cannot be distinguished")
     return declarations
 
 
@@ -110,7 +110,7 @@ def _check_no_repeats(places: FramePlaces, numbers: list[int]) -> None:
     distinct = np.unique(np.column_stack([numbers, places.corners]), axis=0)
     if len(distinct) < len(numbers):
         raise InputError(
-            "two frames of one segment lie in the same place, as in a series over time. Export each time by itself"
+            "two frames of one segment have the same position, as in a time series. Export each time point separately"
         )
 
 
@@ -149,5 +149,5 @@ def _segment_runs(
             pixels = pixels >= max(1, (maximum + 1) // 2)
         stretches = stretches_of(pixels, form.n_columns)
         if (stretches.values != stretches.values[:1]).any():
-            raise streams.damaged("it is said to be binary, but has several values")
+            raise streams.damaged("its type is binary, but it has several values")
         yield numbers[index], _placed(stretches, form, places, index)

@@ -80,7 +80,7 @@ class SegFile:
         """Give each frame's own functional groups. They are empty if the file has none."""
         groups: list[Item] = self.top_level.get(tags.PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE) or [{}] * n_frames
         if len(groups) != n_frames:
-            raise streams.damaged("it describes another number of frames than it says it has")
+            raise streams.damaged("the number of frames that it describes differs from its Number of Frames")
         return groups
 
     def statements(self, frame: Item, sequence_tag: int, tag: int) -> list[bytes]:
@@ -141,7 +141,7 @@ def _read_until(wanted: bytes, data: bytearray, start: int, stream: streams.Stre
             raise limits.too_large("its header", limits.MAX_MASK_HEADER_BYTES)
         more = stream.read(streams.BLOCK_BYTES)
         if not more:
-            raise streams.damaged("its pixels cannot be found, so it is damaged or cut short")
+            raise streams.damaged("its pixels cannot be found, so it is damaged or incomplete")
         start = max(start, len(data) - len(wanted))
         data += more
 

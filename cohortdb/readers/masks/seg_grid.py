@@ -62,7 +62,7 @@ def place_frames(file: SegFile, frames: list[Item]) -> FramePlaces:
 
 
 def _irregular(cause: str) -> InputError:
-    return InputError(f"its frames fit no regular grid, since {cause}. Resample the segmentation to one grid")
+    return InputError(f"its frames do not form a regular grid, because {cause}. Resample the segmentation to one grid")
 
 
 def _place(file: SegFile, frames: list[Item]) -> FramePlaces:
@@ -110,7 +110,7 @@ def _per_frame(file: SegFile, frames: list[Item], sequence_tag: int, tag: int, n
     if not rows:
         return None
     if len(rows) < len(frames):
-        raise _irregular("only some of them say where they lie")
+        raise _irregular("only some of them have a position")
     return np.array(rows)
 
 
@@ -213,5 +213,5 @@ def _shifts_in_plane(offsets: Floats, slice_indices: NDArray[np.int64]) -> tuple
     last = np.argmax(slice_indices)
     drift = offsets[last] / max(slice_indices[last], 1)
     if np.abs(offsets - np.outer(slice_indices, drift)).max() > _OFF_PIXEL_TOLERANCE:
-        raise _irregular("they are shifted against each other by parts of a pixel")
+        raise _irregular("they are shifted relative to each other by a fraction of a pixel")
     return np.zeros_like(offsets), drift

@@ -169,7 +169,7 @@ def _compressed_frames(stream: streams.Stream, form: FrameFormat) -> list[bytes]
         data = b"".join(_ITEM_HEADER.pack(*item_tag, len(item)) + item for item in items)
         packed_frames = list(generate_frames(data, number_of_frames=form.n_frames))
     if len(packed_frames) != form.n_frames:
-        raise streams.damaged("it holds another number of frames than it says it has")
+        raise streams.damaged("the number of frames that it contains differs from its Number of Frames")
     return packed_frames
 
 
@@ -230,7 +230,10 @@ def _decode_jpeg(packed: bytes, transfer_syntax: str, form: FrameFormat) -> Pixe
     except NotImplementedError:
         raise InputError("its pixels are compressed in a way that cannot be read. Export it uncompressed") from None
     if not decoder.is_available:
-        raise InputError("its pixels are compressed as JPEG, which needs an extra: pip install 'cohortdb[jpeg]'")
+        raise InputError(
+            "its pixels are compressed as JPEG, which needs more packages. "
+            """To install them, run `pip install ".[jpeg]"` in cohortdb's folder"""
+        )
     if packed.startswith(_JPEG_2000_START):  # the decoder would take as much memory as damaged sizes ask for
         right, bottom, left, top = _JPEG_2000_SIZES.unpack_from(packed)
         if (bottom - top, right - left) != (form.n_rows, form.n_columns):

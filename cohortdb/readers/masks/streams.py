@@ -28,8 +28,8 @@ class Stream(Protocol):
         """Give this many bytes, or fewer only at the end."""
 
 
-def damaged(cause: str = "it is damaged or cut short") -> InputError:
-    """Make the error for a file that a new copy may mend."""
+def damaged(cause: str = "it is damaged or incomplete") -> InputError:
+    """Make the error for a file that a new copy may correct."""
     return InputError(f"{cause}. Export or copy it again")
 
 
@@ -65,7 +65,7 @@ def read_exactly(stream: Stream, n_bytes: int) -> bytes:
     """Read so many bytes, and refuse a file that ends before them."""
     data = stream.read(n_bytes)
     if len(data) < n_bytes:
-        raise damaged("it ends before all its voxels, so it is damaged or cut short")
+        raise damaged("it ends before all its voxels, so it is damaged or incomplete")
     return data
 
 
@@ -81,7 +81,7 @@ def check_ended(stream: Stream) -> None:
     """Refuse a file that goes on after its last voxel. Reading its end also tests its checksums."""
     rest = stream.read(BLOCK_BYTES)
     if rest and rest not in _LINE_ENDS:
-        raise damaged("it holds more voxels than its header says")
+        raise damaged("it contains more voxels than its header says")
 
 
 def drain(stream: Stream) -> None:
@@ -89,7 +89,7 @@ def drain(stream: Stream) -> None:
     for _ in range(0, limits.MAX_MASK_HEADER_BYTES, BLOCK_BYTES):
         if not stream.read(BLOCK_BYTES):
             return
-    raise limits.too_large("what follows its voxels", limits.MAX_MASK_HEADER_BYTES)
+    raise limits.too_large("the data after its voxels", limits.MAX_MASK_HEADER_BYTES)
 
 
 def header_lines(file: IO[bytes]) -> Iterator[str]:
@@ -101,7 +101,7 @@ def header_lines(file: IO[bytes]) -> Iterator[str]:
         if bytes_left == 0:
             raise limits.too_large("its header", limits.MAX_TEXT_HEADER_BYTES)
         if not line:
-            raise damaged("it ends within its header, so it is damaged or cut short")
+            raise damaged("it ends within its header, so it is damaged or incomplete")
         try:
             text = line.decode()
         except UnicodeDecodeError:

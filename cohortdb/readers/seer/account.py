@@ -59,6 +59,6 @@ class Account:
             n_tolerated = max(TOLERATED_LINES, TOLERATED_SHARE * self.n_read)
         if len(self.unreadable) > n_tolerated:
             raise InputError(
-                f"{self.unreadable_text()}. Export it again with SEER's own labels, and with quotes around "
-                "fields that hold the separator. A column with labels of its own is kept as it is under another name"
+                f"{self.unreadable_text()}. Export it again with SEER's own labels, and with quotes around fields "
+                "that contain the separator. To keep a column that has your own labels, rename it"
             )

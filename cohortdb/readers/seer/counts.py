@@ -123,7 +123,7 @@ def _with_labels(row: Row, layout: Layout) -> list[str]:
         elif text in label_of_position:
             texts.append(label_of_position[text])
         else:
-            raise InputError(f"line {row.line} has a grouping that its dictionary lacks. Export both again")
+            raise InputError(f"line {row.line} has a grouping that is not in its dictionary. Export both files again")
     return texts
 
 
@@ -137,7 +137,8 @@ def _refuse_positions_of_groupings(layout: Layout, cells: list[Cell], position_o
         counted_from_zero = {str(number) for number in range(len(labels))}
         if len(labels) > 1 and labels == counted_from_zero:
             raise InputError(
-                f"'{layout.names[position]}' holds the positions of groupings. Put the export's .dic beside it"
+                f"'{layout.names[position]}' contains the numbers of groupings, not their labels. Put the export's "
+                ".dic file in the same folder"
             )
 
 

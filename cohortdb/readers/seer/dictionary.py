@@ -86,7 +86,7 @@ def find_dictionary(export: Source) -> Dictionary | None:
     try:
         sections.read_string(read_text(source))
     except configparser.Error:
-        raise InputError(f"its dictionary {PurePath(source.name).name} is damaged. Export both again") from None
+        raise InputError(f"its dictionary {PurePath(source.name).name} is damaged. Export both files again") from None
     if _OPTIONS in sections and _VARIABLES in sections:
         return Dictionary(sections)
     return None

@@ -61,7 +61,9 @@ def find_columns(sheet: Sheet) -> list[FixedColumn]:
         start = int(match["start"]) - 1  # SAS counts from 1
         columns.append(FixedColumn(match["name"], start, end=start + int(match["length"])))
     if not is_header([column.name for column in columns]):
-        raise InputError(f"it has fixed-width lines of {width} characters. Put its read.seer.research.*.sas beside it")
+        raise InputError(
+            f"it has fixed-width lines of {width} characters. Put its read.seer.research.*.sas file in the same folder"
+        )
     return columns
 
 

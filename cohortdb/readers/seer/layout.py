@@ -120,7 +120,9 @@ class Layout:
         named_position = self._named_position(role)
         size = known.get(named_position, PLAIN_SIZE)
         if size.is_size and not size.is_plain_size:
-            raise InputError(f"'{self.names[named_position]}' is read without --column, and not as a plain size")
+            raise InputError(
+                f"'{self.names[named_position]}' is a SEER variable, not a plain size. Do not name it with --column"
+            )
         others = {position: variable for position, variable in known.items() if not variable.is_size}
         return others | {named_position: PLAIN_SIZE}
 

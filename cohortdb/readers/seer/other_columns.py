@@ -25,7 +25,7 @@ _UNKNOWN_SURVIVAL = "9999"
 class NotKept(StrEnum):
     """Why a column was left out. The summary of an ingest shows these words."""
 
-    IDENTIFYING = "they look identifying (--keep-column NAME imports one)"
+    IDENTIFYING = "they may identify patients (--keep-column NAME imports one)"
     STATISTIC = "they are results of the table, not facts about its cases"
     NO_NAME = "they have no name"
     TOO_VARIED = f"they have over {MOST_DISTINCT_TEXTS:,} different values"

@@ -150,8 +150,8 @@ class PlainSizes:
         shared_mm = [size_range.last_mm for size_range in ranges if size_range.last_mm in starts_mm]
         if shared_mm:
             raise InputError(
-                f"two ranges of '{name}' overlap at {shared_mm[0]} mm, since both ends of a range are included. "
-                "Show which one has that size, as in >10-20 or 10-<20"
+                f"two ranges of '{name}' overlap at {shared_mm[0]} mm, because both ends of a range are included. "
+                "Show which range includes that size, as in >10-20 or 10-<20"
             )
 
 

@@ -109,7 +109,7 @@ def _subtract_in_group(group: _Group, parts_of: Mapping[str, set[str]], name: st
         else:
             total.count -= sum(part.count for part in parts)
         if total.count < 0:
-            raise InputError(f"line {total.line} overlaps other rows in '{name}' without being their total")
+            raise InputError(f"line {total.line} overlaps other rows in '{name}' but is not their total")
 
 
 def _span(label: str, variable: Variable | None) -> _Span | None:
@@ -161,8 +161,8 @@ def _find_unnamed_total(groups: list[_Group], spans: _Spans) -> str | None:
     totals = [label for label in worded if all(_is_sum_of_the_others(label, counts) for counts in counts_of_groups)]
     if len(totals) > 1:
         raise InputError(
-            f"'{totals[0]}' and '{totals[1]}' have the same counts throughout, so one may be a total of the others. "
-            "Take any total out, or ingest the two from separate files"
+            f"'{totals[0]}' and '{totals[1]}' have the same counts everywhere, so one may be a total of the others. "
+            "Remove any total, or ingest the two from separate files"
         )
     return totals[0] if totals else None
 
@@ -222,7 +222,7 @@ def refuse_stray_total(cells: list[Cell], position: int, other_variables: Mappin
         if total:
             raise InputError(
                 f"line {total.line} seems to be a total that includes line {cell.line}, but their other labels are "
-                "spelt differently. Spell them alike, or delete the total"
+                "spelt differently. Use the same spelling, or delete the total"
             )
 
 

@@ -7,7 +7,7 @@ from cohortdb.store.connection import Connection, identifier, literal
 from cohortdb.store.views import View, part
 
 KEY_MEANINGS = {
-    "dataset": "The label that the table was ingested under.",
+    "dataset": "The dataset that the table was ingested into.",
     "patient_id": "The patient's ID, spelt as in structure_metrics where they have contours.",
 }
 STRUCTURE_ID = "structure_id"
@@ -139,7 +139,7 @@ def _lesion_view(columns: Sequence[Column]) -> View:
             value = f"CASE WHEN {has_own} THEN {_listed_value(number, column)} ELSE {value} END"
             numbered.append(f"({literal(column.key)}, {number})")
         selected.append(f"{value} AS {identifier(column.name)}")
-        meanings[column.name] = "Imported: the value of this lesion and scan, or else of the patient."
+        meanings[column.name] = "Imported: the value for this lesion and scan or, if there is none, for the patient."
     query = f"""
         SELECT {", ".join(selected)} FROM lesion_outlines AS outlines JOIN patients USING (pseudonym)
         LEFT JOIN clinical ON clinical.dataset = patients.dataset AND clinical.patient_id = patients.patient_id

@@ -5,8 +5,8 @@ WITH judged AS (
     FROM {latest_sightings} AS latest LEFT JOIN readings USING (reading_id)
 )
 SELECT
-    dataset, --: The label that the file was ingested under.
-    path, --: Where the file was. A member of a zip follows the zip's own path.
+    dataset, --: The dataset that the file was ingested into.
+    path, --: Where the file was. For a file in a zip, this starts with the zip's path.
     CASE
         WHEN content_id IS NULL THEN kind
         WHEN path <> original THEN 'duplicate'

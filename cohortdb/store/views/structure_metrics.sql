@@ -43,8 +43,8 @@ WITH verdicts AS (
     GROUP BY dataset, contour_hash HAVING count(DISTINCT pseudonym) > 1
 )
 SELECT
-    dataset, --: The label that the file was ingested under.
-    patient_id, --: The DICOM Patient ID, or the folder's name under --id-from folder.
+    dataset, --: The dataset that the file was ingested into.
+    patient_id, --: The DICOM Patient ID, or the folder's name with --id-from folder.
     pseudonym, --: The random, stable name that reports use for the patient.
     known_species AS species, --: From the DICOM tag or --species; NULL if unknown.
     source_path, --: The file that the structure set came from.
@@ -52,8 +52,8 @@ SELECT
     structure_id, --: Identifies the structure: its set and ROI number.
     study_date, --: The date of the imaging study.
     edited_at, --: When the structure set was last edited.
-    approval_status, --: APPROVED, UNAPPROVED or REJECTED, where the file says.
-    modality, --: The kind of image drawn on (CT, MR, PT), where the file says.
+    approval_status, --: APPROVED, UNAPPROVED or REJECTED, if the file gives it.
+    modality, --: The kind of image that it was drawn on (CT, MR, PT), if the file gives it.
     roi_number, --: The structure's number within its set.
     roi_name, --: The structure's name.
     interpreted_type, --: The RT ROI Interpreted Type. Only a hint: GTVs are found by name.
@@ -62,8 +62,8 @@ SELECT
     n_gtvs, --: The number of lesions in its scan. Rival outlines count as one.
     has_gtv_union, --: Whether its scan has a non-empty union such as GTV_ALL.
     $metrics
-    coalesce(imported_source, CASE WHEN stated_volume_cm3 IS NOT NULL THEN 'dicom' END) AS reference_source, --: Where that came from: table, dvh or dicom.
-    contour_hash, --: Identifies the outline itself, or a table's row, whichever file holds it.
+    coalesce(imported_source, CASE WHEN stated_volume_cm3 IS NOT NULL THEN 'dicom' END) AS reference_source, --: The source of the reference volume: table, dvh or dicom.
+    contour_hash, --: Identifies the outline itself, or a table's row, whichever file contains it.
     verdict AS review, --: accept or exclude, if this contour was reviewed.
     category AS review_category, --: The category of the reason given in the review.
     list_sort(list_filter(judged.flags || coalesce(CASE WHEN is_gtv THEN fits.flags END, []) || coalesce(lesion_flags, []) || [
@@ -82,7 +82,7 @@ SELECT
                 OR is_chosen AND is_lesion_reviewed
                 OR has_displaced_reviewed_rival
             ) THEN 'review_reopened' END
-    ], lambda flag: flag IS NOT NULL)) AS flags, --: A list of the oddities found, such as gap or speck.
+    ], lambda flag: flag IS NOT NULL)) AS flags, --: A list of the structure's flags, such as gap or speck.
     measured_from, --: contour, mask or table.
     label AS set_label, --: The label of the structure set or SEG, or the name of the mask's file.
     CASE WHEN is_gtv THEN centroid_mm END AS centre_mm --: The centre of mass, as x, y and z in DICOM's patient coordinates. GTVs only.

@@ -71,17 +71,19 @@ class RegistryReader(TableReader):
             summary += "; left out: " + ", ".join(f"{n:,} {reason}" for reason, n in reasons.items() if n)
         details, notes = advice.describe(target, self._filled, account, is_declared=bool(self._options.cancer))
         if self._cases.plain_sizes.step_mm > 1:
-            details.append("Its sizes are whole centimetres, so each stands for a range of 10 mm.")
+            details.append("Its sizes are whole centimetres, so each represents a range of 10 mm.")
         erased = kept_columns.erase_dropped(target)
         details += kept_columns.details(self._cases.other_columns, erased)
         notes += kept_columns.notes(target, self._layout.names, self._options.keep_columns or ())
         editions = [rival.reading for rival in corrected if rival.reading.content_id != target.reading.content_id]
         n_gone = sum(overlap.n_cases_not_covered(target, edition) for edition in editions)
         if n_gone:
-            replacements.append(f"It lacks the sites or years of {counted(n_gone, 'case')} of its earlier edition.")
+            replacements.append(
+                f"Its earlier version had {counted(n_gone, 'case')} from sites or years that it does not contain."
+            )
         problem = ""
         if account.unreadable:
-            problem = f"{account.unreadable_text()}. The other rows were ingested. Mend the file and ingest it again"
+            problem = f"{account.unreadable_text()}. The other rows were ingested. Correct the file and ingest it again"
         return Loaded(summary, [*details, *replacements], notes, problem)
 
     def _decoding_sql(self) -> str:

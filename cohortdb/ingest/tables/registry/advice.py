@@ -74,22 +74,26 @@ def describe(target: Target, filled: Collection[CaseColumn], account: Account, *
     notes = _notes_on_cancers(groups, filled, is_declared=is_declared)
     if cases_by_status["not_applicable"]:
         notes.append(
-            f"No size is given to {counted(cases_by_status['not_applicable'], 'case')} whose code does not apply, or "
-            "is not always a diameter in millimetres: melanoma, lymphoma, leukaemia and the like."
+            f"No size is given to {counted(cases_by_status['not_applicable'], 'case')} whose size code does not "
+            "apply, or is not always a diameter in millimetres. Examples are melanoma, lymphoma and leukaemia."
         )
     years_without_size = _years_without_size_column(groups, filled)
     if years_without_size:
         notes.append(f"It has no size column for {' or '.join(years_without_size)}, so those cases have no size.")
     if _has_unreadable_sex(groups, filled):
         notes.append(
-            "Its sex is coded in numbers, whose meaning is unknown without the export's .dic. Sex was left unknown."
+            "Its sex is coded in numbers, whose meaning is unknown without the export's .dic file. Sex was left "
+            "unknown."
         )
     if _has_only_malignant_meningiomas(groups):
-        notes.append("All its meningiomas are malignant, where about 99% are not: the query probably left those out.")
+        notes.append(
+            "All its meningiomas are malignant, but about 99% of meningiomas are not. The query probably left those "
+            "out."
+        )
     if _seems_filtered(cases_by_status, filled):
         notes.append(
-            "It has no unknown sizes, so it was probably filtered. If that was by size, give the cohort the same "
-            "--min-size and --max-size."
+            "It has no unknown sizes, so it was probably filtered. If it was filtered by size, give the cohort the "
+            "same --min-size and --max-size."
         )
     if account.left_out[LeftOut.COUNT_NOT_SHOWN]:
         notes.append("Some counts are not shown in the export, so their cases are missing from every fit.")
@@ -102,15 +106,15 @@ def _notes_on_cancers(groups: Sequence[_Group], filled: Collection[CaseColumn], 
         n_without_site = sum(group.n_cases for group in groups if group.lacks_site)
         if n_without_site:
             notes.append(
-                f"The site recode of {counted(n_without_site, 'case')} is none of SEER's groups, so their cancer is "
-                "unknown. Export its labels, or add Primary Site."
+                f"The site recode of {counted(n_without_site, 'case')} is not one of SEER's groups, so their cancer "
+                "is unknown. Export its labels, or add Primary Site."
             )
         groups = [group for group in groups if not group.lacks_site]  # no declaration would settle those
     n_undecided = sum(group.n_cases for group in groups if group.possible_cancer is not None)
     if n_undecided and not is_declared:
         notes.append(
-            f"The cancer of {counted(n_undecided, 'case')} is undecided, for lack of a site, histology, sex or age. "
-            "If the query fixed it, ingest the file again with --cancer."
+            f"The cancer of {counted(n_undecided, 'case')} is undecided, because a site, histology, sex or age is "
+            "missing. If the query selected one cancer, ingest the file again with --cancer."
         )
     return notes
 

@@ -81,7 +81,7 @@ def details(others: OtherColumns, erased: Sequence[str]) -> list[str]:
             with_words.append(f"{name} ({column.n_words_dropped:,})")
     lists = {"Other columns": kept, "Unknown values among numbers or dates, which became NULL": with_words}
     for reason, names in others.left_out.items():
-        lists[f"Left out, since {reason}"] = names
+        lists[f"Left out, because {reason}"] = names
     lists["No longer imported, and erased from the earlier file"] = list(erased)
     return [f"{heading}: {listed(names, at_most=len(names))}." for heading, names in lists.items() if names]
 
@@ -98,8 +98,8 @@ def notes(target: Target, header: Sequence[str], keep: Collection[str]) -> list[
         sql_types = {*earlier.sql_types, column.sql_type}
         if len(sql_types) > 1 and sql_types != {SqlType.BIGINT, SqlType.DOUBLE}:
             warnings.append(
-                f"Its column '{column.name}' has another type in another file, so it is text in registry_cases. "
-                "Cast it before comparing numbers or dates, or rename it in one of the files."
+                f"Its column '{column.name}' has another type in another file, so it is text in registry_cases. Use "
+                "CAST before you compare numbers or dates, or rename it in one of the files."
             )
     return warnings
 

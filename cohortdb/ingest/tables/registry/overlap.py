@@ -144,7 +144,9 @@ def keep_earlier_place(target: Target, corrected: Sequence[Rival]) -> list[str]:
         if is_by_newer_version:
             reading.arrival = old.arrival
         if is_by_newer_version and _is_same_file_chosen_anew(reading, old):
-            lines.append(f"It keeps its --{old.overlap}. To change that, name it again with --{reading.overlap}.")
+            lines.append(
+                f"It keeps its --{old.overlap}. To change that, ingest the file again with --{reading.overlap}."
+            )
         if old.overlap and (is_by_newer_version or not reading.overlap):
             reading.overlap = old.overlap
     its_row = update(Reading).where(Reading.reading_id == reading.reading_id)
@@ -174,8 +176,8 @@ def settle_revived(connection: Connection, revived: Reading, undone: Reading, ot
             resolve(target, IngestOptions(), [correction], [Rival(other, "", is_nowhere=False, is_listed_later=False)])
         except InputError:
             raise CohortDBError(
-                f"That would bring back a registry file whose sites and years overlap those of import {other.arrival}. "
-                "Undo that one first."
+                f"That would restore a registry file whose sites and years overlap those of import {other.arrival}. "
+                "Undo that import first."
             ) from None
 
 
@@ -221,8 +223,8 @@ class _Overlaps:
             return self._replace(rival)
         if self._options.append and _has_patient_ids(self._connection, rival.reading):
             raise InputError(
-                f"it repeats most of the cases of {rival.path}, which would count twice under --append. "
-                "Give --replace if it is a newer export of them"
+                f"it repeats most of the cases of {rival.path}, which would count twice with --append. Give --replace "
+                "if it is a newer export of them"
             )
         return self._settle_as_asked(rival)
 
@@ -236,11 +238,11 @@ class _Overlaps:
             return self._replace(rival)
         if not self._still_counting(self._extent(rival.reading), self._new):
             return []
-        advice = "Give it another --dataset to keep them apart, or --append if they are different cases"
+        advice = "Give it another --dataset to keep them separate, or --append if they are different cases"
         if not self._options.replace:
             advice += ", or --replace if it is a newer export of them"
         raise InputError(
-            f"its sites and years overlap those of {rival.path}, or are not stated, so it may hold the same cases. "
+            f"its sites and years overlap those of {rival.path}, or are not stated, so it may contain the same cases. "
             + advice
         )
 
@@ -250,7 +252,7 @@ class _Overlaps:
 
     def _give_way_to(self, rival: Rival) -> list[str]:
         n_cases = self._hide(self._new, self._extent(rival.reading), rival)
-        return [f"For {counted(n_cases, 'case')}, the later export {rival.path} still counts instead."]
+        return [f"For {counted(n_cases, 'case')}, the later export {rival.path} is still used instead."]
 
     def _hide(self, old: Extent, new: Extent, rival: Rival) -> int:
         """Put the old file's cases of the new file's sites and years out of sight. Gives how many counted till now."""
