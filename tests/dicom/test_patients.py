@@ -117,7 +117,7 @@ def test_species_from_the_tag_or_given_later_and_undone(db):
     assert column(db, species) == ["canine", None]
     wrong = db.ingest("export", species="human")
     _, reason = wrong.failures[0]
-    assert "conflict" in reason
+    assert "two different species" in reason
     assert column(db, species) == ["canine", "human"]
     assert column(db, "SELECT status FROM source_files") == ["ingested", "ingested"]
     db.undo(wrong.import_id)

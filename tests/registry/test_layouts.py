@@ -127,6 +127,6 @@ def test_what_cannot_be_read_without_its_dictionary_is_refused(db):
     Path("numeric.txt").write_text(f"Sex\tTumor Size Over Time Recode (1988+)\tCount\n{numeric}")
     failures = db.ingest("stale.txt", "numeric.txt").failures
     numeric_reason, stale_reason = [reason for _, reason in failures]
-    assert "positions" in numeric_reason
+    assert "numbers of groupings" in numeric_reason
     assert "dictionary names 14" in stale_reason
     assert rows(db, "FROM registry_records") == []

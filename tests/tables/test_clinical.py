@@ -55,7 +55,7 @@ def test_identifying_columns_are_left_out_unless_asked_for(db):
     [
         ("ID,Age\n007,50\nP9,60\n007,51\n", "lines 2 and 4"),
         ("ID,Start\n007,01/02/2020\n", "day first"),
-        ("ID,Age,AGE\n007,1,2\n", "taken"),
+        ("ID,Age,AGE\n007,1,2\n", "already in use"),
         ("Who,Age\nnobody,50\n", "patient ID column"),
         ("ID,Age\n007,50\n,60\n", "line 3"),
     ],

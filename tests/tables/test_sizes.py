@@ -164,7 +164,7 @@ def test_one_size_is_enough(db, quantity, size, limit):
     assert n_fitted(db) == {quantity: len(admitted)}
     assert {failure.key.quantity for failure in sizes.run.failures} <= {quantity}
     assert " nan " not in str(sizes)
-    assert f"Weibull law of {quantity}s: k" in report_text(db, "all")
+    assert f"Weibull fit of {quantity}s gives k" in report_text(db, "all")
 
 
 def test_a_correction_replaces_reopens_and_can_be_undone(db):
@@ -247,7 +247,7 @@ def test_frames_add_up_and_leave_no_file(db, tmp_path):
 
 def test_an_outline_comes_before_a_row_and_species_must_agree(db):
     db.ingest(write_set("a.dcm", "A"), species="human")
-    assert "conflict" in load(db, HEADER + "A,500\n", species="dog").failures[0].reason
+    assert "two different species" in load(db, HEADER + "A,500\n", species="dog").failures[0].reason
     load(db, "ID,Date,diameter_mm\nA,1990-01-01,500\nB,1990-01-01,20\n", "other.csv")
     chosen = "SELECT patient_id, measured_from, species FROM structure_metrics WHERE is_chosen ORDER BY 1"
     assert rows(db, chosen) == [("A", "contour", "human"), ("B", "table", "human")]

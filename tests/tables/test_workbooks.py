@@ -57,7 +57,7 @@ def test_a_sheet_per_subject(db):
     db.ingest(write_workbook(sheets), read_as="clinical")
     assert rows(db, "FROM clinical") == [("default", "P1", 50, 700)]
     sheets["Outcome"][1][1] = 52
-    assert "another 'Age'" in failure_reason(db.ingest(write_workbook(sheets)))
+    assert "different values of 'Age'" in failure_reason(db.ingest(write_workbook(sheets)))
 
 
 def test_merged_cells(db):
