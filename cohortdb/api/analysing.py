@@ -1,7 +1,6 @@
 """Running analyses. The database is free while they fit, and is locked only to store the result."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from cohortdb import analyses
@@ -80,15 +79,11 @@ def repeat(session: Session, result: Outdated) -> None:
     model = analysis.options_model
     stored = run.stored_options if run else {}
     known = {keyword: value for keyword, value in stored.items() if keyword in model.options()}
-    if not analysis.is_always_run:
-        with suppress(CohortDBError):
-            run_analysis(session, analysis, cohort, model.parse(known))
-        return
-    options = model.parse(known)
     try:
-        run_analysis(session, analysis, cohort, options)
+        run_analysis(session, analysis, cohort, model.parse(known))
     except StoreError:
         raise
     except CohortDBError:
-        lost_inputs = options.named_cohorts()
-        run_analysis(session, analysis, cohort, model.parse(known | dict.fromkeys(lost_inputs)), lost_inputs)
+        if analysis.is_always_run:
+            lost_inputs = model.parse(known).named_cohorts()
+            run_analysis(session, analysis, cohort, model.parse(known | dict.fromkeys(lost_inputs)), lost_inputs)

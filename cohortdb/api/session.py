@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from cohortdb import __version__
 from cohortdb.store import Connection, Database, views
 from cohortdb.store.connection import Setting
 from cohortdb.store.merging import merge_if_wasteful
@@ -142,7 +143,7 @@ def _catch_up(connection: Connection) -> None:
 
 @cache
 def _code_hash() -> str:
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(__version__.encode())
     for pattern in _JUDGING_CODE:
         for path in sorted(_PACKAGE.glob(pattern), key=Path.as_posix):
             if path.suffix in (".py", ".sql", ".csv"):

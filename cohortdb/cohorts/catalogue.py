@@ -10,7 +10,6 @@ from cohortdb.cohorts import conditions, member_table
 from cohortdb.cohorts.criteria import Age, Sex, Where
 from cohortdb.cohorts.definition import Definition, check_name
 from cohortdb.cohorts.kinds import KINDS, CohortKind
-from cohortdb.cohorts.rule import KindName
 from cohortdb.cohorts.selection import Selection, Summary
 from cohortdb.errors import CohortDBError, NotFoundError, UsageError
 from cohortdb.file_kinds import FileKind
@@ -87,8 +86,11 @@ def define(connection: Connection, name: str, asked: Definition) -> bool:
 def drop(connection: Connection, name: str) -> None:
     """Remove a cohort with its fits. Its frozen copies are cohorts of their own, and stay."""
     members_hash = find(connection, name).stored.members_hash
-    # Other cohorts' fits that used it keep their values, and are as current as they were.
-    connection.run(delete(RunInput).where(RunInput.cohort == name, RunInput.members_hash == members_hash))
+    # Other cohorts' results that used it become stale. Frozen ones stay as they are, so they forget that they used it.
+    is_frozen_run = RunInput.run_id.in_(select(FitRun.run_id).where(FitRun.cohort.contains("@")))
+    connection.run(
+        delete(RunInput).where(RunInput.cohort == name, RunInput.members_hash == members_hash, is_frozen_run)
+    )
     connection.run(delete(StoredCohort).where(StoredCohort.cohort == name))
     connection.execute(f"DROP VIEW IF EXISTS {identifier('cohort_' + name)}")
     if is_frozen(name):
@@ -206,8 +208,6 @@ def _kind(connection: Connection, asked: Definition, datasets: tuple[str, ...]) 
         file_kinds = [*file_kinds, FileKind.CONTOURS]
     held = [kind for kind in KINDS.values() if kind.file_kind in file_kinds]
     wanted = [KINDS[name] for name in asked.kinds_asked()] or held
-    if len(wanted) > 1 and (asked[Age].age or asked[Sex].sex):  # as in version 0.1, where only cases had these
-        return KINDS[KindName.REGISTRY]
     if len(wanted) > 1:
         choices = " or ".join(spelt("kind", kind.name.value) for kind in wanted)
         raise UsageError(f"There are both contours and registry cases. Add {choices}.")

@@ -19,5 +19,7 @@ class Frozen(BaseModel, frozen=True):
     """The SQL type of each of the members' columns."""
     clinical_columns: dict[str, str] | None = None
     """The same for their clinical values. None if those were not kept, as in version 0.1."""
+    identifying_columns: list[str] = []
+    """The clinical columns that may identify someone. They were kept because a rule uses them."""
     plausible_size_mm: float | None = None
     """The largest size that a registry cohort admitted by default."""

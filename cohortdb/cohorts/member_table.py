@@ -75,15 +75,22 @@ class _Query:
             FROM ({kind.candidates_with(connection, selection, self.own_names)})
             WHERE {selection.passes()} OR {selection.lacks_only_a_size} GROUP BY ALL
         """
-        # Any new export gives a lesion a new lesion_id, which changes no result.
         # Another release of DuckDB may hash in another way. The run is then only repeated.
-        row_hash = "hash(hash(*COLUMNS(lambda name: name <> 'lesion_id')))"
-        self.sql = f"SELECT *, {row_hash} AS row_hash FROM ({rows})"
+        hashed = "*"
+        if names:
+            # Any new export changes these IDs. They matter only to the pairs of two cohorts, which need no column.
+            hashed = "lambda name: name NOT IN ('lesion_id', 'structure_id')"
+        self.sql = f"SELECT *, hash(hash(*COLUMNS({hashed}))) AS row_hash FROM ({rows})"
+
+
+def column_key(name: str) -> str:
+    """Spell a column's name so that letter case, and the double quotes that SQL needs, do not matter."""
+    return name.strip().strip('"').casefold()
 
 
 def _own_name(name: str, known: Sequence[str]) -> str:
-    """Find a column in any letter case. It may be in double quotes, as SQL needs it."""
-    wanted = name.strip().strip('"').casefold()
+    """Find the column that a user means."""
+    wanted = column_key(name)
     if wanted in NAMES_OF_SOMEONE:
         raise UsageError(f"{name} is different for nearly every member, so it cannot be described or compared.")
     for own_name in known:

@@ -15,10 +15,21 @@ if TYPE_CHECKING:
 MM_PER_CM = 10
 
 
+def diameter_limits_mm(cohort: "Cohort") -> Cut:
+    """Give the true diameters that a cohort of measured tumours admits.
+
+    If a table has whole millimetres, "at least 10" also admits the tumours of 9.5 to 10 mm.
+    """
+    limits = cohort.definition[SizeLimits]
+    if cohort.is_from_tables and (cohort.members["max_diameter_mm"].dropna() % 1 == 0).all():
+        return Cut(*limits.recorded_range_mm(plausible_mm=None))
+    return Cut(limits.min_size or 0, limits.max_size or np.inf)
+
+
 def measured_diameters(cohort: "Cohort") -> Sample:
     """Give the exact diameters of the measured tumours that have one."""
-    limits = cohort.definition[SizeLimits]
-    truncation = Cut((limits.min_size or 0) / MM_PER_CM, (limits.max_size or np.inf) / MM_PER_CM)
+    limits_mm = diameter_limits_mm(cohort)
+    truncation = Cut(limits_mm.low / MM_PER_CM, limits_mm.high / MM_PER_CM)
     return Sample.exact(cohort.members["max_diameter_mm"].dropna().to_numpy(float) / MM_PER_CM, truncation)
 
 

@@ -76,6 +76,22 @@ class Disclosure:
         return replace(self, rounds=self.rounds_totals)
 
     @property
+    def rounded(self) -> Self:
+        """The same, with a registry's counts of groups always rounded."""
+        return replace(self, rounds=self.hides_small_counts)
+
+    def for_columns(self, counts_by_column: Sequence[Sequence[int]]) -> Self:
+        """Round the groups' counts if a small one could follow from the groups of another column.
+
+        Stage III with 53 cases and stage IIIA with 50 would reveal 3 of stage IIIB, even if that group is not shown.
+        """
+        has_small_group = any(self._is_small(n) for counts in counts_by_column for n in counts)
+        column_pairs = combinations(counts_by_column, 2)
+        if has_small_group or any(subtraction.of_counts(pair, self.smallest_count) for pair in column_pairs):
+            return self.rounded
+        return self
+
+    @property
     def smallest_count(self) -> int:
         """The smallest count above zero that may be shown."""
         return self.cohort.kind.smallest_count_shown if self.is_for_others else 1
@@ -220,7 +236,7 @@ def _linked_by_cases(cohort: Cohort, everyone: Sequence[Cohort]) -> list[Cohort]
     linked = [cohort]
     for known in linked:  # the list grows meanwhile
         others = [other for other in everyone if not any(other is listed for listed in linked)]
-        linked += [other for other in others if _shares_dataset(known, other) and _may_share_cases(known, other)]
+        linked += [other for other in others if _may_share_cases(known, other)]
     return linked
 
 
@@ -263,6 +279,9 @@ def _shares_dataset(cohort: Cohort, other: Cohort) -> bool:
 
 
 def _may_share_cases(cohort: Cohort, other: Cohort) -> bool:
+    """Tell whether two cohorts can have a case in common. Different datasets can come from the same registry."""
+    if other.kind is not cohort.kind:
+        return False
     own_cancer = cohort.definition[Cancer].cancer
     other_cancer = other.definition[Cancer].cancer
     if own_cancer is None or other_cancer is None:

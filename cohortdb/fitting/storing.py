@@ -84,7 +84,8 @@ def store(connection: Connection, draft: Draft) -> None:
     options = draft.request.options.model_dump()
     common = CommonDetails(failures=draft.recorder.failures, plots=draft.recorder.plots)
     run_id = connection.next_id(FitRun.run_id)
-    if any(table.columns for table in draft.request.tables.values()):
+    tables = _tables_to_watch(draft.request)
+    if tables:
         # Earlier runs would have to be hashed at every write, and would keep values of a column that is erased.
         drop_runs(connection, cohort.name, draft.analysis, draft.request.options)
     run = FitRun(
@@ -105,12 +106,17 @@ def store(connection: Connection, draft: Draft) -> None:
     connection.add(list(_parameters(run.run_id, draft.recorder)))
     for role, other in draft.request.inputs.items():
         connection.add([RunInput(run_id=run.run_id, role=role, cohort=other.name, members_hash=other.members_hash)])
-    for name, table in draft.request.tables.items():
-        if table.columns and not catalogue.is_frozen(name):
+    for name, table in tables.items():
+        if not catalogue.is_frozen(name) and not catalogue.is_frozen(cohort.name):
             hashes = {"hash_then": table.table_hash, "hash_now": table.table_hash}
             connection.add([RunColumns(run_id=run.run_id, cohort=name, names=list(table.columns), **hashes)])
     store_version(connection, draft.analysis)
     freezing.freeze_inputs(connection)
+
+
+def _tables_to_watch(request: Request[Any]) -> Mapping[str, MemberTable]:
+    """Give the tables from which a run takes more than the sizes: other columns, or the pairs between two cohorts."""
+    return {name: table for name, table in request.tables.items() if table.columns or request.inputs}
 
 
 def drop_runs(connection: Connection, cohort: str, analysis: type[AnyAnalysis], options: Options) -> bool:

@@ -55,13 +55,6 @@ class Voxels:
         return int((self.runs[:, 3] - self.runs[:, 2]).sum(dtype=np.int64))
 
 
-def runs_of(is_filled: NDArray[np.bool_], first_slice: int = 0) -> Runs:
-    """Find the runs in a block of slices, given as an array of slices, rows and columns."""
-    changes = np.diff(is_filled, axis=2, prepend=False, append=False)
-    slices, rows, columns = np.nonzero(changes)
-    return np.column_stack([slices[::2] + first_slice, rows[::2], columns[::2], columns[1::2]]).astype(np.int32)
-
-
 def merged(runs: Runs) -> Runs:
     """Sort runs, and join those that overlap or touch."""
     if len(runs) == 0:

@@ -73,11 +73,6 @@ def days(table: PatientTable, position: int | None) -> list[int | None]:
     return [None if day is None else int(day) for day in numbers]
 
 
-def names_keys(named: NamedColumns) -> bool:
-    """Tell whether the user has named a column of lesions or of times."""
-    return any(role in named for role in _KEY_ROLES)
-
-
 def keyed_tables(tables: Sequence[PatientTable], named: NamedColumns) -> list[KeyedTable]:
     """Find the keys of a clinical table's sheets. Sheets with the same header, as of several centres, are read alike.
 

@@ -63,7 +63,7 @@ def _browser() -> "Kaleido":
         from kaleido import Kaleido, PageGenerator
     except ImportError:
         raise FiguresUnavailable(
-            f'Figure files need an optional package: pip install "cohortdb[figures]". {_OTHER_WAY}'
+            f'Figure files need an extra. In the folder of cohortdb, run pip install ".[figures]". {_OTHER_WAY}'
         ) from None
 
     class OfflineChromium(Chromium):  # type: ignore[misc]

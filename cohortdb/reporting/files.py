@@ -1,6 +1,7 @@
 """A report's parts as files for a manuscript. They never identify patients, whatever the page does."""
 
 import csv
+import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,7 @@ from cohortdb.store import Connection, output
 
 CONTENTS = "contents.csv"
 MISSING_FIGURES = "figures_missing.txt"
-_CONTENTS_COLUMNS = ("File written by cohortdb", "Title", "Caption")
+_CONTENTS_COLUMNS = ("File written by cohortdb", "Title", "Caption", "Checksum")
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,14 @@ class Manuscript:
     def write(self, connection: Connection, folder: Path) -> None:
         """Write the files, and delete those that an earlier run wrote there and this one does not."""
         earlier = _earlier_files(folder)
-        for name in self.files.keys() - earlier:
-            _refuse_to_overwrite(folder / name)
-        for name in earlier - self.files.keys():
+        for name, file in self.files.items():
+            if name not in earlier and _checksum_of(folder / name) != _checksum(file.content):
+                _refuse_to_overwrite(folder / name)
+        # The old files go first and the contents come next, so a run that is stopped leaves no file that looks edited.
+        for name in earlier:
             output.remove(connection, folder / name)
-        rows = [[name, file.title, file.caption] for name, file in sorted(self.files.items())]
+        rows = [[name, file.title, file.caption, _checksum(file.content)] for name, file in sorted(self.files.items())]
         contents = _File(csv_text(Table(_CONTENTS_COLUMNS, rows)).encode(), "")
-        # The contents come first, so that the files of a run that was stopped are known as cohortdb's own.
         for name, file in {CONTENTS: contents, **self.files}.items():
             with output.replacing(connection, folder / name, private=False) as opened:
                 opened.write(file.content)
@@ -120,16 +122,30 @@ def _with_whole_captions(section: Section) -> list[Figure]:
 
 
 def _earlier_files(folder: Path) -> set[str]:
-    """List the files that an earlier run wrote into the folder."""
+    """List the files that an earlier run wrote into the folder, and that nobody has edited since."""
     path = folder / CONTENTS
     if not path.is_file():
         return set()
     rows = csv.reader(io.StringIO(path.read_text("utf-8-sig", errors="replace")))
     if tuple(next(rows, ())) != _CONTENTS_COLUMNS:
         _refuse_to_overwrite(path)
-    return {Path(row[0]).name for row in rows if row}
+    checksum_of_name = {Path(row[0]).name: row[-1] for row in rows if row}
+    return {name for name, checksum in checksum_of_name.items() if _checksum_of(folder / name) == checksum}
+
+
+def _checksum(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
+
+
+def _checksum_of(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    return _checksum(path.read_bytes())
 
 
 def _refuse_to_overwrite(path: Path) -> None:
     if path.exists():
-        raise CohortDBError(f"{path} was not written by cohortdb, and would be overwritten. Choose another folder.")
+        raise CohortDBError(
+            f"{path} was edited, or was not written by cohortdb. It would be overwritten, so move it or choose "
+            "another folder."
+        )

@@ -81,6 +81,8 @@ def _analysed_columns(
     selection = catalogue.find(connection, subject.cohort.name)
     table = MemberTable.load(connection, selection, list(dict.fromkeys(asked)))
     is_identifying = {column.name for column in clinical_columns(connection) if column.is_identifying}
+    if selection.frozen:
+        is_identifying.update(selection.frozen.identifying_columns)
     keys = ["pseudonym", "contour_hash"]
     for asked_name, column in table.columns.items():
         variable = table.variable(asked_name)

@@ -50,7 +50,7 @@ def test_table_one(small, cli):
     shares = {row["variant"]: float(row["value"]) for row in printed if row["parameter"] == "unknown_share"}
     assert shares == pytest.approx({"": 1 / 13, "Stage=I": 1 / 6, "Stage=II": 0})
     assert "Did you mean 'Stage'" in cli("describe all --by Stag").err
-    assert "different for nearly everyone" in cli("describe all --column patient_id").err
+    assert "different for nearly every member" in cli("describe all --column patient_id").err
 
 
 def test_results_stand_side_by_side_and_go_stale_with_their_own_columns(small, cli):
@@ -127,11 +127,26 @@ def test_a_registrys_table_leaves_no_small_count(db):
         if label == "N" or label.startswith("Race"):
             shown[label] = [pages.counts_in(cell)[0] for cell in cells]
     counts = np.array(list(shown.values()))
-    left_for_hidden_groups = counts[:, 0] - counts[:, 1:].sum(axis=1)
-    assert counts[0].tolist() == counts[1:].sum(axis=0).tolist()
-    assert not set(range(1, 5)) & {*counts.ravel(), *left_for_hidden_groups}
+    assert counts[0, 0] == sum(expected)
+    assert counts[0, 1:].tolist() == [5 * round(n / 5) for n in expected[:2]]  # T3 and T4 are left out together
+    assert not (counts[1:] % 5).any()
     assert "withheld" in table  # the three unknown sizes
     assert "selects by T stage" in " ".join(str(db.define("early", where="\"T stage\" = 'T1'")).split())
+
+
+@pytest.mark.parametrize(
+    ("n_of_substage", "expected"),
+    [({"IIIA": 50, "IIIB": 3, "IA": 21}, "about 55 "), ({"IIIA": 41, "IIIB": 12, "IA": 21}, "53 ")],
+)
+def test_a_registrys_groups_are_rounded_if_a_small_one_would_follow_from_another_column(db, n_of_substage, expected):
+    lines = ["size_mm,Stage,Substage"]
+    for substage, n in n_of_substage.items():
+        lines += [f"{20 + number},{substage[:-1]},{substage}" for number in range(n)]
+    db.ingest(write_text("cases.csv", "\n".join(lines)))
+    db.define("all")
+    db.describe("all", column=["Stage", "Substage"])
+    (row,) = [row for row in pages.inside("tr", pages.own_part(db.report())) if "Stage: III<" in row]
+    assert pages.text_of(pages.inside("td", row)[1]).startswith(expected)
 
 
 def test_lung1(db, real_data):

@@ -213,6 +213,10 @@ def test_growth_has_defaults_for_the_lung_and_for_no_other_site(db):
     with pytest.raises(CohortDBError, match="no published m for site C64"):
         db.growth("kidney", age=70, b=0.35, c=0.0028)
 
+    db.define("both")
+    with pytest.raises(CohortDBError, match="no default incidence curve for several cancers"):
+        db.growth("both", age=70)
+
 
 @pytest.mark.parametrize("cancer", [None, "nsclc"])
 def test_an_open_last_bin(db, cancer):

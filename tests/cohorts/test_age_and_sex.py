@@ -58,7 +58,9 @@ def test_each_dataset_has_its_own_column_and_doubt_is_refused(db):
             db.define("c", dataset=dataset, **option)
 
     db.ingest(LAYOUTS / "listing_comma.csv", dataset="a")
-    assert db.define("cases", dataset="a", sex="male").kind.name == "registry"
+    with pytest.raises(CohortDBError, match="both contours and registry cases"):
+        db.define("either", dataset="a", sex="male")
+    assert db.define("cases", dataset="a", sex="male", kind="registry").kind.name == "registry"
     assert db.define("tumours", dataset="a", sex="male", kind="contours").n_members == 2
 
 

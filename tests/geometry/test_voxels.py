@@ -11,10 +11,17 @@ from scipy.spatial.distance import pdist
 from cohortdb import geometry
 from cohortdb.geometry.tracing import measure_voxels
 from cohortdb.geometry.voxel_pieces import split
-from cohortdb.geometry.voxels import Grid, Voxels, runs_of, sliced_across
+from cohortdb.geometry.voxels import Grid, Voxels, sliced_across
 
 MASKS = arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=6), fill=st.nothing()).filter(np.any)
 SPACINGS_MM = st.permutations([0.7, 1.0, 2.5])
+
+
+def runs_of(is_filled):
+    """Find the runs in a block of slices, given as an array of slices, rows and columns."""
+    changes = np.diff(is_filled, axis=2, prepend=False, append=False)
+    slices, rows, columns = np.nonzero(changes)
+    return np.column_stack([slices[::2], rows[::2], columns[::2], columns[1::2]]).astype(np.int32)
 
 
 def voxels_of(mask, spacings_mm=(2, 1, 1)):

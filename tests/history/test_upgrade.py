@@ -99,7 +99,7 @@ def test_at_the_next_ingest_the_later_edits_count_and_the_summary_says_so(db):
     volumes = "SELECT volume_cm3 FROM structure_metrics WHERE dataset = 'edits'"
     assert 4 in db.sql(volumes).volume_cm3.tolist()
     write_set("edits/0", "EDIT-0", {"GTV": box(10)}, SOPInstanceUID="1.2.3", StructureSetDate="20200101")
-    assert "Version 0.1 had kept the earlier outline" in repr(db.ingest("edits"))
+    assert "Version 0.1 used the earlier outline" in repr(db.ingest("edits"))
     assert column(db, volumes) == [1] * 4
 
 

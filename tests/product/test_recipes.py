@@ -66,5 +66,5 @@ def test_they_reach_the_command_line_the_study_file_and_the_report(copy):
     assert '<span class="rule">Approved</span>' in page
     assert ">Roundness</button>" in page
     assert "<h3>Average</h3>" in page
-    assert "gamma and log-logistic laws were fitted" in page
+    assert "gamma and log-logistic distributions were fitted" in page
     assert '"name":"Log-logistic"' in page

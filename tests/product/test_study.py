@@ -149,7 +149,7 @@ def test_killing_a_forget_loses_nobody(db, study, moment):
     [
         ("single_gtv", "singel_gtv", "cohort.paper.singel_gtv: There is no such key. Did you mean 'single_gtv'?"),
         ("single_gtv = true", "max_volume = 'ten'", "cohort.paper.max_volume: Input should be a valid number"),
-        ("single_gtv = true", "max_mismatch = 35", "cohort.paper: max_mismatch is a share"),
+        ("single_gtv = true", "max_mismatch = 35", "cohort.paper: max_mismatch is a fraction"),
         (
             "single_gtv = true",
             "dataset = 'lng'",

@@ -46,6 +46,20 @@ def test_they_are_typed_listed_and_open_to_a_where(db):
         db.define("small", where='"clinical tumour size" < 30')
 
 
+def test_the_codes_among_the_counts_of_nodes_are_no_counts(db):
+    header = "Tumor Size Summary (2016+),Regional nodes positive (1988+),Regional nodes examined (1988+),Weight\n"
+    db.ingest(write_text("export.csv", header + "020,02,14,98\n030,98,00,99\n040,97,96,95\n"))
+    query = 'SELECT "Regional nodes positive (1988+)", "Regional nodes examined (1988+)", Weight FROM registry_cases'
+    assert rows(db, f"{query} ORDER BY size_mm") == [(2, 14, 98), (None, 0, 99), (None, None, 95)]
+
+
+def test_the_over_time_recode_needs_a_site(db):
+    export = write_text("export.csv", "Year of diagnosis,Tumor Size Over Time Recode (1988+)\n2010,020\n2011,030\n")
+    assert "has no site" in db.ingest(export).failures[0].reason
+    assert db.ingest(export, cancer="thyroid").ok
+    assert column(db, "SELECT count(size_limit_mm) FROM registry_cases") == [2]
+
+
 def test_an_identifying_column_is_kept_on_request_and_erased_afterwards(db):
     db.ingest(write_text("export.csv", EXPORT), keep_columns="surname")
     assert column(db, "SELECT min(Surname) FROM registry_cases") == ["Ansorge"]

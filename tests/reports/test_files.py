@@ -111,6 +111,19 @@ def test_a_file_of_the_users_own_is_not_overwritten(study, tmp_path, name):
     assert own.read_text() == "my own"
 
 
+def test_an_edited_file_is_neither_overwritten_nor_deleted(study, tmp_path):
+    study.compare("lung", by="sex")
+    folder = write(study, tmp_path / "files")
+    outdated = write_text(next(folder.glob("lung_comparison*")), "my table")
+    study.drop_result("compare", "lung", by="sex")
+    write(study, folder)
+    assert outdated.read_text() == "my table"
+    methods = write_text(folder / "methods.txt", "my words")
+    with pytest.raises(CohortDBError, match=r"methods\.txt was edited"):
+        write(study, folder)
+    assert methods.read_text() == "my words"
+
+
 def test_a_manuscripts_tables_start_with_table_1_name_the_paper_and_explain_their_brackets(study, tmp_path):
     page = (write(study, tmp_path / "files") / "tables.html").read_text("utf-8")
     captions = re.findall(r"<p>.*?</p>", page)

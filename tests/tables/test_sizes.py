@@ -298,3 +298,12 @@ def test_an_id_that_lost_its_zeros_does_not_count_twice_when_the_contour_comes_l
     db.ingest("contour")
     load(db, HEADER + "7,20\n")
     assert column(db, "SELECT patient_id FROM patients") == ["007"]
+
+
+def test_a_row_beside_a_gtv_is_a_tumour_only_by_a_name_rule(db):
+    table = "Patient,Structure,Volume [cm3]\nA,GTV,4\nA,Heart,700\nA,Met,2\nB,Heart,650\nC,lung,9\n"
+    notes = db.ingest(write_text("sizes.csv", table), read_as="sizes").notes
+    assert "do not count as tumours: Heart, Met" in notes[-1]
+    assert column(db, "SELECT volume_cm3 FROM lesions ORDER BY 1") == [4, 9]
+    db.names(gtv="Met")
+    assert column(db, "SELECT volume_cm3 FROM lesions ORDER BY 1") == [2, 4, 9]

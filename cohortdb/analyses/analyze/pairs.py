@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from cohortdb import stats
 from cohortdb.cohorts.cohort import Cohort
-from cohortdb.cohorts.criteria import SizeLimits, VolumeLimits
-from cohortdb.cohorts.samples import MM_PER_CM
+from cohortdb.cohorts.criteria import VolumeLimits
+from cohortdb.cohorts.samples import MM_PER_CM, diameter_limits_mm
 from cohortdb.fitting.keys import Quantity, Source
 from cohortdb.fitting.recorder import check_enough
 from cohortdb.stats import Cut, Floats, Sample
@@ -60,8 +60,7 @@ class Pairs:
         A tumour needs both sizes, unless `needs` names one. The other is then NaN where a table does not give it. That
         cannot happen to a size with a limit, so a joint model always has both.
         """
-        limits = cohort.definition[SizeLimits]
-        limits_mm = Cut(limits.min_size or 0, limits.max_size or np.inf)
+        limits_mm = diameter_limits_mm(cohort)
         return cls._within_limits(cohort, cohort.members if rows is None else rows, COLUMNS[source], limits_mm, needs)
 
     @classmethod

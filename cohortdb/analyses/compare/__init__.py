@@ -12,6 +12,7 @@ from cohortdb.analyses.compare.details import Details, Sizes
 from cohortdb.analyses.compare.fits import fit_comparison
 from cohortdb.analyses.compare.options import CompareOptions
 from cohortdb.calls import checked_calls
+from cohortdb.cohorts.member_table import column_key
 from cohortdb.display import Table, column_label
 from cohortdb.errors import check_choice
 from cohortdb.figures.disclosure import Disclosure
@@ -39,8 +40,8 @@ class Compare(Analysis[CompareOptions, Details]):
 
     @classmethod
     def topic(cls, options: CompareOptions) -> str:
-        subject = _plain(options.by) if options.by else f"{names.COHORT}={options.other}"
-        return subject + adjustment_suffix(sorted(map(_plain, options.adjust)))
+        subject = column_key(options.by) if options.by else f"{names.COHORT}={options.other}"
+        return subject + adjustment_suffix(sorted(map(column_key, options.adjust)))
 
     @classmethod
     def fit(cls, request: Request[CompareOptions], recorder: Recorder) -> Details:
@@ -117,7 +118,3 @@ class Compare(Analysis[CompareOptions, Details]):
     def _quantity(self, quantity: str | None) -> Quantity:
         check_choice("quantity", quantity, SIZE_UNITS)
         return Quantity(quantity or self.details.sizes[0].quantity)
-
-
-def _plain(column: str) -> str:
-    return column.strip().strip('"').casefold()

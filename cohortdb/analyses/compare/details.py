@@ -75,7 +75,6 @@ class Pairing(BaseModel, frozen=True):
     """What two cohorts of measured tumours have in common."""
 
     n_shared_patients: int
-    n_pairs: int
     n_identical: int
     """The lesions for which both cohorts hold the very same measurement."""
     n_only_first: int

@@ -82,8 +82,8 @@ def find_shared(members: Members, same_patients: bool | None) -> Shared:
     person_of = by_id | _matched_by_outline(first, other)
     persons = members.rows["pseudonym"].map(lambda pseudonym: person_of.get(pseudonym, pseudonym))
 
-    first_lesions = _lesions_by_person(members, first, persons)
-    other_lesions = _lesions_by_person(members, other, persons)
+    first_lesions = _lesions_by_person(first, persons)
+    other_lesions = _lesions_by_person(other, persons)
     shared_persons = [person for person in first_lesions if person in other_lesions]
     is_of_sums = members.cohorts[0].unit is Unit.TOTAL
     matches: list[Pair] = []
@@ -92,7 +92,6 @@ def find_shared(members: Members, same_patients: bool | None) -> Shared:
     pairs = [pair for pair in matches if not pair.is_identical]
     counts = Pairing(
         n_shared_patients=len(shared_persons),
-        n_pairs=len(pairs),
         n_identical=len(matches) - len(pairs),
         n_only_first=len(first) - len(matches),
         n_only_other=len(other) - len(matches),
@@ -152,10 +151,8 @@ def _have_like_sizes(both: pd.DataFrame) -> bool:
     return False
 
 
-def _lesions_by_person(members: Members, rows: pd.DataFrame, persons: "pd.Series[str]") -> dict[str, list[Lesion]]:
-    cohort = members.cohorts[rows["cohort_number"].iloc[0]]
-    more = cohort.members[["pseudonym", "lesion_id", "scan_number", "structure_id", "roi_name"]]
-    rows = rows.assign(row=rows.index, person=persons).merge(more, on=["pseudonym", "lesion_id"])
+def _lesions_by_person(rows: pd.DataFrame, persons: "pd.Series[str]") -> dict[str, list[Lesion]]:
+    rows = rows.assign(row=rows.index, person=persons)
     # A cohort that version 0.1 froze has no lesions and no scans.
     rows = rows.fillna({"max_diameter_mm": 0, "volume_cm3": 0, "roi_name": "", "lesion_id": "", "scan_number": 0})
     lesions = defaultdict(list)

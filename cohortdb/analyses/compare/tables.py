@@ -1,7 +1,6 @@
 """A comparison as tables. With a `Disclosure`, they are fit for a report."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.compare.details import Form, Group, Sizes, Summary
@@ -84,6 +83,7 @@ def _count_cells(result: "Compare", counts: Sequence[int], disclosure: Disclosur
     if result.options.other:
         first, other = counts
         return [disclosure.count_text(first), _rounded_cell(other, disclosure)]
+    disclosure = disclosure.for_columns([counts])
     return [_WITHHELD if n is None else disclosure.count_text(n) for n in disclosure.parts(counts)]
 
 
@@ -91,7 +91,7 @@ def _rounded_cell(n: int, disclosure: Disclosure | None) -> int | str:
     """Round a registry count that could be subtracted from one elsewhere in the report."""
     if disclosure is None or not disclosure.hides_small_counts or not n:
         return n
-    return replace(disclosure, rounds=True).count_text(n)
+    return disclosure.rounded.count_text(n)
 
 
 def _ratio_cells(ratio: Estimate | None) -> list[object]:

@@ -11,6 +11,7 @@ from cohortdb.analyses.describe.details import DescribeDetails
 from cohortdb.analyses.describe.figures import quartiles_figure
 from cohortdb.analyses.describe.summaries import summarise
 from cohortdb.calls import checked_calls
+from cohortdb.cohorts.member_table import column_key
 from cohortdb.display import Table, column_label, counted
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
@@ -41,7 +42,7 @@ class Description(Analysis[DescribeOptions, DescribeDetails]):
 
     @classmethod
     def topic(cls, options: DescribeOptions) -> str:
-        return (options.by or "").casefold()
+        return column_key(options.by or "")
 
     @classmethod
     def fit(cls, request: Request[DescribeOptions], recorder: Recorder) -> DescribeDetails:

@@ -16,6 +16,7 @@ Row = list[str]
 
 def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     """Make Table 1, with a column for all the members and one for each group that may be shown."""
+    disclosure = disclosure.for_columns(_counts_by_column(details))
     layout = _Layout(details.groups, shown_groups(details, disclosure), disclosure)
     n_of_groups = disclosure.blurred([group.n for group in layout.of_shown(details.groups)[1:]])
     rows = [["N", disclosure.members_text, *map(disclosure.count_text, n_of_groups)]]
@@ -30,6 +31,14 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
     if len(layout.shown) < len(details.groups):
         title += ". Some small groups are included only in the column All"
     return Table([column_label(details.by or ""), *headings], rows, title)
+
+
+def _counts_by_column(details: DescribeDetails) -> list[list[int]]:
+    counts = [[group.n for group in details.groups[1:]]]
+    for column in details.columns:
+        if isinstance(column, Category):
+            counts.append([level.counts[0] for level in column.levels])
+    return counts
 
 
 def shown_groups(details: DescribeDetails, disclosure: Disclosure) -> list[int]:

@@ -38,7 +38,7 @@ def assumptions(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | N
             "The default incidence parameters b and c are cohortdb's own fit to SEER counts. They are not the values "
             "of Shuryak et al."
         )
-        if not cohort.definition[Cancer].cancer:
+        if not cohort.definition[Cancer].cancer and _cancer(cohort) == _PAPERS_CANCER:
             sentences.append("The cohort names no cancer, so the values for lung cancer were used.")
     if law is None:
         sentences.append(
@@ -48,7 +48,7 @@ def assumptions(cohort: Cohort, options: GrowthOptions, law: stats.VolumeLaw | N
 
 
 def _cancer(cohort: Cohort) -> str:
-    """Name the cancer whose defaults apply. A site outside the lung has none."""
+    """Name the cancer whose defaults apply. If neither the cohort nor its cases name one, it is NSCLC."""
     named = cohort.definition[Cancer].cancer
     if named:
         return named
@@ -56,7 +56,12 @@ def _cancer(cohort: Cohort) -> str:
     sites = site.codes & real_sites()
     if sites - CANCERS[_PAPERS_CANCER].sites:
         return f"site {' or '.join(site.site)}"
-    return _PAPERS_CANCER
+    of_cases = sorted(set(cohort.members["cancer"].dropna()))
+    if sites or not of_cases:
+        return _PAPERS_CANCER
+    if len(of_cases) > 1:
+        return "several cancers"
+    return str(of_cases[0])
 
 
 def _incidence(cancer: str, options: GrowthOptions) -> Incidence:

@@ -4,7 +4,6 @@ Example: cohortdb survival lung --time days --event status=dead --adjust age
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Self
 
 from cohortdb import stats
@@ -14,6 +13,7 @@ from cohortdb.analyses.survival.fits import check_cohort, fit_survival
 from cohortdb.analyses.survival.options import SurvivalOptions
 from cohortdb.calls import checked_calls
 from cohortdb.cohorts.cohort import Cohort
+from cohortdb.cohorts.member_table import column_key
 from cohortdb.display import Table, counted
 from cohortdb.figures.parts import Section, results_section
 from cohortdb.fitting.analysis import Analysis, Caution, Page, Request
@@ -36,8 +36,8 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
 
     @classmethod
     def topic(cls, options: SurvivalOptions) -> str:
-        adjustments = sorted(name.casefold() for name in options.adjust)
-        return f"{options.time}, {options.event}".casefold() + adjustment_suffix(adjustments)
+        adjustments = sorted(map(column_key, options.adjust))
+        return f"{column_key(options.time)}, {options.event.casefold()}" + adjustment_suffix(adjustments)
 
     @classmethod
     def check(cls, cohort: Cohort) -> None:
@@ -95,7 +95,7 @@ class Survival(Analysis[SurvivalOptions, SurvivalDetails]):
 
     def sections(self, page: Page) -> Iterable[Section]:
         # Exact counts would differ by a few cases from those of other models, and of other sections.
-        disclosure = replace(page.disclosure, rounds=page.disclosure.hides_small_counts)
+        disclosure = page.disclosure.rounded
         lead = f"Time is {self.details.time_column}, and the event is {self.details.event}."
         if disclosure.rounds:
             lead += f" Counts are rounded to the nearest {disclosure.smallest_count}, so they may not add up."

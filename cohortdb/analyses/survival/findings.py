@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.sizes import WIDEST_RANGE
-from cohortdb.cohorts.criteria import LesionChoice
 from cohortdb.display import column_label
 from cohortdb.fitting.keys import Key
 from cohortdb.literature import Work
@@ -48,11 +47,10 @@ def cautions(survival: "Survival") -> Iterator[str]:
     details = survival.details
     yield from _about_withheld_values(survival)
     yield from _about_proportional_hazards(survival)
-    scan = survival.cohort.definition[LesionChoice].scan
-    if scan.isdigit() and int(scan) > 1:
+    if survival.cohort.kind.has_patients and (survival.cohort.members["scan_number"] > 1).any():
         yield (
-            f"Sizes are from scan {scan}, which only patients who lived until then could have. {details.time_column} "
-            "must be measured from that scan. Otherwise the results have immortal time bias."
+            "Some sizes are from a later scan, which only patients who lived until then could have. "
+            f"{details.time_column} must be measured from that scan. Otherwise the results have immortal time bias."
         )
     yield from details.cautions
 

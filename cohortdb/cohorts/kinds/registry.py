@@ -38,7 +38,7 @@ _GROUPED_BY = {
     "age_low": "SMALLINT",
     "age_high": "SMALLINT",
 }
-_TOTALS = {"n_cases": "BIGINT", "first_year": "SMALLINT", "last_year": "SMALLINT"}
+_TOTALS = {"n_cases": "BIGINT", "first_year": "SMALLINT", "last_year": "SMALLINT", "cancer": "VARCHAR"}
 # Tells apart the ways in which sizes were put into bins: by each table, in whole millimetres, and by coarse codes.
 _BINNING = "CASE WHEN size_item = 'table' THEN file_id WHEN size_status = 'exact' THEN 0 ELSE -1 END"
 _AGE = "(age_low + coalesce(age_high, age_low)) / 2"
@@ -94,7 +94,8 @@ class RegistryKind(CohortKind):
         grouped_by += [rule.column for rule in selection.rules]
         return f"""
             SELECT {", ".join(grouped_by)},
-                sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year
+                sum(n_cases)::BIGINT AS n_cases, min(year_low) AS first_year, max(year_high) AS last_year,
+                if(min(known_cancer) < max(known_cancer), 'several cancers', min(known_cancer)) AS cancer
             FROM ({_cases(selection)}) GROUP BY ALL
         """
 
@@ -147,6 +148,7 @@ def _cases(selection: Selection, *more_columns: str) -> str:
     outcomes = [f"{as_sql(rule.condition)} AS {rule.column}" for rule in selection.rules]
     return f"""
         SELECT size_low_mm, size_high_mm, size_limit_mm, age_low, age_high, n_cases, year_low, year_high,
+            coalesce(cancer, declared_cancer, site_recode, site) AS known_cancer,
             {_BINNING} AS binning, {", ".join([*outcomes, *more_columns])}
         FROM registry_cases WHERE {selection.in_datasets}
     """

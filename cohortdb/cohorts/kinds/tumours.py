@@ -36,6 +36,16 @@ if TYPE_CHECKING:
     from cohortdb.stats import Sample
 
 _NAMES_SHOWN = 40
+_SIZE_COLUMNS = (
+    "volume_cm3",
+    "contour_volume_cm3",
+    "reference_volume_cm3",
+    "max_diameter_mm",
+    "max_in_plane_diameter_mm",
+    "ellipsoid_a_mm",
+    "ellipsoid_b_mm",
+    "ellipsoid_c_mm",
+)
 
 
 class TumourKind(CohortKind):
@@ -51,25 +61,13 @@ class TumourKind(CohortKind):
     keeps_live_snapshot = False
     smallest_count_shown = 1
 
-    fitted_columns = (
-        "contour_hash",
-        "volume_cm3",
-        "contour_volume_cm3",
-        "reference_volume_cm3",
-        "max_diameter_mm",
-        "max_in_plane_diameter_mm",
-        "ellipsoid_a_mm",
-        "ellipsoid_b_mm",
-        "ellipsoid_c_mm",
-    )
+    fitted_columns = ("patient_id", "species", "measured_from", "contour_hash", *_SIZE_COLUMNS)
     rules_that_fits_ignore = (RuleKey.MISMATCH, *SIZE_RULES)
     rule_of_having_size = RuleKey.MEASURED
-    row_columns = ("dataset", "patient_id", "pseudonym", "lesion_id", "measured_from", *fitted_columns)
+    row_columns = ("dataset", "pseudonym", "lesion_id", "scan_number", "structure_id", "roi_name", *fitted_columns)
     weight = "1"
     # The hash of a table's row is keyed, so it would give another order in another database.
-    order = ", ".join(
-        ["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *fitted_columns[1:], "pseudonym"]
-    )
+    order = ", ".join(["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *_SIZE_COLUMNS, "pseudonym"])
 
     def candidate_noun(self, definition: Definition) -> str:
         return "lesion" if definition[LesionChoice].unit is Unit.LESION else "patient"
@@ -156,11 +154,19 @@ class TumourKind(CohortKind):
         """Keep the clinical columns too. One that looks identifying is kept only if a rule uses it."""
         used = {name.lower() for name in _names_used(selection.definition)}
         clinical_types = {}
+        identifying = []
         for column in clinical_columns(connection, selection.definition.datasets):
             if not column.is_identifying or column.key in used:
                 clinical_types[column.name] = column.sql_type
+            if column.is_identifying and column.key in used:
+                identifying.append(column.name)
         rules = super().freeze(connection, selection).rules
-        return Frozen(rules=rules, columns=_column_types(connection), clinical_columns=clinical_types)
+        return Frozen(
+            rules=rules,
+            columns=_column_types(connection),
+            clinical_columns=clinical_types,
+            identifying_columns=identifying,
+        )
 
     def views(self, connection: Connection, selection: Selection) -> Iterator[View]:
         columns = fixed_views()["lesions"].columns  # those of structure_metrics come first

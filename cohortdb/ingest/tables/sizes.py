@@ -1,7 +1,7 @@
 """Storing a table of sizes. Each scan becomes a structure set, and each lesion a structure with no outline."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -49,6 +49,7 @@ class SizesReader(TableReader):
         self._lesions: list[Lesion] = []
         self._own_id_of: dict[str, str] = {}
         self._patient_of_set: dict[str, str] = {}
+        self._type_of_name: dict[str, CodedType | None] = {}
 
     @classmethod
     def recognise(cls, sheets: Sequence[Sheet], options: IngestOptions, patient_ids: Collection[str]) -> Self | None:
@@ -106,11 +107,12 @@ class SizesReader(TableReader):
         for lesion in self._lesions:
             lesions_of_scan[lesion.scan.patient_id, lesion.scan.time].append(lesion)
         rules = name_rules.rules_of(target.connection, target.reading.dataset)
+        self._type_of_name = _types_of_names(lesions_of_scan.values())
         records: dict[type[Base], list[Base]] = defaultdict(list)
         for number, lesions in enumerate(lesions_of_scan.values(), 1):
             set_id = f"table-{target.reading.reading_id}-{number}"
             self._patient_of_set[set_id] = lesions[0].scan.patient_id
-            for record in _scan_records(target, set_id, lesions, rules):
+            for record in _scan_records(target, set_id, lesions, self._type_of_name, rules):
                 records[type(record)].append(record)
         for of_one_table in records.values():
             target.connection.add(of_one_table)
@@ -155,7 +157,7 @@ class SizesReader(TableReader):
         """Point out rows that count as tumours although their names suggest otherwise, or the other way round."""
         rules = name_rules.rules_of(target.connection, target.reading.dataset)
         names = sorted({lesion.name for lesion in self._lesions})
-        tumours = [name for name in names if role_of(name, CodedType.NEOPLASM, rules) in TUMOUR_ROLES]
+        tumours = [name for name in names if role_of(name, self._type_of_name[name], rules) in TUMOUR_ROLES]
         not_by_name = [name for name in tumours if role_of(name, None, rules) not in TUMOUR_ROLES]
         if 0 < len(not_by_name) < len(tumours):
             yield (
@@ -164,7 +166,10 @@ class SizesReader(TableReader):
             )
         others = sorted(set(names) - set(tumours))
         if others:
-            yield f"because of their names, these do not count as tumours: {listed(others)}. See `cohortdb names`."
+            yield (
+                f"because of their names, these do not count as tumours: {listed(others)}. To include them, use "
+                "`cohortdb names --gtv REGEX`."
+            )
 
 
 def _own_ids(given_ids: Collection[str], known_ids: Collection[str]) -> dict[str, str]:
@@ -186,7 +191,25 @@ def _by_number(patient_ids: Iterable[str]) -> dict[str, list[str]]:
     return alike
 
 
-def _scan_records(target: Target, set_id: str, lesions: Sequence[Lesion], rules: NameRules) -> Iterator[Base]:
+def _types_of_names(scans: Collection[Sequence[Lesion]]) -> dict[str, CodedType | None]:
+    """Take every row for a tumour, unless its name occurs beside a GTV. It may then be an organ."""
+    names = {lesion.name for lesions in scans for lesion in lesions}
+    gtv_names = {name for name in names if role_of(name, None, ()) in TUMOUR_ROLES}
+    type_of_name: dict[str, CodedType | None] = dict.fromkeys(names, CodedType.NEOPLASM)
+    for lesions in scans:
+        names_in_scan = {lesion.name for lesion in lesions}
+        if names_in_scan & gtv_names:
+            type_of_name |= dict.fromkeys(names_in_scan - gtv_names)
+    return type_of_name
+
+
+def _scan_records(
+    target: Target,
+    set_id: str,
+    lesions: Sequence[Lesion],
+    type_of_name: Mapping[str, CodedType | None],
+    rules: NameRules,
+) -> Iterator[Base]:
     connection = target.connection
     scan = lesions[0].scan
     lesions = sorted(lesions, key=lambda lesion: lesion.name)  # so that the order of the rows decides nothing
@@ -221,8 +244,8 @@ def _scan_records(target: Target, set_id: str, lesions: Sequence[Lesion], rules:
             structure_set_id=set_id,
             roi_number=roi_number,
             roi_name=lesion.name,
-            interpreted_type=CodedType.NEOPLASM,
-            role=role_of(lesion.name, CodedType.NEOPLASM, rules),
+            interpreted_type=type_of_name[lesion.name],
+            role=role_of(lesion.name, type_of_name[lesion.name], rules),
             stated_volume_cm3=None,
             contour_hash=lesion_hash,
         )

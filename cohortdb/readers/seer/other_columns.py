@@ -18,8 +18,18 @@ from cohortdb.readers.typed_columns import Column, Conventions, SqlType, typed_c
 _ZERO_PADDED = re.compile(r"0\d{1,14}")
 _YEAR_OF_BIRTH = "yrbrth"
 """Its name in the fixed-width files, spelt as by `values.key`."""
-_SURVIVAL_MONTHS = ("survivalmonths", "srvtimemon")
-_UNKNOWN_SURVIVAL = "9999"
+_NODES_NOT_COUNTED = ("95", "96", "97", "98", "99")
+_CODES_OF_COLUMN = {
+    "survivalmonths": ("9999",),
+    "srvtimemon": ("9999",),
+    "regionalnodespositive": _NODES_NOT_COUNTED,
+    "regionalnodespositive1988": _NODES_NOT_COUNTED,
+    "eod10pn": _NODES_NOT_COUNTED,
+    "regionalnodesexamined": _NODES_NOT_COUNTED,
+    "regionalnodesexamined1988": _NODES_NOT_COUNTED,
+    "eod10ne": _NODES_NOT_COUNTED,
+}
+"""The codes that mean an unknown number, by the names of SEER*Stat and of the fixed-width files."""
 
 
 class NotKept(StrEnum):
@@ -159,7 +169,7 @@ def _as_measurement(name: str, text: str) -> str:
     """Spell a cell as it would be in a column of numbers. SEER pads those with zeros, and labels the unknown ones."""
     if labels.is_unknown(text):
         return ""
-    if text == _UNKNOWN_SURVIVAL and values.key(name) in _SURVIVAL_MONTHS:
+    if text in _CODES_OF_COLUMN.get(values.key(name), ()):
         return ""
     if _ZERO_PADDED.fullmatch(text):
         return str(int(text))

@@ -17,7 +17,7 @@ SELECT
     aic, --: The Akaike information criterion. Among likelihood fits of the same data, lower is better.
     stale, --: Whether the cohort, another cohort or a column that was used, or the analysis itself has changed since the run.
     p_value, --: For a ratio, the p-value of the test that it is 1.
-    topic --: What the run was about, such as the columns of time and event. If runs have the same keys, the newest is shown.
+    topic --: What the run was about, such as the columns of time and event.
 FROM (
     -- A newer run speaks for the whole quantity: an older variant would rest on other options, or on other members.
     FROM fit_parameters JOIN {judged_runs} USING (run_id)
@@ -25,6 +25,8 @@ FROM (
 )
 -- Two analyses can give the same estimate, such as the members' median.
 QUALIFY 1 = row_number() OVER (
-    PARTITION BY cohort, quantity, source, model, method, variant, parameter ORDER BY stale, run_id DESC
+    PARTITION BY cohort, quantity, source, model, method, variant, parameter,
+        CASE WHEN model <> 'empirical' THEN topic END
+    ORDER BY stale, run_id DESC
 )
 ORDER BY cohort, run_id, position

@@ -8,12 +8,15 @@ from typing import Self
 import pyarrow as pa
 
 from cohortdb.display import counted
+from cohortdb.errors import InputError
 from cohortdb.file_kinds import FileKind
 from cohortdb.ingest.options import IngestOptions
 from cohortdb.ingest.tables.reader import Loaded, Rival, Staging, TableReader, Target
 from cohortdb.ingest.tables.registry import advice, code_tables, kept_columns, overlap, size_codes
 from cohortdb.readers import seer
+from cohortdb.readers.seer.columns import COLUMN_OF_SIZE_ITEM, CaseColumn
 from cohortdb.readers.sheets import Sheet
+from cohortdb.spelling import spelt
 from cohortdb.store.models import Reading
 
 _CELLS_AT_ONCE = 14_000_000
@@ -53,6 +56,7 @@ class RegistryReader(TableReader):
         staging.report_share(1)
 
     def insert(self, target: Target) -> None:
+        self._check_size_limits_are_known()
         kept_columns.store(target, self._cases.other_columns)
 
     def corrects(self, target: Target, old: Reading, *, is_overwritten: bool) -> bool:
@@ -85,6 +89,14 @@ class RegistryReader(TableReader):
         if account.unreadable:
             problem = f"{account.unreadable_text()}. The other rows were ingested. Correct the file and ingest it again"
         return Loaded(summary, [*details, *replacements], notes, problem)
+
+    def _check_size_limits_are_known(self) -> None:
+        knows_the_site = self._options.cancer or self._filled & {CaseColumn.SITE, CaseColumn.SITE_RECODE}
+        if self._filled & set(COLUMN_OF_SIZE_ITEM.values()) == {CaseColumn.OVER_TIME} and not knows_the_site:
+            raise InputError(
+                "its sizes are SEER's over-time recode, which ends at a different size for each site, but it has no "
+                f"site. Export Primary Site too, or give {spelt('cancer')}"
+            )
 
     def _decoding_sql(self) -> str:
         sql = Path(__file__).with_name("decode.sql").read_text(encoding="utf-8")
