@@ -115,7 +115,7 @@ def starting_with(start, texts):
 
 def printed_weibull(text):
     """Read the shape k and the scale λ (cm) from what `analyze` prints."""
-    sentence = re.search(r"diameters: k = ([\d.]+) \(.*?\), λ = ([\d.]+)", text)
+    sentence = re.search(r"diameters gives k = ([\d.]+) \(.*?\), λ = ([\d.]+)", text)
     return [float(number) for number in sentence.groups()]
 
 
@@ -141,6 +141,8 @@ def test_the_readmes_commands(cli, exports, lung_members):
 def test_the_tutorials_commands(cli, db, exports, lung, lung_members, dogs, dog_members, cases):
     printed = run_page(cli, "docs/tutorial.md")
 
+    for line in "".join(blocks("docs/tutorial.md", "text")).splitlines():
+        assert " ".join(line.split()) in " ".join(printed.values()), "the tutorial shows other output"
     assert "RS.half-copied.dcm" in printed["status"]
     assert f"GTV-2 node gtv {lung.has_node.sum()} " in printed["names --dataset lung"]
     n_misnamed = (dogs.roi_name == "Meningeom").sum()
@@ -302,7 +304,7 @@ def test_the_query_for_the_planning_systems_volumes(answers, dog_members):
 def test_the_query_for_failed_files(answers):
     answer = starting_with("Files that failed", answers)
     assert [Path(path).name for path in answer.path] == ["RS.half-copied.dcm"]
-    assert "cut short" in answer.reason[0]
+    assert "incomplete" in answer.reason[0]
 
 
 @pytest.mark.parametrize("cancer", ["breast", "nsclc"])
