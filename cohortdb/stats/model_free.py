@@ -23,6 +23,8 @@ _EDGE_DECIMALS = 12  # edges that differ by rounding error are one edge
 _MOST_ROWS = 5000  # the memory grows with their square
 _SETTLED = 1e-13
 _MOST_ITERATIONS = 20_000
+_SHORTEST_JUMP = 1.01  # a jump of length 1 is the same as two plain steps
+_LEAST_SHARE_KEPT = 0.01
 _NO_CASES = 1e-6  # a cell with less than this many cases is empty
 _FLAT = 1e-9  # a rise of the cumulative share that is only rounding error
 
@@ -210,10 +212,30 @@ def _turnbull(holds: NDArray[np.bool_], count: Floats, start: Floats) -> Floats:
     settled = count[~is_wide] @ holds[~is_wide] / count.sum()
     matrix = holds[is_wide].astype(float)
     shares = count[is_wide] / count.sum()
+
+    def shared(mass: Floats) -> Floats:
+        return np.asarray(settled + mass * ((shares / (matrix @ mass)) @ matrix))
+
     mass = start / start.sum()
     for _ in range(_MOST_ITERATIONS):
-        previous = mass
-        mass = settled + previous * ((shares / (matrix @ previous)) @ matrix)
-        if np.abs(mass - previous).max() < _SETTLED:
+        once = shared(mass)
+        if np.abs(once - mass).max() < _SETTLED:
             break
-    return np.asarray(mass)
+        mass = shared(_extrapolated(mass, once, shared(once)))
+    return once
+
+
+def _extrapolated(mass: Floats, once: Floats, twice: Floats) -> Floats:
+    """Jump ahead along two steps of an iteration, by Varadhan and Roland's SQUAREM. No cell is emptied by the jump.
+
+    Plain steps can need 100,000 iterations where a few wide rows divide a heap of sizes between them.
+    """
+    step = once - mass
+    bend = twice - once - step
+    length = np.linalg.norm(step) / max(np.linalg.norm(bend), _SETTLED**2)
+    while length > _SHORTEST_JUMP:
+        ahead = mass + 2 * length * step + length**2 * bend
+        if (ahead >= _LEAST_SHARE_KEPT * twice).all():
+            return np.asarray(ahead)
+        length = (length + 1) / 2
+    return twice
