@@ -6,6 +6,9 @@ from typing import Self
 
 from cohortdb.spelling import spelt
 
+_MISSPELT = 0.8
+"""Names that are at least this similar probably differ by a typing mistake."""
+
 
 class CohortDBError(Exception):
     """Base of every error that the command line prints without a traceback."""
@@ -60,10 +63,17 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = {str(candidate).casefold(): candidate for candidate in sorted(known)}
     if not names:
         return ""
-    close = difflib.get_close_matches(name.casefold(), names, n=1)
+    close = difflib.get_close_matches(name.casefold(), names, n=1, cutoff=_MISSPELT)
+    close += [other for other in names if _words(name) < _words(other)]  # "stage" for "Summary stage"
+    close += [other for other in names if _words(other) < _words(name)]  # "year" for "Year of diagnosis"
+    close += difflib.get_close_matches(name.casefold(), names, n=1)
     if close:
         return f"Did you mean '{names[close[0]]}'?"
     return f"Choose from: {', '.join(names.values())}."
+
+
+def _words(name: str) -> set[str]:
+    return set(name.casefold().split())
 
 
 def check_choice(keyword: str, value: str | None, choices: Iterable[str]) -> None:

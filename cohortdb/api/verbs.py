@@ -302,6 +302,7 @@ class CohortDB:
 
     def forget(self, patient: str, dataset: str | None = None) -> Forgotten:
         """Erase a patient permanently, from the tables and from the file's bytes. Later ingests skip them."""
+        from cohortdb.cohorts.freezing import counting_erased
         from cohortdb.curation import forget
 
         session = Session(self.path)
@@ -310,7 +311,7 @@ class CohortDB:
         results = []
 
         def erase(copy: Connection) -> None:
-            with changing(copy):
+            with counting_erased(copy), changing(copy):
                 erased = forget.erase(copy, forget.find(copy, patient, dataset))
             forget.erase_from_stale_runs(copy)
             results.append(replace(erased, stale_cohorts=overview.status(copy).stale_cohorts))

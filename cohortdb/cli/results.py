@@ -116,5 +116,5 @@ def report(
     if options["identified"]:
         note("The report identifies patients. Do not share it.")
     else:
-        note("The report shows pseudonyms only. Open it in any browser:")
+        note("The report shows no patient IDs. Open it in any browser:")
     print(path)

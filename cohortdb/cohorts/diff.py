@@ -13,7 +13,7 @@ from cohortdb.cohorts.pairing import paired_rows
 from cohortdb.cohorts.rule import Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.cohorts.why import Candidate, failed_rules
-from cohortdb.display import Block, Listing, Table, cell_text
+from cohortdb.display import Block, Listing, Table, cell_text, counted
 from cohortdb.file_kinds import MeasuredFrom
 from cohortdb.flags import Flag
 from cohortdb.store import Connection
@@ -81,6 +81,8 @@ def diff(connection: Connection, name: str, label: str) -> Diff:
             verdict = "Nothing changed."
         return Diff(Table(Difference._fields, []), verdict, "\n".join(lines))
     assert old.frozen
+    if old.frozen.n_erased:
+        lines.append(f"These counts do not include {counted(old.frozen.n_erased, 'member')} that `forget` erased.")
     if old.frozen.clinical_columns is None and clinical_columns(connection, old.definition.datasets):
         lines.append("Version 0.1 froze it without its clinical values, so those are not compared.")
     differences = sorted(_differences(connection, old, new), key=lambda row: (row.change, row.patient_id))

@@ -5,10 +5,13 @@ also freezes lung, as the hidden "kept copy" `lung@nsclc@v1`. So later changes t
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import func, select, update
 
 from cohortdb.cohorts import catalogue
+from cohortdb.cohorts.frozen import Frozen
 from cohortdb.cohorts.selection import Selection
 from cohortdb.errors import CohortDBError, UsageError
 from cohortdb.store import Connection, now
@@ -49,6 +52,20 @@ def freeze_inputs(connection: Connection) -> None:
             _freeze_as(connection, catalogue.find(connection, other), kept_copy)
         run_input = update(RunInput).where(RunInput.run_id == run_id, RunInput.cohort == other)
         connection.run(run_input.values(cohort=kept_copy))
+
+
+@contextmanager
+def counting_erased(connection: Connection) -> Iterator[None]:
+    """Record how many members each frozen cohort loses within this block."""
+    frozen_cohorts = select(StoredCohort).where(StoredCohort.frozen.is_not(None))
+    n_before = {stored.cohort: stored.n_members for stored in connection.load(frozen_cohorts)}
+    yield
+    for stored in connection.load(frozen_cohorts):
+        assert stored.frozen
+        frozen = Frozen.model_validate_json(stored.frozen)
+        n_erased = frozen.n_erased + n_before[stored.cohort] - stored.n_members
+        its_row = update(StoredCohort).where(StoredCohort.cohort == stored.cohort)
+        connection.run(its_row.values(frozen=frozen.model_copy(update={"n_erased": n_erased}).model_dump_json()))
 
 
 def _freeze_as(connection: Connection, live: Selection, name: str) -> None:

@@ -21,5 +21,7 @@ class Frozen(BaseModel, frozen=True):
     """The same for their clinical values. None if those were not kept, as in version 0.1."""
     identifying_columns: list[str] = []
     """The clinical columns that may identify someone. They were kept because a rule uses them."""
+    n_erased: int = 0
+    """The number of members that `forget` has erased since."""
     plausible_size_mm: float | None = None
     """The largest size that a registry cohort admitted by default."""

@@ -1,14 +1,14 @@
 """A column of a cohort's members, as an analysis groups by it or adjusts for it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pandas as pd
 
 from cohortdb.cohorts.size_words import stands_for_size
 from cohortdb.display import cell_text
-from cohortdb.errors import UsageError
+from cohortdb.errors import NotFoundError, UsageError
 from cohortdb.readers import values
 
 MOST_LEVELS = 40
@@ -27,6 +27,8 @@ class Variable:
     name: str
     values: "pd.Series"
     is_number: bool
+    reference: str | None = field(default=None, kw_only=True)
+    """The group that comes first, if it is not the first in sorted order."""
 
     @classmethod
     def of(cls, name: str, column: "pd.Series") -> Self:
@@ -62,7 +64,14 @@ class Variable:
                 f"{self.name} has {len(levels):,} different values, but there can be at most {MOST_LEVELS} groups. "
                 "Add a column with fewer values to your table."
             )
-        return sorted(levels, key=_natural_order)
+        return sorted(levels, key=lambda level: (level != self.reference, _natural_order(level)))
+
+    def with_reference(self, name: str) -> Self:
+        """Put the group of this name first. Letter case does not matter."""
+        for level in self.levels():
+            if level.casefold() == name.strip().casefold():
+                return replace(self, reference=level)
+        raise NotFoundError(f"{self.name} named", name, self.levels())
 
 
 def _level_of_text(column: "pd.Series") -> dict[object, str]:

@@ -60,7 +60,7 @@ class Forgotten(Result):
     def blocks(self) -> Iterator[Block]:
         yield (
             f"The patient is erased, with the record of {counted(self.n_files, 'file')}, "
-            "and later ingests will skip them."
+            "and later ingests into their dataset will skip them."
         )
         if self.other_datasets:
             yield (

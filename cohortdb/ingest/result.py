@@ -38,6 +38,7 @@ class Tally:
     n_failed_before: int = 0
     messages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    skipped_tables: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +64,9 @@ class IngestResult(Result):
 
     @property
     def headline(self) -> str:
-        record = f"import {self.import_id}" if self.import_id else "nothing new"
+        record = "no new files" if self.files[Fate.UPDATED] else "nothing new"
+        if self.import_id:
+            record = f"import {self.import_id}"
         start = f"{counted(sum(self.files.values()), 'file')} for dataset {self.dataset} ({record})"
         fates = ", ".join(f"{n:,} {fate}" for fate, n in self.files.items() if n)
         return f"{start}: {fates}." if fates else f"{start}."

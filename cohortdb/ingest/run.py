@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from cohortdb.display import Progress, counted, listed
-from cohortdb.ingest import matching, outline_readers
+from cohortdb.display import Progress, counted
+from cohortdb.ingest import matching, outline_readers, remarks
 from cohortdb.ingest.contours import ingest_contours
 from cohortdb.ingest.job import Changing, Item, Job, Writer
 from cohortdb.ingest.known import record_set_aside
@@ -23,13 +23,6 @@ from cohortdb.store import Connection, Database
 from cohortdb.store.models import Import
 from cohortdb.store.views import part
 
-_REOPENED = """
-    WITH arrived AS (FROM readings WHERE arrival = ?)
-    SELECT DISTINCT patient_id FROM structure_metrics
-    WHERE list_contains(flags, 'review_reopened') AND structure_set_id IN (
-        SELECT content_id FROM arrived UNION SELECT structure_set_id FROM listed_scans JOIN arrived USING (reading_id)
-    ) ORDER BY 1
-"""
 _PATIENTS_AND_TUMOURS = f"""
     SELECT count(*), count(*) FILTER (pseudonym IN (SELECT pseudonym FROM lesion_outlines WHERE is_chosen))
     FROM {part("current_patients")} WHERE dataset = ?
@@ -190,13 +183,16 @@ class Ingest:
         if _has_contours(job) and job.record and (tally.files[Fate.INGESTED] or tally.files[Fate.UPDATED]):
             ((n_patients, n_tumours),) = self._writer.connection().rows(_PATIENTS_AND_TUMOURS, job.dataset)
             tally.messages.append(f"The dataset now has {counted(n_patients, 'patient')}, {n_tumours:,} with a GTV.")
+            tally.notes += remarks.on_emptied_gtvs(self._writer.connection(), job.record.import_id)
             if n_tumours < n_patients:
                 tally.notes.append(
                     "The other patients' tumours may have other names. `cohortdb names --dataset "
                     f"{quoted(job.dataset)}` lists the names."
                 )
         if job.record:
-            tally.messages += _reopened_reviews(self._writer.connection(), job.record.import_id)
+            tally.messages += remarks.on_reopened_reviews(self._writer.connection(), job.record.import_id)
+            tally.notes += remarks.on_skipped_tables(job)
+            tally.notes += remarks.on_other_datasets(job, self._writer.ledger(job), self._ledgers)
         return IngestResult(
             dataset=job.dataset,
             import_id=job.record.import_id if job.record else None,
@@ -206,19 +202,6 @@ class Ingest:
             messages=tally.messages,
             notes=tally.notes,
         )
-
-
-def _reopened_reviews(connection: Connection, import_id: int) -> list[str]:
-    """Say whose decisions no longer apply, because this import brought another outline."""
-    if not connection.value("SELECT true FROM review_outcomes LIMIT 1"):
-        return []
-    patient_ids = connection.column(_REOPENED, import_id)
-    if not patient_ids:
-        return []
-    return [
-        f"The review is reopened for {listed(patient_ids)}, because a new outline has replaced the reviewed one. An "
-        "exclusion no longer applies, so review them again."
-    ]
 
 
 def _has_contours(job: Job) -> bool:

@@ -16,7 +16,7 @@ _IDENTIFYING_ANYWHERE = re.compile(
     r"name|birth(?! ?weight)|geburt(?!sgewicht)|geb ?dat|naissance|nacimiento|nascita|geboorte"
     r"|address|adress|anschrift|street|strasse|wohnort|post ?code|postal|postleitzahl"
     r"|phone|telefon|e ?mail|insurance|versicher|social security"
-    r"|owner|besitzer|halter|eigentumer|proprietaire|physician|doctor|oncologist|surgeon|clinician|arzt"
+    r"|owner|client|besitzer|halter|eigentumer|proprietaire|physician|doctor|oncologist|surgeon|clinician|arzt"
     r"|(hospital|record|chart|patient|patienten|case|fall|file|unit|accession|dossier) ?(number|nummer|no\b|nr\b|num\b)"
 )
 _IDENTIFYING_AS_WORD = re.compile(

@@ -12,7 +12,7 @@ from cohortdb.display import Table
 from cohortdb.errors import CohortDBError
 from cohortdb.figures.cells import caption
 from cohortdb.figures.parts import Chapter, Figure, Section
-from cohortdb.reporting import markup, methods, supplement
+from cohortdb.reporting import markup, methods, summaries, supplement
 from cohortdb.reporting.chapters import chapters
 from cohortdb.reporting.figure_files import FiguresUnavailable, figure_files
 from cohortdb.reporting.flow import flow_diagram
@@ -52,6 +52,7 @@ class Manuscript:
             manuscript._add(f"{subject.cohort.name} flow diagram", ".svg", svg, f"Who is in {subject.cohort.title}")
         manuscript._add_tables(all_chapters)
         manuscript._add_methods(subjects)
+        manuscript._add_findings(subjects)
         manuscript._add_supplement(connection, subjects)
         for chapter in all_chapters:
             for section in chapter.sections:
@@ -103,6 +104,10 @@ class Manuscript:
         parts = ["METHODS", *methods.paragraphs(subjects), "REFERENCES", "\n".join(references)]
         text = "\n\n".join([*parts, "HOW TO CITE", methods.how_to_cite()])
         self._add("methods", ".txt", f"{text}\n", "The methods, with references and how to cite")
+
+    def _add_findings(self, subjects: Sequence[Subject]) -> None:
+        text = "\n\n".join(map(summaries.as_text, subjects))
+        self._add("findings", ".txt", f"{text}\n", "The main results, and the cautions that belong to them")
 
     def _add_supplement(self, connection: Connection, subjects: Sequence[Subject]) -> None:
         data_of_file = {}

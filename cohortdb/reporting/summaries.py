@@ -64,6 +64,16 @@ def of_study(subjects: Sequence[Subject]) -> list[Section]:
     return [Section("Findings", "findings", context=context, anchor="findings")]
 
 
+def as_text(subject: Subject) -> str:
+    """Write a cohort's answers, each with its cautions, as plain text."""
+    lines = [subject.cohort.title.upper()]
+    for result in subject.results:
+        lines += result.answers
+        lines += [f"  Caution: {caution}" for caution in result.cautions]
+    lines += [f"  Caution: {caution}" for caution in _cautions(subject)]
+    return "\n".join(dict.fromkeys(lines))
+
+
 def _answers(subject: Subject) -> Iterator[Answer]:
     for result in subject.results:
         if result.answers and not result.is_always_run:

@@ -45,7 +45,9 @@ def table_files(chapters: Sequence[Chapter]) -> list[TableFile]:
 
 def unused_name(words: str, ending: str, used: Iterable[str]) -> str:
     """Make a file name from the letters and digits of some words, in lower case. Number it if it is taken."""
-    stem = re.sub(r"[\W_]+", "_", words.casefold()).strip("_")[:_LONGEST_NAME]
+    stem = re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+    if len(stem) > _LONGEST_NAME:
+        stem = stem[:_LONGEST_NAME].rsplit("_", 1)[0]
     taken = set(used)
     name = f"{stem}{ending}"
     number = 1

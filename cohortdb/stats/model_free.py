@@ -232,7 +232,7 @@ def _extrapolated(mass: Floats, once: Floats, twice: Floats) -> Floats:
     """
     step = once - mass
     bend = twice - once - step
-    length = np.linalg.norm(step) / max(np.linalg.norm(bend), _SETTLED**2)
+    length = float(np.linalg.norm(step)) / max(float(np.linalg.norm(bend)), _SETTLED**2)
     while length > _SHORTEST_JUMP:
         ahead = mass + 2 * length * step + length**2 * bend
         if (ahead >= _LEAST_SHARE_KEPT * twice).all():

@@ -94,19 +94,22 @@ class LifeTable:
             upper = survival ** (1 / power)
         return Estimate(self._halfway(survival), None, self._halfway(lower), self._halfway(upper))
 
-    def in_batches(self, size: int) -> Self:
-        """Give a table in which every count is a multiple of `size`, so that no smaller one can be worked out.
+    def batch_ends(self, size: int) -> list[int]:
+        """Give the rows at which a curve can be shown without revealing a count below `size`.
 
-        Events are held back until there are enough for a batch, and so are censored cases. The table ends where fewer
-        than a batch are at risk.
+        Each has at least so many events since the one before, and so many cases at risk. The last row with enough at
+        risk is included if the curve is flat up to it.
         """
-        events_so_far = np.cumsum(self.n_events) // size * size
-        censored_so_far = np.cumsum(self.n_censored) // size * size
-        n_gone = np.append(0, (events_so_far + censored_so_far)[:-1])
-        n_at_risk = size * np.round(self.n_at_risk[0] / size) - n_gone
-        n_events = np.diff(events_so_far, prepend=0)
-        is_kept = self.n_at_risk >= size
-        return type(self)(self.times[is_kept], n_at_risk[is_kept], n_events[is_kept])
+        n_rows = int((self.n_at_risk >= size).sum())
+        ends = []
+        n_waiting = 0
+        for row in range(n_rows):
+            n_waiting += self.n_events[row]
+            is_flat_end = row == n_rows - 1 and not n_waiting
+            if n_waiting >= size or is_flat_end:
+                ends.append(row)
+                n_waiting = 0
+        return ends
 
     def _halfway(self, curve: Floats) -> float | None:
         """Find where a curve falls to one half. If it rests there between two events, take the middle."""

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from scipy import stats as scipy_stats
 
-from cohortdb import CohortDB
+from cohortdb import CohortDB, CohortDBError
 from cohortdb.cohorts.variables import Variable
 from cohortdb.errors import FitError, UsageError
 from cohortdb.fitting.covariates import design_of
-from tests.builders import rows
+from tests.builders import rows, write_text
 from tests.reports import pages
 
 N_PATIENTS = 30
@@ -247,3 +247,23 @@ def test_sites_with_the_same_sizes_do_not_differ_by_the_limits_of_their_recode(d
     result = db.compare("both", by="site")
     assert result.ratio("C341").value == pytest.approx(1)
     assert list(result.tables())[-1].rows == [["Outside another group's size limit", 50]]
+
+
+def test_the_reference_group_can_be_chosen_and_the_summary_quotes_the_clearest_difference(db):
+    sizes_of_stage = {
+        "Distant": [2, 20, 200, 80, 320],
+        "Localized": [10, 11, 12, 13, 14],
+        "Regional": [20, 22, 24, 26, 28],
+        "Unstaged": [30],
+    }
+    lines = [f"{stage}{size},{size},{stage}" for stage, sizes in sizes_of_stage.items() for size in sizes]
+    db.ingest(write_text("sizes.csv", "\n".join(["patient,diameter_mm,Summary stage", *lines])), read_as="sizes")
+    db.define("all")
+    result = db.compare("all", by="Summary stage", reference="localized")
+    assert result.ratio("Regional").value == pytest.approx(2)
+    assert result.ratio("Distant").value > 2
+    assert "for Regional it is 2.000" in result.findings[0]
+    with pytest.raises(FitError, match="reference group needs"):
+        db.compare("all", by="Summary stage", reference="Unstaged")
+    with pytest.raises(CohortDBError, match="Did you mean 'Summary stage'"):
+        db.compare("all", by="stage")

@@ -228,3 +228,12 @@ def test_forty_kidney_tumours_give_curves_but_no_ratio(db, real_data):
     largest = patients.nlargest(13, "max_diameter_mm")
     expected = SurvfuncRight(largest.vital_days_after_surgery, largest.vital_status == "dead")
     assert result.details.groups[2].curve.survival[1:4] == pytest.approx(expected.surv_prob, abs=1e-4)
+
+
+def test_a_registrys_curve_has_the_true_values_and_ends_before_the_events_that_it_cannot_show():
+    times = np.arange(1.0, 31)
+    has_event = (times % 2 == 1) & (times < 26)  # 13 events
+    curve = curve_of(stats.SurvivalTimes.of(times, has_event).life_table(), batch_size=5)
+    at_events = np.cumprod(1 - 1 / np.arange(30, 10, -2))
+    assert curve.times == [0, 9, 19]
+    assert curve.survival == pytest.approx([1, at_events[4], at_events[9]], abs=5e-4)

@@ -4,6 +4,7 @@ import pytest
 
 from cohortdb import CohortDB
 from tests.builders import write_text
+from tests.reports import pages
 from tests.reports.subjects import subjects_of
 
 CASES_BY_AGE = {40: (1003, 2011), 50: (307, 611), 60: (2, 101), 70: (0, 3), 80: (53, 29)}
@@ -47,3 +48,16 @@ def test_an_exact_n_does_not_undo_the_rounding_of_two_groups(registry):
     _, subject = subjects_of(registry, "all", "aged_40")
     assert subject.disclosure.parts([1002, 2012]) == [1000, 2015]
     assert subject.disclosure.parts([1001, 2013]) == [1000, 2015]
+
+
+def test_the_unknown_sizes_do_not_reveal_a_small_step_that_the_attrition_merges_with_them(db):
+    sizes_mm = [*range(10, 90), *[999] * 23, 450, 460]
+    lines = [f"{size_mm},{'ab'[number % 2]}" for number, size_mm in enumerate(sizes_mm)]
+    db.ingest(write_text("cases.csv", "\n".join(["size_mm,Arm", *lines])))
+    db.define("all")
+    db.compare("all", by="Arm")
+    page = pages.own_part(db.report())
+    assert [stage.n_left for stage in pages.attritions(page)[0]] == [105, 80]
+    (row,) = [row for row in pages.inside("tr", page) if "Diameter: unknown" in row]
+    assert pages.text_of(pages.inside("td", row)[1]) == "about 25"
+    assert pages.table_cells(page, "Size unknown")[:2] == ["about 10", "about 10"]

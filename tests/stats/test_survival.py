@@ -118,11 +118,11 @@ def test_an_effect_that_ends_is_called_not_proportional():
 
 
 @pytest.mark.parametrize("n", [5, 7, 23, 400])
-def test_batches_hold_only_multiples_and_stay_near_the_true_curve(n):
+def test_each_batch_has_five_events_and_five_at_risk(n):
     random = np.random.default_rng(n)
     table = stats.SurvivalTimes.of(random.integers(0, 60, n), random.random(n) < 0.8).life_table()
-    batches = table.in_batches(5)
-    assert not (batches.n_at_risk % 5).any()
-    assert not (batches.n_events % 5).any()
-    assert (table.at_risk(batches.times) >= 5).all()
-    assert batches.survival == pytest.approx(table.survival[: len(batches.times)], abs=10 / n)
+    ends = table.batch_ends(5)
+    n_events = np.diff(np.cumsum(table.n_events)[ends], prepend=0)
+    assert ((n_events >= 5) | (n_events == 0)).all()
+    assert (table.n_at_risk[ends] >= 5).all()
+    assert table.n_events[table.n_at_risk >= 5].sum() - n_events.sum() < 5

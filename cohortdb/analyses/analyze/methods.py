@@ -75,7 +75,8 @@ def _own_sizes(results: Sequence["Sizes"]) -> Iterator[str]:
     if Source.REGISTRY in sources:
         yield (
             f"Registry sizes were spread evenly over their bins, by Turnbull's estimate {Work.TURNBULL} where bins "
-            "overlap, and quartiles were read midway between multiples of 5 mm."
+            "overlap. Because many sizes are rounded to 5 mm, medians and quartiles were interpolated between the "
+            "cumulative shares at 7.5, 12.5, 17.5 mm and so on."
         )
     for sizes in results:
         law = sizes.details.members_law

@@ -129,7 +129,7 @@ def findings(sizes: "Sizes") -> Iterator[str]:
     yield from (summary.sentence() for summary in observed)
     shares = {summary.noun: summary.unknown_text for summary in observed}
     if set(shares.values()) == {"none"}:
-        yield "No tumour was left out only because its size is unknown."
+        yield "No size is unknown."
     elif len(set(shares.values())) == 1:
         yield f"The size is unknown for {observed[0].unknown_text}. These tumours are left out."
     elif shares:

@@ -13,7 +13,7 @@ from cohortdb.analyses.compare.fits import fit_comparison
 from cohortdb.analyses.compare.options import CompareOptions
 from cohortdb.calls import checked_calls
 from cohortdb.cohorts.member_table import column_key
-from cohortdb.display import Table, column_label
+from cohortdb.display import Table, column_label, joined
 from cohortdb.errors import check_choice
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Section, results_section
@@ -98,7 +98,7 @@ class Compare(Analysis[CompareOptions, Details]):
         if self.options.other:
             title = f"Comparison {self.subject}"
         if self.details.adjusted_for:
-            title += f", adjusted for {' and '.join(self.details.adjusted_for)}"
+            title += f", adjusted for {joined(self.details.adjusted_for)}"
         return results_section(
             title,
             _TYPICAL,

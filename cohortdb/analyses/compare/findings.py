@@ -1,10 +1,11 @@
 """A comparison in sentences. They hold no count of registry cases and no small group, so any report can show them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cohortdb.analyses.compare.details import FEWEST_IN_GROUP, Form, Sizes
-from cohortdb.display import counted
+from cohortdb.display import counted, joined
 from cohortdb.fitting.keys import Source
 from cohortdb.literature import Work
 from cohortdb.stats import Estimate
@@ -26,7 +27,7 @@ def findings(result: "Compare") -> Iterator[str]:
     for sizes in result.details.sizes:
         sentence = _trend(result, sizes) if result.details.form is Form.TREND else _groups(result, sizes)
         if sentence and result.details.adjusted_for:
-            yield f"Adjusted for {' and '.join(result.details.adjusted_for)}, {sentence}."
+            yield f"Adjusted for {joined(result.details.adjusted_for)}, {sentence}."
         elif sentence:
             yield f"{sentence[0].upper()}{sentence[1:]}."
 
@@ -38,7 +39,8 @@ def _trend(result: "Compare", sizes: Sizes) -> str:
     if ratio.ci_low is not None and ratio.ci_high is not None:
         change += f" ({_percent(ratio.ci_low)} to {_percent(ratio.ci_high)})"
     verdict = _verdict(ratio, "trend")
-    return f"the typical {sizes.quantity} changes by {change} per unit of {result.details.column}{verdict}"
+    unit = "year" if result.details.column == "year" else f"unit of {result.details.column}"
+    return f"the typical {sizes.quantity} changes by {change} per {unit}{verdict}"
 
 
 def _groups(result: "Compare", sizes: Sizes) -> str:
@@ -46,7 +48,7 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
     ratios = result.ratios(sizes)
     if not ratios or sizes.reference is None:
         return ""
-    level = max(ratios, key=lambda level: max(ratios[level].value or 1, 1 / (ratios[level].value or 1)))
+    level = max(ratios, key=lambda level: _clearness(ratios[level]))
     ratio = ratios[level]
     typical = f"the typical {sizes.quantity}"
     times = f"{ratio} times that"
@@ -66,11 +68,18 @@ def _groups(result: "Compare", sizes: Sizes) -> str:
         return f"{with_column}{_verdict(ratio, 'difference')}"
     p_value = result.overall_p_value(sizes.quantity)
     if p_value is None:
-        return f"{with_column}, which is the largest of several differences"
+        return f"{with_column}, which is the clearest of several differences"
     if p_value >= _SIGNIFICANT:
         return f"{typical} shows no clear difference by {details.column} (overall {p_clause(p_value)})"
-    widest = f"for {label} it is {times} for {reference}"
-    return f"{typical} differs by {details.column} (overall {p_clause(p_value)}): {widest}"
+    clearest = f"for {label} it is {times} for {reference}"
+    return f"{typical} differs by {details.column} (overall {p_clause(p_value)}): {clearest}"
+
+
+def _clearness(ratio: Estimate) -> float:
+    """Give a ratio's distance from 1, in widths of its interval. Unlike a p-value, this is never rounded to zero."""
+    if not (ratio.value and ratio.ci_low and ratio.ci_high):
+        return 0
+    return abs(math.log(ratio.value)) / math.log(ratio.ci_high / ratio.ci_low)
 
 
 def _percent(ratio: float) -> str:
@@ -103,7 +112,7 @@ def cautions(result: "Compare") -> Iterator[str]:
 
 def _cautions_about(result: "Compare", sizes: Sizes) -> Iterator[str]:
     if sizes.reference is not None and len(result.ratios(sizes)) < len(sizes.groups) - 1:
-        yield f"Some groups have no ratio. A ratio needs the sizes of at least {FEWEST_IN_GROUP} patients."
+        yield f"Some groups have no ratio or median. These need the sizes of at least {FEWEST_IN_GROUP} patients."
     shares = [
         group.n_unknown_size / (group.n_unknown_size + group.n_with_size)
         for group in sizes.groups
@@ -182,8 +191,7 @@ def _methods_of(result: "Compare") -> Iterator[str]:
     subject = f"In {result.cohort.title}, the comparison {result.subject}"
     if details.adjusted_for:
         yield (
-            f"{subject} was adjusted for {' and '.join(details.adjusted_for)}, with each numeric variable as a linear "
-            "term."
+            f"{subject} was adjusted for {joined(details.adjusted_for)}, with each numeric variable as a linear term."
         )
     if details.limits:
         yield f"{subject} was limited to {details.limits}."

@@ -61,7 +61,8 @@ def _members(request: Request[CompareOptions]) -> tuple[Members, Shared | None]:
         if not cohort.n_members:
             raise FitError(f"Cohort {cohort.name} is empty. `cohortdb cohort show {cohort.name}` shows why.")
     if options.by:
-        return Members.of_one(request.cohort, request.table, options.by, options.adjust), None
+        members = Members.of_one(request.cohort, request.table, options.by, options.adjust)
+        return _with_reference(members, options.reference), None
     first, other = cohorts
     check_comparable(first, other, options.same_patients)
     tables = [request.table, request.input_tables["other"]]
@@ -76,6 +77,14 @@ def _members(request: Request[CompareOptions]) -> tuple[Members, Shared | None]:
             f"The cohorts contain the same lesions, so each lesion is its own control. Leave out {spelt('adjust')}."
         )
     return replace(members, rows=members.rows.assign(person=shared.persons)), shared
+
+
+def _with_reference(members: Members, reference: str | None) -> Members:
+    if reference is None:
+        return members
+    if members.by.is_number and not members.is_by_grade:
+        raise UsageError(f"{members.by.name} is a number, so it has a trend and no {spelt('reference')} group.")
+    return replace(members, by=members.by.with_reference(reference))
 
 
 def _form(members: Members, shared: Shared | None) -> Form:
@@ -104,6 +113,8 @@ def _cautions(members: Members, shared: Shared | None) -> Iterator[str]:
     """Give the cautions that need the columns or the other cohort, which a report does not have."""
     if members.by.caution:
         yield members.by.caution
+    if len(members.cohorts) == 1 and not members.is_registry and (members.cohorts[0].members["n_scans"] > 1).any():
+        yield "This compares the sizes in the cohort's own scan. It does not compare their change between scans."
     if members.is_registry and members.by.name == "year":
         yield (
             "A trend can come from the way sizes were coded, which SEER changed in 2004 and 2016. Check the trend "
@@ -198,6 +209,8 @@ class _Fitter:
         large_levels = self._large_levels(is_usable)
         if len(large_levels) < 2:
             raise self._too_few_groups()
+        if groups.reference not in (None, large_levels[0]):
+            raise FitError(f"the reference group needs the {self.quantity}s of at least {FEWEST_IN_GROUP} patients")
         is_used = is_usable & np.any([self.levels[level] for level in large_levels], axis=0)
         fit = self._fit(groups, is_used)
         reference, *others = large_levels

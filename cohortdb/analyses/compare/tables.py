@@ -24,7 +24,8 @@ def groups(result: "Compare", sizes: Sizes, disclosure: Disclosure | None = None
     if sizes.ungrouped.n_patients:
         shown.append(sizes.ungrouped)
     n_with_size = _count_cells(result, [group.n_with_size for group in shown], disclosure)
-    n_unknown_size = _count_cells(result, [group.n_unknown_size for group in shown], disclosure)
+    # The attrition may add a few other cases to the unknown sizes, so those are always rounded.
+    n_unknown_size = _count_cells(result, [group.n_unknown_size for group in shown], disclosure and disclosure.rounded)
     # The number used can differ from the number with a size by only a few cases.
     may_show_used = not (disclosure and disclosure.hides_small_counts)
     shows_used = may_show_used and any(group.n_used != group.n_with_size for group in sizes.groups)

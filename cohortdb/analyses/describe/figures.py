@@ -20,7 +20,7 @@ def quartiles_figure(details: DescribeDetails, disclosure: Disclosure, name: str
         quartiles = size.groups[position]
         if quartiles.q3.value is not None and disclosure.count(quartiles.n_known):
             estimates[str(position)] = Estimate(quartiles.median.value, None, quartiles.q1.value, quartiles.q3.value)
-            labels.append(plots.wrapped(heading(details, position, disclosure), _LETTERS_IN_A_LINE, n_lines=3))
+            labels.append(plots.wrapped(heading(details, position), _LETTERS_IN_A_LINE, n_lines=3))
     if len(estimates) < 2:
         return None
     groups_axis = {"type": "category", "tickvals": list(estimates), "ticktext": labels, "showgrid": False}

@@ -1,5 +1,6 @@
 """Laying out Table 1. In a report, rare values and a registry's small counts are merged with others, or left out."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -26,10 +27,14 @@ def table(details: DescribeDetails, disclosure: Disclosure) -> Table:
         )
     for described in (*details.sizes, *details.columns):
         rows += layout.number_rows(described) if isinstance(described, Number) else layout.category_rows(described)
-    headings = [heading(details, position, disclosure) for position in layout.shown]
+    headings = [heading(details, position) for position in layout.shown]
     title = "Medians (quartiles), and counts (% of those known)"
     if len(layout.shown) < len(details.groups):
         title += ". Some small groups are included only in the column All"
+    if details.groups[0].n_patients < details.groups[0].n:
+        title += ". Each lesion counts once, also for its patient's values"
+    if not disclosure.cohort.kind.has_patients:
+        title += ". Medians and quartiles of diameter are interpolated, because many sizes are rounded to 5 mm"
     return Table([column_label(details.by or ""), *headings], rows, title)
 
 
@@ -44,15 +49,20 @@ def _counts_by_column(details: DescribeDetails) -> list[list[int]]:
 def shown_groups(details: DescribeDetails, disclosure: Disclosure) -> list[int]:
     """Give the positions of the groups that may be shown. The first is that of all the members."""
     counts = disclosure.parts([group.n for group in details.groups[1:]])
-    return [0, *(position for position, count in enumerate(counts, 1) if count is not None)]
+    positions = [0]
+    for position, (group, count) in enumerate(zip(details.groups[1:], counts, strict=True), 1):
+        is_rare = group.level is not None and disclosure.level(group.level, group.n_patients) != group.level
+        if count is not None and not is_rare:
+            positions.append(position)
+    return positions
 
 
-def heading(details: DescribeDetails, position: int, disclosure: Disclosure) -> str:
+def heading(details: DescribeDetails, position: int) -> str:
     """Name a group."""
     group = details.groups[position]
     if position == 0:
         return "All"
-    return "Unknown" if group.level is None else disclosure.level(group.level, group.n_patients)
+    return "Unknown" if group.level is None else group.level
 
 
 def quartiles_text(quartiles: Quartiles) -> str:
@@ -88,10 +98,11 @@ class _Layout:
         n_unknown = [quartiles.n_unknown for quartiles in number.groups]
         if not n_unknown[0]:
             return
+        # These are rounded, since the attrition may add a few other cases to them.
         if self._is_safe(n_unknown) and self._is_safe([quartiles.n_known for quartiles in number.groups]):
             yield [
                 f"{column_label(number.name)}: unknown",
-                *(self.disclosure.count_text(n_unknown[position]) for position in self.shown),
+                *(self.disclosure.rounded.count_text(n_unknown[position]) for position in self.shown),
             ]
         else:
             yield [f"{column_label(number.name)}: unknown", *[_WITHHELD] * len(self.shown)]
@@ -140,4 +151,6 @@ class _Layout:
         if shown_n is None or not shown_known:
             return text
         percent = 100 * shown_n / shown_known
-        return Numbers(f"{text} ({percent:.0f}%)", {"": shown_n, "%": round(percent, 1)}, as_numbers(text).remark)
+        return Numbers(
+            f"{text} ({math.floor(percent + 0.5)}%)", {"": shown_n, "%": round(percent, 1)}, as_numbers(text).remark
+        )

@@ -104,7 +104,8 @@ class Kinetics(Analysis[KineticsOptions, NoDetails]):
         """
         follow_up = self.follow_up
         lesions = follow_up.lesions
-        frame = self.cohort.members[["dataset", "patient_id", "pseudonym", "lesion_id"]].reset_index(drop=True)
+        frame = self.cohort.members[["dataset", "patient_id", "pseudonym", "lesion_id", "roi_name"]]
+        frame = frame.reset_index(drop=True)
         frame["outcome"] = [outcome.value for outcome in follow_up.outcomes]
         frame["n_sizes"] = [len(lesion.sizes) for lesion in lesions]
         frame["from_diameters"] = [lesion.is_from_diameters for lesion in lesions]

@@ -74,6 +74,13 @@ def cautions(kinetics: "Kinetics") -> Iterator[str]:
             f"{counted(n_not_comparable, kinetics.noun)} could not be compared. A comparison needs two volumes, or "
             "two diameters, above zero and on different known days."
         )
+    members = kinetics.cohort.members.dropna(subset="course")
+    n_missing = int((members["course"].map(len) <= members["n_scans"] - members["scan_number"]).sum())
+    if n_missing:
+        yield (
+            f"A later scan of the patient has no size for {counted(n_missing, kinetics.noun)}. A lesion counts as "
+            "vanished only if a table gives it a size of 0. If some have disappeared, the rates are too high."
+        )
     if follow_up.n_rates:
         yield from _cautions_about_rates(kinetics)
 
@@ -103,7 +110,7 @@ def _cautions_about_rates(kinetics: "Kinetics") -> Iterator[str]:
     if any(step.rule.key in SIZE_RULES and step.n_failed for step in kinetics.cohort.attrition):
         yield "A size limit favours lesions whose first size was measured too large or too small, which biases rates."
     if kinetics.growth_rate.ci_low is None:
-        yield f"The medians have no intervals. An interval needs at least {stats.FEWEST_PATIENTS} patients with a rate."
+        yield f"There are no intervals and no α. These need at least {stats.FEWEST_PATIENTS} patients with a rate."
     if kinetics.is_of_sums:
         yield "r and α describe single tumours, so they are not given for sums over lesions."
 

@@ -22,14 +22,15 @@ def curve_of(table: stats.LifeTable, batch_size: int) -> Curve:
     censored_times = table.times[table.n_censored > 0].tolist()
     if batch_size > 1 or len(censored_times) > _MOST_CENSOR_MARKS:
         censored_times = []
-    table = table.in_batches(batch_size)
-    survival = table.survival
+    ends = table.batch_ends(batch_size)
+    times = table.times[ends]
+    survival = table.survival[ends]
     # A step that is too small to see is drawn with the next one.
     is_corner = np.diff(np.floor((1 - survival) * _MOST_STEPS), prepend=0) > 0
     is_corner[-1:] = True
     return Curve(
-        times=[0, *table.times[is_corner].tolist()],
-        survival=[1, *survival[is_corner].round(4).tolist()],
+        times=[0, *times[is_corner].tolist()],
+        survival=[1, *survival[is_corner].round(3 if batch_size > 1 else 4).tolist()],
         censored_times=censored_times,
     )
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cohortdb.analyses.survival.details import Group, SurvivalDetails
-from cohortdb.analyses.survival.tables import count_cell
 from cohortdb.figures import plots, styles
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.figures.parts import Figure, Json
@@ -36,7 +35,10 @@ def curves(survival: "Survival", disclosure: Disclosure) -> Figure:
         captions.append("A tick marks a censored patient.")
     if disclosure.hides_small_counts:
         n = disclosure.smallest_count
-        captions.append(f"To hide small counts, cases are combined in groups of {n}, and the points are joined.")
+        captions.append(
+            f"To hide small counts, the estimates are drawn only after every {n} or more events, and the numbers at "
+            "risk are rounded."
+        )
     return Figure(
         name=f"{survival.cohort.name}/survival_{survival.run.run_id}",
         title=f"Survival by {details.quantity}",
@@ -87,7 +89,10 @@ def _numbers_at_risk(group: Group, details: SurvivalDetails, colour: str, disclo
 def _at_risk_text(n: int, disclosure: Disclosure) -> str:
     if disclosure.hides_small_counts:
         n = max(n, 1)  # a zero after "<5" would tell that a few cases ended in between
-    return str(count_cell(n, disclosure))
+    shown = disclosure.count(n)
+    if shown is None:
+        return f"<{disclosure.smallest_count}"
+    return str(shown)
 
 
 def _layout(details: SurvivalDetails, time_unit: str | None) -> Json:

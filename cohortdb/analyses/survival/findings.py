@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.sizes import WIDEST_RANGE
-from cohortdb.display import column_label
+from cohortdb.display import column_label, joined
 from cohortdb.fitting.keys import Key
 from cohortdb.literature import Work
 from cohortdb.stats import Estimate
@@ -21,7 +21,7 @@ def title(survival: "Survival") -> str:
     details = survival.details
     text = f"Size and survival: {column_label(details.time_column)}"
     if details.adjustments:
-        text += f", adjusted for {' and '.join(details.adjustments)}"
+        text += f", adjusted for {joined(details.adjustments)}"
     return text
 
 
@@ -32,10 +32,10 @@ def finding(survival: "Survival") -> str:
     alone = survival.run.get(survival.cox_key(details.quantity, is_adjusted=False), "hazard_ratio")
     adjusted = survival.run.get(survival.cox_key(details.quantity, is_adjusted=True), "hazard_ratio")
     if not alone:
-        return f"These data cannot show how {subject} changes for each doubling of {details.quantity}."
+        return f"No hazard ratio for the event ({details.event}) could be estimated."
     text = f"For each doubling of {details.quantity}, {subject} is multiplied by {alone}"
     if details.adjustments and adjusted:
-        text += f", or by {adjusted} when adjusted for {' and '.join(details.adjustments)}"
+        text += f", or by {adjusted} when adjusted for {joined(details.adjustments)}"
     last = adjusted or alone
     if last.ci_low and last.ci_high and last.ci_low <= 1 <= last.ci_high:
         text += ", which does not differ clearly from 1"
@@ -92,6 +92,8 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
         f"Survival was estimated by the Kaplan-Meier method {Work.KAPLAN_MEIER} {groups}. Medians have "
         f"Brookmeyer-Crowley intervals {Work.BROOKMEYER_CROWLEY} on the log-log scale."
     )
+    if any(survival.cohort.kind.smallest_count_shown > 1 for survival in results):
+        yield "A registry's counts are shown rounded to multiples of 5. The estimates used the exact counts."
     n_tested = [sum(group.n for group in survival.details.groups) for survival in results if survival.log_rank]
     if n_tested:
         yield "The groups were compared by the log-rank test."
@@ -110,7 +112,7 @@ def methods(results: Sequence["Survival"]) -> Iterator[str]:
         )
     yield from dict.fromkeys(
         f"In {survival.cohort.title}, the model of {survival.details.time_column} was also adjusted for "
-        f"{' and '.join(survival.details.adjustments)}."
+        f"{joined(survival.details.adjustments)}."
         for survival, key in models
         if key.variant
     )

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from cohortdb.analyses.survival import keys
 from cohortdb.analyses.survival.findings import median_text
-from cohortdb.display import Table
-from cohortdb.figures.cells import estimate_cell, p_value_cell
+from cohortdb.display import Numbers, Table
+from cohortdb.figures.cells import p_value_cell
 from cohortdb.figures.disclosure import Disclosure
 from cohortdb.stats import Estimate
 from cohortdb.stats.estimate import p_clause
@@ -34,7 +34,7 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     def row(label: str, group_number: int | None, n: int, n_events: int) -> list[object]:
         key = keys.median_time(details.quantity, survival.source, group_number)
         median = survival.run.get(key, "median_time") or Estimate(None)  # one that is not reached is not stored
-        return [label, *_members_and_events(n, n_events, disclosure), estimate_cell(median_text(median), median)]
+        return [label, *_members_and_events(n, n_events, disclosure), _median_cell(median)]
 
     rows = []
     if len(details.groups) > 1:
@@ -48,9 +48,14 @@ def groups(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     return Table([details.quantity.capitalize(), "N", "Events", median], rows, title)
 
 
+def _median_cell(median: Estimate) -> Numbers:
+    parts = {"": median.value, "95% from": median.ci_low, "95% to": median.ci_high}
+    return Numbers(median_text(median), parts, "not reached" if median.value is None else "")
+
+
 def left_out(survival: "Survival", disclosure: Disclosure | None = None) -> Table:
     """Count those who are missing from all results, or from some."""
-    rows = [[reason, count_cell(n, disclosure)] for reason, n in survival.details.n_left_out.items()]
+    rows = [[reason, _count_cell(n, disclosure)] for reason, n in survival.details.n_left_out.items()]
     return Table(["Reason", "N"], rows, "Left out")
 
 
@@ -62,15 +67,12 @@ def at_risk(survival: "Survival") -> Table:
     return Table(columns, rows, f"Number at risk, by {details.time_column}")
 
 
-def count_cell(n: int, disclosure: Disclosure | None) -> int | str:
+def _count_cell(n: int, disclosure: Disclosure | None) -> int | str:
     """Give a count as it may be shown."""
-    if disclosure is None:
+    if disclosure is None or not disclosure.hides_small_counts:
         return n
-    shown = disclosure.count(n)
-    if shown is None:
-        return f"<{disclosure.smallest_count}"
-    return shown
+    return disclosure.count_text(n)
 
 
 def _members_and_events(n: int, n_events: int, disclosure: Disclosure | None) -> list[int | str]:
-    return [count_cell(n, disclosure), count_cell(n_events, disclosure)]
+    return [_count_cell(n, disclosure), _count_cell(n_events, disclosure)]

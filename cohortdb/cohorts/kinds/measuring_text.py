@@ -40,8 +40,8 @@ def choosing(cohorts: Sequence["Cohort"]) -> Iterator[str]:
             yield f"In {cohort.title}, the sizes of {counted(_n_from_tables(cohort), 'member')} were taken from tables."
     if MeasuredFrom.TABLE in ways:
         yield (
-            "Sizes from tables were treated as exact, and a size of zero meant that the lesion had vanished. These "
-            "lesions were compared by volume or, where a volume was missing, by diameter."
+            "Sizes from tables were treated as exact, and a size of zero meant that the lesion had vanished. A "
+            "patient's lesions were ranked by volume or, where a volume was missing, by diameter."
         )
     titles_of_choice = defaultdict(list)
     for cohort in cohorts:

@@ -103,7 +103,8 @@ class RegistryKind(CohortKind):
         if selection.frozen:
             raise UsageError(
                 f"{selection.name} is a frozen registry cohort, which keeps the sizes and no other columns. "
-                "Analyse the live cohort, and then freeze it: the results are frozen with it."
+                f"`cohortdb report {selection.name}` shows the results that it had when it was frozen. For a new "
+                "analysis, use the live cohort."
             )
         return {name: identifier(f"case {name}") for name in (*registry_view(connection).columns, "age")}
 

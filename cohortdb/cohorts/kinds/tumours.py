@@ -20,7 +20,7 @@ from cohortdb.cohorts.rule import SIZE_RULES, KindName, Rule, RuleKey, Unit
 from cohortdb.cohorts.selection import Selection
 from cohortdb.display import counted, joined, listed
 from cohortdb.errors import UsageError
-from cohortdb.file_kinds import FileKind
+from cohortdb.file_kinds import FileKind, MeasuredFrom
 from cohortdb.flags import Flag
 from cohortdb.readers.decisions import Verdict
 from cohortdb.species import UNKNOWN
@@ -195,6 +195,12 @@ class TumourKind(CohortKind):
                 "over time."
             )
             yield "\n".join([*left_aside, options])
+        masks = cohort.candidates[cohort.candidates["measured_from"] == MeasuredFrom.MASK]
+        if (masks["n_pieces"] > 1).any():
+            yield (
+                "Some masks are in several pieces. If these are separate tumours, ingest the masks again with "
+                f"{spelt('split_pieces')}."
+            )
         yield from self.cautions(cohort)
 
     def left_aside(self, cohort: "Cohort") -> Iterator[str]:

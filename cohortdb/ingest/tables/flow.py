@@ -33,6 +33,7 @@ from cohortdb.store.orphans import delete_orphans
 from cohortdb.store.views import part
 
 _QUICK_TO_READ_BYTES = 100_000
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ class TableIngest:
                 self._say_encoding(item, sheets[0].decoder.encoding)
             else:
                 self.job.set_aside.append((item.source, _unrecognised(item)))
+                if not item.was_named and item.source.name.lower().endswith(_TABLE_ENDINGS):
+                    self.job.tally.skipped_tables.append(os.path.basename(item.source.path))
         except (duckdb.Error, StoreError):
             raise
         except CohortDBError as error:
