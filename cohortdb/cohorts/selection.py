@@ -100,7 +100,7 @@ class Selection:
         """Count the members, and hash all values that fits use. Some fits drop a rule, so non-members count too."""
         is_member = self.passes()
         # Spelt out, since DuckDB's own JSON for a row changes between releases, which would make all fits stale.
-        hashed_values = (*self.kind.fitted_columns, is_member)
+        hashed_values = (*self.kind.fitted_columns, *self.kind.context_columns, is_member)
         fields = [f"""'"":' || coalesce(to_json({value})::VARCHAR, 'null')""" for value in hashed_values]
         rows = f"""
             SELECT '{{' || concat_ws(',', {", ".join(fields)}) || '}}' AS item,

@@ -108,7 +108,8 @@ def _join(scan: Scan, part: Scan, overlaps: Overlaps) -> bool:
     share_coordinates = all(gtv.is_plain_mask for gtv in scan.gtvs + part.gtvs)
     links = _by_place(part.lesions, scan.lesions, {}, overlaps.are_rivals)
     links |= _by_name(*_unlinked(part.lesions, scan.lesions, links))
-    if not share_coordinates:
+    only_says_what_has_gone = all(gtv.has_gone for gtv in part.gtvs)
+    if not share_coordinates and not only_says_what_has_gone:
         links = links or _as_only_lesions(part, scan)
         if len(links) < min(len(scan.lesions), len(part.lesions)):
             return False

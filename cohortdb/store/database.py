@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -73,7 +72,7 @@ class Database:
                 # DuckDB cannot start in an existing file, and would let everyone read one of its own.
                 with files.scratch_folder(self.path, ending) as folder:
                     schema.create(folder / "empty.duckdb", REVISION)
-                    shutil.copyfile(folder / "empty.duckdb", draft)
+                    draft.write_bytes((folder / "empty.duckdb").read_bytes())
                 draft_status = draft.stat()
                 _move_unless_taken(draft, self.path)
             if files.is_same_file(draft_status, self.path.stat()):

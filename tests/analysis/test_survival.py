@@ -190,17 +190,17 @@ def test_a_report_shows_no_registry_count_from_1_to_4(study):
     for table in section.context["tables"]:
         counts += [cell for name in ("N", "Events") if name in table.columns for cell in table.column(name)]
     assert "<5" in counts
-    assert all(count == "<5" or int(count) % 5 == 0 for count in counts)
+    assert all(int(count.removeprefix("about ")) % 5 == 0 for count in counts if count not in ("<5", "fewer than 5"))
     assert not re.search(r"\d", " ".join(section.context["notes"]))
 
     assert {trace["mode"] for trace in figure.data} == {"lines", "text"}
     curves = [trace for trace in figure.data if trace["mode"] == "lines"]
     for group, curve in zip(result.details.groups, curves, strict=True):
         assert 2 < len(curve["y"]) <= group.n_events // 5 + 2
-        # Each step is what 5, 10, ... events among 5, 10, ... cases give.
-        possible = [1 - events / n for n in range(5, group.n + 5, 5) for events in range(0, n + 1, 5)]
-        for step in np.divide(curve["y"][1:], curve["y"][:-1]):
-            assert np.abs(step - possible).min() < 1e-3
+        assert curve["y"] == np.round(curve["y"], 2).tolist()
+        # Five events lower a curve by at least 5 / n, and rounding can hide 0.01 of that.
+        drops = -np.diff(curve["y"])
+        assert (drops[drops > 0] >= 5 / group.n - 0.01).all()
     assert json.dumps(figure.name) in db.report("rare").read_text(encoding="utf-8")
 
 
@@ -236,4 +236,4 @@ def test_a_registrys_curve_has_the_true_values_and_ends_before_the_events_that_i
     curve = curve_of(stats.SurvivalTimes.of(times, has_event).life_table(), batch_size=5)
     at_events = np.cumprod(1 - 1 / np.arange(30, 10, -2))
     assert curve.times == [0, 9, 19]
-    assert curve.survival == pytest.approx([1, at_events[4], at_events[9]], abs=5e-4)
+    assert curve.survival == [1, at_events[4].round(2), at_events[9].round(2)]

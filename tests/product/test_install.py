@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cohortdb import CohortDB
 from tests.builders import ROOT
 
 UV = (sys.executable, "-m", "uv")
@@ -31,11 +32,13 @@ def install(package):
     return Path("clean", scripts, "cohortdb").absolute()
 
 
-def test_installed_from_a_wheel_it_runs_the_demo():
+def test_installed_from_a_wheel_it_runs_the_demo_and_gets_the_same_numbers(demo):
     run(*UV, "build", ROOT, "--out-dir", "dist")  # by way of the source distribution
     (wheel,) = Path("dist").glob("*.whl")
     report = run(install(wheel), "demo").strip()
     assert "Tumour sizes in synthetic data" in Path(report).read_text(encoding="utf-8")
+    again = CohortDB(Path(report).with_name("cohort.duckdb"))
+    assert again.sql("FROM fit_results").equals(CohortDB(demo / "cohort.duckdb").sql("FROM fit_results"))
 
 
 def test_installed_from_git_it_upgrades_a_database_and_reports_on_it():

@@ -201,7 +201,7 @@ def test_a_total_spelt_unlike_its_parts_is_not_counted_again(db, spelling):
     reason = failure_reason(db.ingest("unlike.csv"))
     assert "line 2 seems to be a total that includes line 3" in reason
     Path("alike.csv").write_text(table.format("025"))
-    db.ingest("alike.csv")
+    db.ingest("alike.csv", cancer="breast")
     assert column(db, TOTAL) == [5]
 
 

@@ -78,7 +78,7 @@ def test_a_missing_browser_or_extra_is_explained(monkeypatch, tmp_path):
     with pytest.raises(FiguresUnavailable, match="Chrome, Chromium or Edge"):
         figure_files([two_curves("one")])
     monkeypatch.setitem(sys.modules, "kaleido", None)
-    with pytest.raises(FiguresUnavailable, match=r"cohortdb\[figures\]"):
+    with pytest.raises(FiguresUnavailable, match=r'pip install "\.\[figures\]"'):
         figure_files([two_curves("one")])
 
 

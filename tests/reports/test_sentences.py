@@ -39,7 +39,7 @@ def test_the_methods_follow_the_sets_and_the_review(db):
     for sentence in (
         "except that a reviewer chose the tumour instead for 1 patient.",
         "Dice coefficient [1] of 0.5 or more",
-        "which concerned 1 patient of all.",
+        "This applied to 1 patient of all.",
         "Where a patient had several sets of outlines",
         "assessed 2 of 4 tumours, and excluded 1.",
         "made by at least 2 reviewers.",

@@ -13,6 +13,7 @@ from cohortdb.stats.estimate import significant
 _MOST_STEPS = 400
 _MOST_CENSOR_MARKS = 150
 _MOST_INTERVALS = 6
+_FEWEST_FOR_THIRD_DECIMAL = 2000
 _ROUND_STEPS = (1, 2, 5, 10)
 _UNITS = {Quantity.DIAMETER: "mm", Quantity.VOLUME: "cm³"}
 
@@ -28,9 +29,12 @@ def curve_of(table: stats.LifeTable, batch_size: int) -> Curve:
     # A step that is too small to see is drawn with the next one.
     is_corner = np.diff(np.floor((1 - survival) * _MOST_STEPS), prepend=0) > 0
     is_corner[-1:] = True
+    n_decimals = 4
+    if batch_size > 1:  # further digits would tell the exact numbers at risk
+        n_decimals = 2 if table.n_at_risk[0] < _FEWEST_FOR_THIRD_DECIMAL else 3
     return Curve(
         times=[0, *times[is_corner].tolist()],
-        survival=[1, *survival[is_corner].round(3 if batch_size > 1 else 4).tolist()],
+        survival=[1, *survival[is_corner].round(n_decimals).tolist()],
         censored_times=censored_times,
     )
 

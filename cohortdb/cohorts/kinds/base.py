@@ -46,6 +46,8 @@ class CohortKind(ABC):
 
     fitted_columns: ClassVar[tuple[str, ...]]
     """The candidates' values that fits use. A fit is stale when they change."""
+    context_columns: ClassVar[tuple[str, ...]] = ()
+    """Other values that make a fit stale. They say which sizes belong together, and where the fit applies."""
     rules_that_fits_ignore: ClassVar[tuple[str, ...]]
     """Fits also look at those whom only these rules leave out."""
     rule_of_having_size: ClassVar[str]

@@ -36,16 +36,6 @@ if TYPE_CHECKING:
     from cohortdb.stats import Sample
 
 _NAMES_SHOWN = 40
-_SIZE_COLUMNS = (
-    "volume_cm3",
-    "contour_volume_cm3",
-    "reference_volume_cm3",
-    "max_diameter_mm",
-    "max_in_plane_diameter_mm",
-    "ellipsoid_a_mm",
-    "ellipsoid_b_mm",
-    "ellipsoid_c_mm",
-)
 
 
 class TumourKind(CohortKind):
@@ -61,13 +51,35 @@ class TumourKind(CohortKind):
     keeps_live_snapshot = False
     smallest_count_shown = 1
 
-    fitted_columns = ("patient_id", "species", "measured_from", "contour_hash", *_SIZE_COLUMNS)
+    fitted_columns = (
+        "contour_hash",
+        "volume_cm3",
+        "contour_volume_cm3",
+        "reference_volume_cm3",
+        "max_diameter_mm",
+        "max_in_plane_diameter_mm",
+        "ellipsoid_a_mm",
+        "ellipsoid_b_mm",
+        "ellipsoid_c_mm",
+    )
+    context_columns = ("patient_id", "species", "measured_from")
     rules_that_fits_ignore = (RuleKey.MISMATCH, *SIZE_RULES)
     rule_of_having_size = RuleKey.MEASURED
-    row_columns = ("dataset", "pseudonym", "lesion_id", "scan_number", "structure_id", "roi_name", *fitted_columns)
+    row_columns = (
+        "dataset",
+        "pseudonym",
+        "lesion_id",
+        "scan_number",
+        "structure_id",
+        "roi_name",
+        *context_columns,
+        *fitted_columns,
+    )
     weight = "1"
     # The hash of a table's row is keyed, so it would give another order in another database.
-    order = ", ".join(["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *_SIZE_COLUMNS, "pseudonym"])
+    order = ", ".join(
+        ["CASE WHEN measured_from = 'table' THEN '' ELSE contour_hash END", *fitted_columns[1:], "pseudonym"]
+    )
 
     def candidate_noun(self, definition: Definition) -> str:
         return "lesion" if definition[LesionChoice].unit is Unit.LESION else "patient"
