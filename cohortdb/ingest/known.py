@@ -54,9 +54,10 @@ def record_set_aside(writer: Writer, job: Job, where: Whereabouts) -> None:
             job.tally.failures.append(Failure(source.path, set_aside.reason))
         if is_named or is_in_folder:
             continue
-        if _is_as_recorded(ledger, source, set_aside):
+        seen = ledger.unchanged(source)
+        if seen and seen.kind is set_aside.kind:  # another version may give its reason in other words
             _count_old_failure(job, set_aside)
-        elif not _holds_ingested_data(ledger, source):
+        if not _is_as_recorded(ledger, source, set_aside) and not _holds_ingested_data(ledger, source):
             news.append((source, set_aside))
     if news:
         with writer.change(job) as (_, ledger):

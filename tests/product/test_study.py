@@ -4,6 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from cohortdb import CohortDB
@@ -197,6 +198,16 @@ def test_the_demo_repeats_the_paper(cli, demo):
     )
     assert column(first, liver) == pytest.approx([1.6, 6.5], rel=0.03)
     assert "not empty" in cli("demo", demo).err
+
+
+def test_a_file_that_failed_in_other_words_is_no_new_failure(cli, db, study):
+    broken = write_set("export/broken")
+    broken.write_bytes(cut_short(broken))
+    assert cli("run study.toml").code == 1
+    with duckdb.connect(db.path) as connection:
+        connection.execute("UPDATE sightings SET reason = 'it is cut short' WHERE kind = 'failed'")
+    assert cli("run study.toml").code == 0
+    assert "incomplete" in column(db, "SELECT reason FROM source_files WHERE status = 'failed'")[0]
 
 
 def test_a_forgotten_patient_does_not_come_back_by_way_of_a_path(db):
