@@ -1,6 +1,6 @@
 """Run cohortdb and its peers side by side on generated inputs, and print the ratios.
 
-    python -m benchmarks.compare [dicom plastimatch slices masks seer fits commands] [--work FOLDER]
+    python -m benchmarks.compare [NAME ...] [--work FOLDER]
 
 The peers are installed into an environment of their own. Commands are timed whole, from a new process.
 """
