@@ -298,7 +298,7 @@ def test_the_query_for_several_gtvs(answers, lung):
 
 def test_the_query_for_the_planning_systems_volumes(answers, dog_members):
     ratios = dog_members.volume_cm3 / dog_members.reference_volume_cm3
-    assert starting_with("Our volumes", answers).iat[0, 0] == pytest.approx(ratios.median())
+    assert starting_with("Measured volumes", answers).iat[0, 0] == pytest.approx(ratios.median())
 
 
 def test_the_query_for_failed_files(answers):
