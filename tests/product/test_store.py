@@ -12,6 +12,7 @@ from alembic.script import ScriptDirectory
 
 from cohortdb import CohortDB, CohortDBError
 from cohortdb.store.database import REVISION, Database
+from cohortdb.store.schema import create
 from tests.builders import ROOT, assert_sound, column, rows, write_set
 
 
@@ -31,7 +32,7 @@ def test_alembic_upgrades_checks_and_downgrades(db):
 def test_a_new_database_has_the_tables_that_the_migrations_make(db):
     command.upgrade(Config(ROOT / "alembic.ini"), "head")
     new = CohortDB("new.duckdb")
-    Database(new.path).create_if_missing()
+    create(new.path, REVISION)
     for query in (
         "SELECT table_name, column_name, data_type, is_nullable, column_default FROM duckdb_columns()",
         "SELECT table_name, constraint_type, constraint_column_names FROM duckdb_constraints()",
