@@ -1,5 +1,6 @@
 """Dask clusters for the tests, each started on 127.0.0.1. Without Dask, a test file that imports this is skipped."""
 
+import ctypes
 import json
 import os
 import socket
@@ -13,6 +14,9 @@ from contextlib import contextmanager, suppress
 import pytest
 
 distributed = pytest.importorskip("distributed")
+
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+not_under_wine = pytest.mark.skipif(IS_WINE, reason="Dask's connections hang under Wine")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

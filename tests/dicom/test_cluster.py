@@ -16,12 +16,13 @@ from cohortdb.ingest import pool
 from cohortdb.readers.rtstruct import read_structure_set
 from cohortdb.synthetic.rtstruct import structure_set
 from tests.builders import assert_sound, box, column, contents, save, write_cohort, write_set
-from tests.dicom.loopback import recording_proxy, running_cluster, tls_settings
+from tests.dicom.loopback import not_under_wine, recording_proxy, running_cluster, tls_settings
 from tests.dicom.tasks import failures_of, task_of
 from tests.masks.writers import box as box_mask
 from tests.masks.writers import write_seg
 
 dask = pytest.importorskip("dask")
+pytestmark = not_under_wine
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 
 N_PATIENTS = 30

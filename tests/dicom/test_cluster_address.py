@@ -9,7 +9,7 @@ from cohortdb import CohortDBError
 from cohortdb.errors import UsageError
 from cohortdb.ingest import pool
 from tests.builders import write_set
-from tests.dicom.loopback import tls_settings
+from tests.dicom.loopback import not_under_wine, tls_settings
 from tests.dicom.tasks import failures_of
 
 dask = pytest.importorskip("dask")
@@ -41,6 +41,7 @@ def test_a_malformed_address_is_explained(address, unused_port):
         pass
 
 
+@not_under_wine
 def test_an_address_where_nothing_listens_is_explained(unused_port, short_waits):
     with pytest.raises(CohortDBError, match="No Dask scheduler"), pool.open_pool(1, f"tcp://127.0.0.1:{unused_port}"):
         pass
