@@ -1,5 +1,6 @@
 """Whether a fitted distribution could have produced the sizes."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +42,15 @@ def anderson_darling(law: Family, sample: Sample, seed: int = 0) -> GoodnessOfFi
         )
     statistic = _statistic(law, sample)
     weights = _null_weights(law, sample.cut)
-    chi_squares = np.random.default_rng(seed).standard_normal((_N_DRAWS, _N_RANDOM_TERMS)) ** 2
-    null_statistics = chi_squares @ weights[:_N_RANDOM_TERMS] + weights[_N_RANDOM_TERMS:].sum()
+    null_statistics = _chi_squares(seed) @ weights[:_N_RANDOM_TERMS] + weights[_N_RANDOM_TERMS:].sum()
     n_larger = np.sum(null_statistics >= statistic)
     return GoodnessOfFit(statistic, float((n_larger + 1) / (_N_DRAWS + 1)))
+
+
+@lru_cache(maxsize=1)
+def _chi_squares(seed: int) -> Floats:
+    """Draw the χ²(1) variables, which every test with this seed shares."""
+    return np.random.default_rng(seed).standard_normal((_N_DRAWS, _N_RANDOM_TERMS)) ** 2
 
 
 def _statistic(distribution: Family, sample: Sample) -> float:

@@ -19,11 +19,12 @@ N_CANINE = 96
 N_KIDNEY = 16
 N_MEASURED = 60
 N_BRAIN = 20
-N_REGISTRY = 150_000
+N_REGISTRY = 80_000
 
 Rois = dict[str, list[Floats]]
 """The contours of each structure, by its name."""
 
+_SEED = 0
 _PROGRESS_TASK = "Inventing exports"
 _FIRST_STUDY_DATE = date(2018, 1, 1)
 _STUDY_DAYS = 2000
@@ -52,26 +53,26 @@ def new_folder() -> Path:
     return folder
 
 
-def write_demo(folder: Path, progress: Progress, seed: int = 0) -> Path:
+def write_demo(folder: Path, progress: Progress) -> Path:
     """Write the exports and the study file into a new or empty folder. Return the path of the study file."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise CohortDBError(f"{folder} is not empty. Name a new folder: cohortdb demo {quoted(f'{folder}-2')}")
-        return _write_files(folder, progress, seed)
+        return _write_files(folder, progress)
     except OSError as error:
         raise CohortDBError(f"Cannot write the demo into {folder}: {error.strerror}. Name another folder.") from error
 
 
-def _write_files(folder: Path, progress: Progress, seed: int) -> Path:
-    random = np.random.default_rng(seed)
+def _write_files(folder: Path, progress: Progress) -> Path:
+    random = np.random.default_rng(_SEED)
     exports = folder / "exports"
     _write_lung_exports(exports, random, progress)
     _write_canine_exports(exports, random, progress)
     _write_kidney_masks(exports, random)
     _write_measured_sizes(exports, random)
     _write_brain_exports(exports, random)
-    seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, seed)
+    seer.write_listing(exports / "seer_listing.csv", N_REGISTRY, _SEED)
     study_file = folder / "study.toml"
     shutil.copyfile(Path(__file__).with_name("study.toml"), study_file)
     return study_file

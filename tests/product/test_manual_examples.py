@@ -157,11 +157,11 @@ def test_the_tutorials_commands(cli, db, exports, lung, lung_members, dogs, dog_
 
     assert printed_weibull(printed["analyze lung"]) == pytest.approx(weibull(lung_members.max_diameter_mm), rel=1e-3)
     nsclc = members_of(cases, "nsclc")
-    assert f" {len(nsclc):,} of 150,000 cases" in starting_with("cohort define nsclc ", printed)
+    assert f" {len(nsclc):,} of 80,000 cases" in starting_with("cohort define nsclc ", printed)
     nsclc_fit = printed_weibull(starting_with("analyze nsclc", printed))
     assert nsclc_fit == pytest.approx(heaped_weibull(nsclc.size_mm), rel=0.01)
     n_aged_70 = (nsclc.age == 70).sum()
-    assert f" {n_aged_70:,} of 150,000 cases" in starting_with("cohort define nsclc_70", printed)
+    assert f" {n_aged_70:,} of 80,000 cases" in starting_with("cohort define nsclc_70", printed)
     assert "At age 70" in starting_with("growth", printed)
 
     n_lung, n_dogs, n_nsclc, n_nsclc_70 = reported_members("study.html")
@@ -195,7 +195,7 @@ def test_the_seer_pages_commands(cli, exports, cases):
     n_breast = (cases.cancer == "breast").sum()
     assert f"breast {n_breast:,}," in starting_with("ingest", printed)
     members = members_of(cases, "breast")
-    assert f" {len(members):,} of 150,000 cases" in starting_with("cohort define breast", printed)
+    assert f" {len(members):,} of 80,000 cases" in starting_with("cohort define breast", printed)
     assert printed_weibull(printed["analyze breast"]) == pytest.approx(heaped_weibull(members.size_mm), rel=0.01)
 
 
