@@ -82,13 +82,17 @@ def test_the_first_screen_of_several_cohorts_has_the_answers(visit, demo):
         assert box["y"] + box["height"] < 900
 
 
-def test_rounded_counts_sort_as_numbers(visit, demo):
-    table = visit(demo / "report.html").locator("[aria-label='Comparison by Year'] table").first
+def test_rounded_counts_sort_as_numbers(visit, db):
+    lines = ["size_mm,Arm"]
+    for arm, n_unknown in {"a": 1200, "b": 90, "c": 300}.items():
+        lines += [f"{size_mm},{arm}" for size_mm in [*range(10, 40), *[999] * n_unknown]]
+    db.ingest(write_text("cases.csv", "\n".join(lines)))
+    db.define("all")
+    db.compare("all", by="Arm")
+    table = visit(db.report()).locator("[aria-label='Comparison by Arm'] table").first
     table.get_by_role("button", name="Size unknown").click()
     counts = [text for text in table.locator("td:nth-child(3)").all_inner_texts() if text]
-    assert all(count.startswith("about") for count in counts)
-    assert counts == sorted(counts, key=pages.counts_in)
-    assert counts != sorted(counts)
+    assert counts == ["about 90", "about 300", "about 1,200"]
 
 
 def test_no_table_is_cut_at_the_edge(visit, demo):
